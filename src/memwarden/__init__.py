@@ -1,0 +1,1 @@
+"""A reverse proxy that makes an unauthenticated agent-memory server safe to share."""

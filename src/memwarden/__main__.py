@@ -1,0 +1,3 @@
+from memwarden.cli.main import app
+
+app(prog_name="memwarden")

@@ -1,0 +1,101 @@
+"""Reads a TOML file into typed structures. Settings and profiles both come this way."""
+
+import re
+import tomllib
+from collections.abc import Callable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin
+
+import msgspec
+
+T = TypeVar("T")
+Hook = Callable[[type, Any], Any]
+
+_TOML_WORDS = {
+    "str": "a string",
+    "int": "an integer",
+    "float": "a number",
+    "bool": "true or false",
+    "object": "a table",
+    "array": "an array",
+}
+
+
+class ConfigError(Exception):
+    """A mistake in a settings file or a profile. It never quotes a secret."""
+
+    def __init__(self, file: Path, key: str, cause: str) -> None:
+        self.file, self.key, self.cause = file, key, cause
+        super().__init__(": ".join(part for part in (str(file), key, cause) if part))
+
+
+class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A TOML table in which an unknown key is a mistake."""
+
+
+class Invalid(Exception):
+    """A cause and its key, from code that does not know which file it is checking."""
+
+    def __init__(self, key: str, cause: str) -> None:
+        self.key, self.cause = key, cause
+
+
+def read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(file, "", f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(file, "", "is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(file, "", f"is not valid TOML: {error}") from None
+
+
+def convert(value: Any, shape: type[T], key: str = "", hook: Hook | None = None) -> T:
+    """Raises `Invalid` with the full key of the first mistake."""
+    try:
+        return msgspec.convert(value, shape, dec_hook=hook)
+    except msgspec.ValidationError as error:
+        _blame_part(value, shape, key, hook)
+        raise Invalid(key, _in_toml_words(str(error))) from None
+
+
+def _blame_part(value: Any, shape: Any, key: str, hook: Hook | None) -> None:
+    """Descends to the faulty part, because msgspec's own path leaves out the names of entries."""
+    shapes = [shape] if get_origin(shape) in (None, dict, tuple) else list(get_args(shape))
+    for option in shapes:
+        if isinstance(value, list) and get_origin(option) is tuple:
+            for index, element in enumerate(value):
+                convert(element, get_args(option)[0], f"{key}[{index}]", hook)
+        elif isinstance(value, dict) and get_origin(option) is dict:
+            for name, entry in value.items():
+                convert(entry, get_args(option)[1], _join(key, name), hook)
+        elif isinstance(value, dict) and isinstance(option, msgspec.StructMeta):
+            _blame_field(value, option, key, hook)
+
+
+def _blame_field(table: dict[str, Any], shape: Any, key: str, hook: Hook | None) -> None:
+    fields = {field.encode_name: field for field in msgspec.structs.fields(shape)}
+    for name, entry in table.items():
+        if name not in fields:
+            close = get_close_matches(name.strip().lower(), fields, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"known here: {', '.join(fields)}"
+            raise Invalid(_join(key, name), f"unknown key; {hint}")
+        convert(entry, fields[name].type, _join(key, name), hook)
+    for name, field in fields.items():
+        if field.required and name not in table:
+            raise Invalid(_join(key, name), "is required")
+
+
+def _join(key: str, name: str) -> str:
+    name = name if re.fullmatch(r"[\w-]+", name) else repr(name)
+    return f"{key}.{name}" if key else name
+
+
+def _in_toml_words(message: str) -> str:
+    def reword(quoted: re.Match[str]) -> str:
+        names = [name for name in quoted[1].split(" | ") if name != "null"]
+        return " or ".join(_TOML_WORDS.get(name, name) for name in names)
+
+    return re.sub(r"`([^`]+)`", reword, message[0].lower() + message[1:])

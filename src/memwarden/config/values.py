@@ -1,0 +1,112 @@
+"""The kinds of value that a setting can have beyond TOML's own."""
+
+import hmac
+import os
+import re
+from ipaddress import ip_address, ip_network
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from yarl import URL
+
+
+class Secret:
+    """A credential. It prints as stars, so no log or traceback holds it."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: str) -> None:
+        self.value = value
+
+    def __repr__(self) -> str:
+        return "Secret(***)"
+
+    def matches(self, offered: str) -> bool:
+        return hmac.compare_digest(self.value.encode(), offered.encode())
+
+    @classmethod
+    def read(cls, setting: Any, folder: Path) -> "Secret":
+        match setting:
+            case str():
+                value, source = setting, "the secret"
+            case {"env": str(name)} if len(setting) == 1:
+                source = f"the environment variable {name}"
+                if name not in os.environ:
+                    raise ValueError(f"{source} is not set")
+                value = os.environ[name]
+            case {"file": str(name)} if len(setting) == 1:
+                source = f"the file {folder / name}"
+                try:
+                    value = (folder / name).read_text(encoding="utf-8-sig")
+                except OSError as error:
+                    raise ValueError(f"{source} cannot be read: {error.strerror}") from None
+                except UnicodeDecodeError:
+                    raise ValueError(f"{source} is not UTF-8 text") from None
+            case _:
+                raise ValueError('a secret is a string, { env = "NAME" } or { file = "PATH" }')
+        value = value.strip()
+        if not value:
+            raise ValueError(f"{source} is empty")
+        if not (value.isascii() and value.isprintable()):
+            raise ValueError(f"{source} must be one line of printable ASCII, as a header is")
+        return cls(value)
+
+
+class Address:
+    """A host and port to listen on."""
+
+    def __init__(self, text: str) -> None:
+        found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})", text)
+        if not found or int(found[3]) > 65535:
+            raise ValueError('expected HOST:PORT, such as "127.0.0.1:8700" or "[::1]:8700"')
+        self.host, self.port = found[1] or found[2], int(found[3])
+
+
+class HttpUrl(str):
+    def __init__(self, text: str) -> None:
+        try:
+            url = URL(text)
+        except ValueError:
+            url = URL()
+        if url.scheme not in ("http", "https") or not url.host or re.search(r"\s", text):
+            raise ValueError("expected a URL that starts with http:// or https://")
+        if url.user or url.password or url.fragment:
+            raise ValueError("the URL must hold no user, password or fragment")
+
+    @property
+    def is_loopback(self) -> bool:
+        host = urlsplit(self).hostname or ""
+        try:
+            return ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
+
+
+class KeyUrl(HttpUrl):
+    """A URL that signing keys come from: whoever can answer there can be anybody."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        if not (text.startswith("https://") or self.is_loopback):
+            raise ValueError("keys must come over https; plain http is for loopback only")
+
+
+class HeaderName(str):
+    def __new__(cls, text: str) -> "HeaderName":
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", text):
+            raise ValueError("expected the name of a header")
+        return super().__new__(cls, text.lower())
+
+
+class Network:
+    def __init__(self, text: str) -> None:
+        self._network = ip_network(text)
+        if self._network.prefixlen == 0:
+            raise ValueError("this would believe identity headers from every address")
+
+    def __contains__(self, address: str) -> bool:
+        try:
+            return ip_address(address) in self._network
+        except ValueError:
+            return False

@@ -1,0 +1,68 @@
+"""The words that the rules are written in."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from memwarden.refusal import Reason
+
+
+class Action(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    DELETE = "delete"
+    CLEAR = "clear"
+    SHARE = "share"
+    LIST_BINDINGS = "list_bindings"
+    SET_BINDINGS = "set_bindings"
+    BIND = "bind"
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self in (Action.READ, Action.LIST_BINDINGS)
+
+    @property
+    def changes_permissions(self) -> bool:
+        return self in (Action.SHARE, Action.SET_BINDINGS)
+
+    @property
+    def needs_fresh_facts(self) -> bool:
+        """What destroys data or grants access is never decided on cached facts."""
+        return self.changes_permissions or self in (Action.DELETE, Action.CLEAR)
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    tenant: str
+    user: str  # the id by which the kernel knows this person
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    tenant: str
+    kind: str
+    id: str
+    owner: str
+    visibility: str = "private"
+    team: str | None = None
+    agent: str | None = None  # the agent whose own memory this is
+    is_memory: bool = False  # only memories count towards the borrowing limit
+    shared_until: float = float("inf")  # epoch seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """How the actor stands to one resource. A fact only ever adds access."""
+
+    now: float
+    member: bool = False  # of the resource's team
+    borrowed: bool = False  # bound to an active agent that the actor owns in that team
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    allowed: bool
+    reason: str  # the ground when allowed; otherwise the name of a `Reason`
+
+    @classmethod
+    def refuse(cls, reason: Reason) -> "Decision":
+        return cls(False, reason.name)

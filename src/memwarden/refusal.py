@@ -1,0 +1,75 @@
+"""Every way in which the gateway says no."""
+
+from enum import Enum, unique
+
+
+@unique
+class Reason(Enum):
+    """A stable code (the member's name), with its HTTP status and what it means.
+
+    A profile may respell a code for one kind of resource, so that the kernel's clients meet the
+    errors they already know.
+    """
+
+    BAD_PATH = 400, "the path is not in canonical form"
+    BAD_QUERY = 400, "the query string is malformed"
+    BAD_HEADER = 400, "a header is malformed"
+    BAD_JSON = 400, "the body is not strict JSON"
+    BAD_FIELD = 400, "a field is missing or has an unusable value"
+    AMBIGUOUS_FIELD = 400, "a field differs from a known one by letter case alone"
+    FORBIDDEN_FIELD = 400, "the request sets a field that this route forbids"
+    TOO_MANY_IDS = 400, "the request names too many ids"
+    BODY_TIMEOUT = 408, "the body did not arrive in time"
+    BODY_TOO_LARGE = 413, "the body is too large"
+    UNSUPPORTED_ENCODING = 415, "the content encoding is not gzip, deflate or identity"
+    HEADERS_TOO_LARGE = 431, "the request line and headers are too large"
+
+    NO_CREDENTIAL = 401, "the request carries no credential"
+    BAD_CREDENTIAL = 401, "the credential is not valid"
+    BAD_IDENTITY = 400, "the identity headers are ambiguous"
+    NO_TENANT = 403, "the credential names no tenant"
+    WRONG_TENANT = 403, "the caller does not belong to that tenant, or it is not configured"
+    CROSS_ORIGIN = 403, "a page from another origin sent this request"
+    NOT_IN_CHANNEL = 403, "the caller is not a member of that channel"
+    ROOT_NOT_ALLOWED = 403, "root has no access to memories; use a person's credential"
+    ISSUER_UNAVAILABLE = 503, "the token issuer's keys could not be fetched"
+
+    ROUTE_CLOSED = 404, "the gateway does not open this route"
+    NOT_FOUND = 404, "no such resource"
+    WRONG_KIND = 400, "the id names another kind of resource"
+    NOT_OWNER = 403, "only the owner may do this"
+    NOT_SHARED = 403, "the owner has not shared this with the caller"
+    NOT_LENDABLE = 403, "the owner does not lend this to the caller"
+    TEAM_MISMATCH = 400, "an agent can bind only what belongs to its own team"
+    DUPLICATE_BINDING = 400, "the same resource is bound twice"
+    IMPORT_LIMIT_EXCEEDED = 400, "the agent would borrow too many memories"
+    ADMIN_KEY_REQUIRED = 403, "this route needs the tenant's admin_key, which is not configured"
+
+    LOOKUP_FAILED = 502, "the kernel could not say who may do this"
+    UPSTREAM_UNREACHABLE = 502, "the kernel could not be reached"
+    UPSTREAM_REJECTED_GATEWAY = 502, "the kernel does not accept the gateway's own credential"
+    BAD_REPLY = 502, "the kernel's reply could not be understood"
+    REPLY_TOO_LARGE = 502, "the kernel's reply is too large"
+    UPSTREAM_BUSY = 503, "every connection to the kernel is in use"
+    UPSTREAM_TIMEOUT = 504, "the kernel did not answer in time"
+    AUDIT_FAILED = 503, "the audit record could not be written"
+    CLIENT_LEFT = 499, "the client hung up; seen only in the audit log"
+    INTERNAL_ERROR = 500, "the gateway failed; its log has the place"
+
+    def __init__(self, status: int, meaning: str) -> None:
+        self.status = status
+        self.meaning = meaning
+
+
+class Refusal(Exception):
+    """Ends a request. `detail` reaches the client and the audit log, so it may hold names of
+    fields and limits but never a value from a request or a reply."""
+
+    def __init__(
+        self, reason: Reason, detail: str = "", *, code: str = "", status: int = 0
+    ) -> None:
+        self.reason = reason
+        self.detail = detail or reason.meaning
+        self.code = code or reason.name
+        self.status = status or reason.status
+        super().__init__(f"{self.code}: {self.detail}")

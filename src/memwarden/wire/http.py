@@ -1,0 +1,114 @@
+"""The canonical forms of an HTTP request and reply."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, unquote_to_bytes
+
+from memwarden.refusal import Reason, Refusal
+
+Headers = Sequence[tuple[str, str]]
+
+_BAD_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
+_SEPARATOR_OR_CONTROL = re.compile(r"[/\\\x00-\x1f\x7f]")
+_CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
+_MAX_ID_LENGTH = 512
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A client's request up to its body, which is read only once the caller is known."""
+
+    method: str
+    raw_path: bytes
+    raw_query: bytes
+    raw_headers: dict[bytes, list[bytes]]
+    peer: str | None
+
+    def header_values(self, name: str) -> list[str]:
+        values = self.raw_headers.get(name.encode())
+        if values is None:
+            return []
+        if any(_CONTROL.search(value) for value in values):
+            raise Refusal(Reason.BAD_HEADER, f"{name} holds a control character")
+        try:
+            return [value.decode() for value in values]
+        except UnicodeDecodeError:
+            raise Refusal(Reason.BAD_HEADER, f"{name} is not UTF-8") from None
+
+    def header(self, name: str) -> str | None:
+        """The one value of a header. Servers disagree on which repeat counts, so none does."""
+        values = self.header_values(name)
+        if len(values) > 1:
+            raise Refusal(Reason.BAD_HEADER, f"{name} is repeated")
+        return values[0] if values else None
+
+
+@dataclass(frozen=True, slots=True)
+class Outbound:
+    """A request for a kernel, built from judged values alone."""
+
+    method: str
+    target: str
+    headers: Headers
+    body: bytes | None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    headers: Headers
+    body: bytes
+
+
+def is_id(value: object) -> bool:
+    """Whether a value can name a person or a thing, in a log line as well as in a request."""
+    return type(value) is str and 0 < len(value) <= _MAX_ID_LENGTH and value.isprintable()
+
+
+def path_segments(raw_path: bytes) -> tuple[str, ...]:
+    """Decodes a path once, and refuses each spelling that some server resolves to another."""
+    if not raw_path.startswith(b"/") or b"//" in raw_path:
+        raise Refusal(Reason.BAD_PATH, "the path must start with a slash, and double none")
+    if _BAD_ESCAPE.search(raw_path):
+        raise Refusal(Reason.BAD_PATH, "the path has a broken percent escape")
+    try:
+        segments = tuple(unquote_to_bytes(part).decode() for part in raw_path[1:].split(b"/"))
+    except UnicodeDecodeError:
+        raise Refusal(Reason.BAD_PATH, "the path is not UTF-8") from None
+    if not all(map(is_plain_segment, segments)):
+        raise Refusal(
+            Reason.BAD_PATH,
+            "the path has a dot segment, an escaped slash, a backslash or a control character",
+        )
+    return segments
+
+
+def is_plain_segment(segment: str) -> bool:
+    # Servlet containers drop ";parameters" before they resolve dots.
+    return segment.partition(";")[0] not in (".", "..") and not _SEPARATOR_OR_CONTROL.search(
+        segment
+    )
+
+
+def query_pairs(raw_query: bytes) -> list[tuple[str, str]]:
+    try:
+        return parse_qsl(raw_query.decode(), keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError:
+        raise Refusal(Reason.BAD_QUERY, "the query string is not UTF-8") from None
+
+
+def group(pairs: Iterable[tuple[str, str]]) -> dict[str, str | list[str]]:
+    """A repeated name gives a list, which no rule takes for an id."""
+    grouped: dict[str, list[str]] = {}
+    for name, value in pairs:
+        grouped.setdefault(name, []).append(value)
+    return {name: values[0] if len(values) == 1 else values for name, values in grouped.items()}
+
+
+def ungroup(grouped: dict[str, str | list[str]]) -> list[tuple[str, str]]:
+    return [
+        (name, str(value))
+        for name, values in grouped.items()
+        for value in (values if isinstance(values, list) else [values])
+    ]
