@@ -12,7 +12,7 @@ def server(tmp_path_factory):
 @pytest.fixture
 def kernel(server, request):
     """A client with a service id, and so an empty instance, of its own."""
-    return server.for_service(request.node.name.encode().hex())
+    return server.for_service(request.node.name)
 
 
 @pytest.fixture
