@@ -14,6 +14,7 @@ class Reason(Enum):
     BAD_PATH = 400, "the path is not in canonical form"
     BAD_QUERY = 400, "the query string is malformed"
     BAD_HEADER = 400, "a header is malformed"
+    BAD_ENCODING = 400, "the body does not match its content encoding"
     BAD_JSON = 400, "the body is not strict JSON"
     BAD_FIELD = 400, "a field is missing or has an unusable value"
     AMBIGUOUS_FIELD = 400, "a field differs from a known one by letter case alone"
@@ -54,6 +55,7 @@ class Reason(Enum):
     UPSTREAM_TIMEOUT = 504, "the kernel did not answer in time"
     AUDIT_FAILED = 503, "the audit record could not be written"
     CLIENT_LEFT = 499, "the client hung up; seen only in the audit log"
+    INTERRUPTED = 500, "the gateway stopped before it could answer; seen only in the audit log"
     INTERNAL_ERROR = 500, "the gateway failed; its log has the place"
 
     def __init__(self, status: int, meaning: str) -> None:
@@ -65,11 +67,8 @@ class Refusal(Exception):
     """Ends a request. `detail` reaches the client and the audit log, so it may hold names of
     fields and limits but never a value from a request or a reply."""
 
-    def __init__(
-        self, reason: Reason, detail: str = "", *, code: str = "", status: int = 0
-    ) -> None:
+    def __init__(self, reason: Reason, detail: str = "", *, code: str = "") -> None:
         self.reason = reason
         self.detail = detail or reason.meaning
         self.code = code or reason.name
-        self.status = status or reason.status
         super().__init__(f"{self.code}: {self.detail}")

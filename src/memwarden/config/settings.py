@@ -17,31 +17,32 @@ Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(ge=0, le=604_800)]
 Timeout = Annotated[float, Meta(gt=0, le=604_800)]
 Realm = Annotated[str, Meta(pattern="^[a-z0-9-]+$")]
+Origin = Annotated[str, Meta(pattern="^https?://[^/A-Z]+$")]
 Claim = Text | Annotated[tuple[Text, ...], Meta(min_length=1)]
 
 
-class Server(Table):
+class Server(Table, frozen=True):
     listen: Address = Address("127.0.0.1:8700")
     workers: Count = 1
     shutdown_timeout: Count = 30
 
 
-class State(Table):
+class State(Table, frozen=True):
     url: Annotated[str, Meta(pattern="^(sqlite|postgresql)://")] = "sqlite:///memwarden.db"
 
 
-class Audit(Table):
+class Audit(Table, frozen=True):
     path: Path | None = None
     max_items: Annotated[int, Meta(ge=0)] = 100
 
 
-class Cache(Table):
+class Cache(Table, frozen=True):
     ttl: Seconds = 5
     facts_ttl: Seconds = 5
     max_bytes: Count = 64 * MIB
 
 
-class Limits(Table):
+class Limits(Table, frozen=True):
     body_bytes: Count = 8 * MIB
     body_timeout: Timeout = 30
     reply_bytes: Count = 32 * MIB
@@ -49,7 +50,7 @@ class Limits(Table):
     json_depth: Annotated[int, Meta(ge=1, le=500)] = 100
 
 
-class ActorHeaders(Table):
+class ActorHeaders(Table, frozen=True):
     """Which headers the front end sets. One that is left out is not read."""
 
     user: HeaderName | None = None
@@ -59,11 +60,10 @@ class ActorHeaders(Table):
     tenant: HeaderName | None = None
 
 
-class ProxyAuth(Table):
+class ProxyAuth(Table, frozen=True):
     token: Secret | None = None
     token_header: HeaderName | None = None
     peers: tuple[Network, ...] = ()
-    origins: tuple[Annotated[str, Meta(pattern="^https?://[^/]+$")], ...] = ()
     realm: Realm = MAIN_REALM
     headers: ActorHeaders = ActorHeaders(
         user=HeaderName("X-Memory-Actor-User"),
@@ -79,7 +79,7 @@ Algorithm = Literal[
 ]
 
 
-class JwtAuth(Table):
+class JwtAuth(Table, frozen=True):
     issuer: Text
     audience: Text | Annotated[tuple[Text, ...], Meta(min_length=1)]
     jwks_url: KeyUrl | None = None
@@ -94,16 +94,17 @@ class JwtAuth(Table):
     keys_max_age: Timeout = 86_400
 
 
-class Auth(Table):
+class Auth(Table, frozen=True):
     root_token: Secret | None = None
     root_username: Text = "root"
     token_pepper: Secret | None = None
     default_tenant: str | None = None
+    origins: tuple[Origin, ...] = ()
     proxy: ProxyAuth | None = None
     jwt: tuple[JwtAuth, ...] = ()
 
 
-class Upstream(Table):
+class Upstream(Table, frozen=True):
     profile: Text
     url: HttpUrl
     token: Secret | None = None
@@ -112,14 +113,14 @@ class Upstream(Table):
     body_bytes: Count | None = None
 
 
-class Tenant(Table):
+class Tenant(Table, frozen=True):
     upstream: str
     service_id: str | None = None
     lookup_key: Secret | None = None
     admin_key: Secret | None = None
 
 
-class Settings(Table):
+class Settings(Table, frozen=True):
     auth: Auth
     upstreams: Annotated[dict[str, Upstream], Meta(min_length=1)]
     tenants: Annotated[dict[str, Tenant], Meta(min_length=1)]

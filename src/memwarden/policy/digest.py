@@ -14,7 +14,7 @@ def digest(*parts: object) -> bytes:
 
 
 def permission_hash(
-    policy_version: bytes, resources: Sequence[Resource], viewer: Actor | None
+    policy_version: object, resources: Sequence[Resource], viewer: Actor | None
 ) -> bytes:
     """Covers all that shapes a filtered reply besides the request itself.
 

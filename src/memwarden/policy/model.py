@@ -37,6 +37,16 @@ class Actor:
 
 
 @dataclass(frozen=True, slots=True)
+class Ref:
+    """How a request names a resource. Only a directory can say what the name stands for."""
+
+    kind: str
+    id: str | None = None
+    team: str | None = None
+    agent: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Resource:
     tenant: str
     kind: str

@@ -19,6 +19,14 @@ class WrongShape(ValueError):
     """The tree holds something other than the object or list that a path goes through."""
 
 
+def dig(tree: Any, steps: tuple[str, ...]) -> Any:
+    for step in steps:
+        if type(tree) is not dict or step not in tree:
+            return MISSING
+        tree = tree[step]
+    return tree
+
+
 class Field:
     """A field path. `[]` stands for each element of a list."""
 
@@ -44,11 +52,7 @@ class Field:
 
     def get(self, tree: Any) -> Any:
         """The value at a path without `[]`, or MISSING."""
-        for step in self.steps:
-            if type(tree) is not dict or step not in tree:
-                return MISSING
-            tree = tree[step]
-        return tree
+        return dig(tree, self.steps)
 
     def values(self, tree: Any) -> list[Any]:
         """One value for each place that the path names; MISSING where an object lacks the key."""

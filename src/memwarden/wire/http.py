@@ -43,6 +43,11 @@ class Request:
             raise Refusal(Reason.BAD_HEADER, f"{name} is repeated")
         return values[0] if values else None
 
+    def label(self, name: str) -> str | None:
+        """A header that is only recorded. One that could not be an id is left out."""
+        value = self.header(name)
+        return value if is_id(value) else None
+
 
 @dataclass(frozen=True, slots=True)
 class Outbound:
@@ -59,6 +64,16 @@ class Reply:
     status: int
     headers: Headers
     body: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class BodyLimit:
+    size: int
+    name: str
+
+    def enforce(self, size: int) -> None:
+        if size > self.size:
+            raise Refusal(Reason.BODY_TOO_LARGE, f"the body is over {self.name} ({self.size})")
 
 
 def is_id(value: object) -> bool:
