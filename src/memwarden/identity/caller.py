@@ -1,0 +1,42 @@
+"""What a credential proves, and the name that a kernel knows its holder by."""
+
+import re
+from dataclasses import dataclass
+from typing import Protocol
+
+from memwarden.config.settings import MAIN_REALM
+from memwarden.wire.http import Request
+
+_ENCODED = "mw--"
+_NOT_PLAIN = re.compile(rb"[^a-z0-9]")
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    rung: str
+    realm: str
+    id: str
+    tenant: str | None
+    agent: str | None = None
+    # A front end adds such a credential to whatever a signed-in browser sends, for any site.
+    ambient: bool = False
+
+
+class Rung(Protocol):
+    async def recognise(self, request: Request, bearer: str | None) -> Caller | None:
+        """None means "not my kind of credential". One that is, and is bad, raises a refusal."""
+
+
+def kernel_user(caller: Caller, tenant: str, *, kernel_has_users: bool) -> str:
+    """No two callers get the same id, and an encoded id holds no wildcard, quote or capital."""
+    if not kernel_has_users:
+        return _encode(tenant, caller.realm, caller.id)
+    if caller.realm == MAIN_REALM and not caller.id.startswith(_ENCODED):
+        return caller.id
+    return _encode(caller.realm, caller.id)
+
+
+def _encode(*parts: str) -> str:
+    # Within a part, a hyphen is always followed by two hex digits, so "--" can only separate.
+    escaped = (_NOT_PLAIN.sub(lambda byte: b"-%02x" % byte[0][0], part.encode()) for part in parts)
+    return _ENCODED + b"--".join(escaped).decode()

@@ -1,0 +1,42 @@
+"""The first rung that recognises a credential decides. A request never climbs to another."""
+
+from memwarden.config.settings import Auth
+from memwarden.identity.caller import Caller, Rung
+from memwarden.identity.proxy import ProxyRung
+from memwarden.identity.root import RootRung
+from memwarden.identity.tokens import JwtRung
+from memwarden.refusal import Reason, Refusal
+from memwarden.wire.http import Request
+
+
+class Ladder:
+    def __init__(self, auth: Auth) -> None:
+        self._origins = auth.origins
+        self._rungs: list[Rung] = []
+        if auth.root_token:
+            self._rungs.append(RootRung(auth.root_token, auth.root_username))
+        if auth.proxy:
+            self._rungs.append(ProxyRung(auth.proxy, auth))
+        # A front end's header comes before the bearer, which is then the client's own affair.
+        for header in sorted({source.header for source in auth.jwt}, key=lambda name: name or "~"):
+            sources = [source for source in auth.jwt if source.header == header]
+            self._rungs.append(JwtRung(header, sources, auth.default_tenant))
+
+    async def identify(self, request: Request) -> Caller:
+        authorization = request.header("authorization")
+        scheme, _, credential = (authorization or "").partition(" ")
+        bearer = credential.strip() if scheme.lower() == "bearer" else None
+        for rung in self._rungs:
+            if caller := await rung.recognise(request, bearer):
+                if caller.ambient:
+                    self._refuse_other_sites(request)
+                return caller
+        raise Refusal(Reason.BAD_CREDENTIAL if authorization else Reason.NO_CREDENTIAL)
+
+    def _refuse_other_sites(self, request: Request) -> None:
+        """Any page can make a browser post JSON, and the front end would vouch for it."""
+        site, origin = request.header("sec-fetch-site"), request.header("origin")
+        if site in ("same-origin", "none") or origin in self._origins:
+            return
+        if site is not None or origin is not None:
+            raise Refusal(Reason.CROSS_ORIGIN, "this page's origin is not in auth.origins")
