@@ -1,0 +1,95 @@
+"""One line of JSON for each request: ids and reasons, never content or a credential."""
+
+import json
+import logging
+import os
+from datetime import UTC, datetime
+
+import msgspec
+
+from memwarden.config import settings
+from memwarden.policy.model import Action
+from memwarden.profiles.reply import Item
+from memwarden.refusal import Reason, Refusal
+
+log = logging.getLogger(__name__)
+
+_STDOUT = 1
+
+
+class Record(msgspec.Struct, kw_only=True):
+    """Filled in as a request goes along. What was never established stays null."""
+
+    time: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
+    request_id: str
+    tenant: str | None = None
+    user: str | None = None
+    realm: str | None = None
+    rung: str | None = None
+    agent: str | None = None
+    channel: str | None = None
+    thread: str | None = None
+    message_id: str | None = None
+    route: str | None = None
+    action: Action | None = None
+    resource: list[str] = []
+    decision: str = "deny"
+    reason: str | None = None
+    detail: str | None = None
+    cache: str | None = None
+    status: int = 0
+    returned: list[Item] = []
+    returned_more: int = 0
+    stripped: list[Item] = []
+    stripped_more: int = 0
+
+    def note(self, refusal: Refusal) -> None:
+        """A call that was allowed and then failed, or was abandoned, was allowed all the same."""
+        self.reason, self.detail, self.status = refusal.code, refusal.detail, refusal.reason.status
+        if self.status < Reason.CLIENT_LEFT.status:
+            self.decision = "deny"
+
+
+class AuditLog:
+    def __init__(self, config: settings.Audit) -> None:
+        self.failing = False
+        self._path = config.path
+        self._max_items = config.max_items
+        self._descriptor: int | None = None
+
+    def list_items(self, record: Record, returned: list[Item], stripped: list[Item]) -> None:
+        record.returned = returned[: self._max_items]
+        record.stripped = stripped[: self._max_items]
+        record.returned_more = len(returned) - len(record.returned)
+        record.stripped_more = len(stripped) - len(record.stripped)
+
+    def write(self, record: Record) -> bool:
+        """Whether the record reached the file. It is appended in one call, so workers can share."""
+        line = msgspec.json.encode(record)
+        if not line.isascii():
+            # No terminal or line splitter can mistake an escape for a control or a line break.
+            line = json.dumps(json.loads(line), separators=(",", ":")).encode()
+        # A failed write may have left half a line behind.
+        line = b"\n" * self.failing + line + b"\n"
+        try:
+            while line:
+                line = line[os.write(self._open(), line) :]
+        except OSError as error:
+            if not self.failing:
+                log.error("the audit log cannot be written: %s", error.strerror)
+            self.failing = True
+        else:
+            self.failing = False
+        return not self.failing
+
+    def _open(self) -> int:
+        if self._path is None:
+            return _STDOUT
+        if self._descriptor is None:
+            self._descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        return self._descriptor
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None

@@ -1,0 +1,105 @@
+"""The gateway's own calls to the kernel, made with one of the tenant's keys."""
+
+import re
+from collections.abc import AsyncIterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from memwarden.config.settings import Limits
+from memwarden.config.values import Secret
+from memwarden.refusal import Reason, Refusal
+from memwarden.upstream import Upstream
+from memwarden.wire import strict_json
+from memwarden.wire.http import Outbound
+
+T = TypeVar("T")
+
+USER_KEY_HEADER = "x-tdai-user-key"
+PAGE_SIZE = 100
+_MAX_PAGES = 1000
+
+
+class _Envelope(msgspec.Struct):
+    code: int
+    message: str = ""
+    data: Any = None
+
+
+class _Page(msgspec.Struct):
+    items: list[Any]
+    total: int
+
+
+class KernelSaidNo(Refusal):
+    """An error in the kernel's envelope. Of its message only the leading name is kept."""
+
+    def __init__(self, path: str, key_name: str, envelope: _Envelope) -> None:
+        named = re.match(r"[a-z_]{1,40}(?=:)", envelope.message)
+        self.name = named[0] if named else ""
+        detail = f"the kernel answered {path} with {envelope.code} {self.name}".rstrip()
+        if envelope.code in (401, 403):
+            detail += f"; check the tenant's {key_name} and the upstream's token"
+        super().__init__(Reason.LOOKUP_FAILED, detail)
+
+
+class Api:
+    def __init__(
+        self, upstream: Upstream, service_id: str, key_name: str, key: Secret, limits: Limits
+    ) -> None:
+        self._upstream, self._key_name, self._json_depth = upstream, key_name, limits.json_depth
+        self._headers = [
+            ("content-type", "application/json"),
+            ("x-tdai-service-id", service_id),
+            (USER_KEY_HEADER, key.value),
+        ]
+
+    async def call(self, path: str, shape: type[T], **fields: object) -> T:
+        outbound = Outbound("POST", path, self._headers, strict_json.encode(fields))
+        reply = await self._upstream.send(outbound)
+        try:
+            document = strict_json.decode(reply.body, self._json_depth)
+        except strict_json.JsonError:
+            raise nonsense(path) from None
+        envelope = _convert(path, document, _Envelope)
+        if envelope.code != 0:
+            raise KernelSaidNo(path, self._key_name, envelope)
+        if reply.status != 200:
+            raise nonsense(path)
+        return _convert(path, envelope.data, shape)
+
+    async def get(self, entity: str, shape: type[T], entity_id: str) -> T | None:
+        """None only if the kernel says, by name, that there is no such thing."""
+        path, id_field = f"/v3/meta/{entity}/get", f"{entity}_id"
+        try:
+            found = await self.call(path, shape, **{id_field: entity_id})
+        except KernelSaidNo as error:
+            if error.name == f"{entity}_not_found":
+                return None
+            raise
+        if getattr(found, id_field) != entity_id:
+            raise nonsense(path)
+        return found
+
+    async def walk(self, path: str, shape: type[T], **fields: object) -> AsyncIterator[T]:
+        """Every item of a paged list."""
+        offset = 0
+        for _ in range(_MAX_PAGES):
+            page = await self.call(path, _Page, **fields, limit=PAGE_SIZE, offset=offset)
+            for item in page.items:
+                yield _convert(path, item, shape)
+            offset += len(page.items)
+            if not page.items or offset >= page.total:
+                return
+        raise Refusal(Reason.LOOKUP_FAILED, f"{path} has over {_MAX_PAGES} pages")
+
+
+def nonsense(path: str) -> Refusal:
+    return Refusal(Reason.LOOKUP_FAILED, f"the kernel's reply to {path} could not be understood")
+
+
+def _convert(path: str, value: Any, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(value, shape)
+    except (msgspec.ValidationError, UnicodeError):
+        raise nonsense(path) from None
