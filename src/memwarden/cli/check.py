@@ -1,0 +1,46 @@
+"""What a valid settings file amounts to, and what in it deserves a second look."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from memwarden.config.load import admitting_secrets
+from memwarden.config.settings import MAIN_REALM, Auth
+from memwarden.gateway.deployment import Deployment
+
+_SHORT_SECRET = 16
+
+
+def summary(deployment: Deployment) -> Iterator[str]:
+    settings = deployment.settings
+    for name, upstream in settings.upstreams.items():
+        routes = len(deployment.profiles[name].table.routes)
+        yield f"upstream {name}: {upstream.url}, profile {upstream.profile}, {routes} open routes"
+    for name, tenant in settings.tenants.items():
+        service = f", service id {tenant.service_id}" if tenant.service_id else ""
+        yield f"tenant {name}: upstream {tenant.upstream}{service}"
+    for realm, sources in _realms(settings.auth).items():
+        shared = " (the same id from any of them is one person)" if len(sources) > 1 else ""
+        yield f"realm {realm}: {', '.join(sources)}{shared}"
+    yield f"audit: {settings.audit.path or 'standard output'}"
+
+
+def warnings(deployment: Deployment) -> Iterator[str]:
+    settings = deployment.settings
+    for key, secret in admitting_secrets(settings.auth):
+        if len(secret.value) < _SHORT_SECRET:
+            yield f"{key} has under {_SHORT_SECRET} characters, and could be guessed"
+    for name, tenant in settings.tenants.items():
+        if tenant.lookup_key and not tenant.admin_key:
+            yield f"tenants.{name} has no admin_key, so its users cannot share or bind"
+    for name, upstream in settings.upstreams.items():
+        if upstream.token is None and not upstream.url.is_loopback:
+            yield f"upstreams.{name} has no token; whoever reaches its port can read everything"
+
+
+def _realms(auth: Auth) -> dict[str, list[str]]:
+    realms = defaultdict(list)
+    if auth.proxy:
+        realms[auth.proxy.realm].append("auth.proxy")
+    for source in auth.jwt:
+        realms[source.realm or MAIN_REALM].append(source.issuer)
+    return realms

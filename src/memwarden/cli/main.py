@@ -1,0 +1,102 @@
+"""The commands and their flags."""
+
+import socket
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from memwarden.cli import check as report
+from memwarden.cli import server
+from memwarden.cli.demo import run_demo
+from memwarden.config.document import ConfigError
+from memwarden.gateway.deployment import Deployment, load_deployment
+from memwarden.sample_kernel import create_kernel
+
+LOOPBACK = "127.0.0.1"
+
+# A pretty traceback can show local variables, and those hold secrets.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Config = Annotated[Path, typer.Option("--config", "-c", help="The settings file.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="On loopback; 0 takes any free port.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"memwarden {version('memwarden')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A reverse proxy that makes an unauthenticated agent-memory server safe to share."""
+
+
+@app.command()
+def serve(config: Config = Path("gateway.toml")) -> None:
+    """Run the gateway until SIGINT or SIGTERM."""
+    deployment = _load(config)
+    address = deployment.settings.server.listen
+    listener = _listen(address.host, address.port, f"{config}: server.listen")
+    typer.echo(f"memwarden is listening on {server.url_of(listener)}", err=True)
+    server.serve_gateway(config, deployment, listener)
+
+
+@app.command()
+def check(config: Config = Path("gateway.toml")) -> None:
+    """Check the settings, their secrets and their profiles, without using the network."""
+    for line in report.summary(_load(config)):
+        typer.echo(line)
+    typer.echo("ok")
+
+
+@app.command()
+def sample_kernel(
+    data: Annotated[Path, typer.Option(file_okay=False, help="The folder to keep its data in.")],
+    port: Port = 8420,
+    api_key: Annotated[
+        str | None, typer.Option(envvar="TDAI_GATEWAY_API_KEY", help="A bearer to require.")
+    ] = None,
+) -> None:
+    """Run a small stand-in for TencentDB's kernel, which trusts everyone as that one does."""
+    try:
+        kernel = create_kernel(data, api_key)
+    except OSError as error:
+        _fail(f"--data: {data} cannot be used: {error.strerror}")
+    listener = _listen(LOOPBACK, port, "--port")
+    typer.echo(f"the sample kernel is listening on {server.url_of(listener)}", err=True)
+    server.serve(kernel, listener)
+
+
+@app.command()
+def demo(port: Port = 8700) -> None:
+    """Show the same requests against a bare kernel and through the gateway, then stay up."""
+    run_demo(_listen(LOOPBACK, port, "--port"))
+
+
+def _load(config: Path) -> Deployment:
+    try:
+        deployment = load_deployment(config)
+    except ConfigError as error:
+        _fail(str(error))
+    for warning in report.warnings(deployment):
+        typer.echo(f"warning: {warning}", err=True)
+    return deployment
+
+
+def _listen(host: str, port: int, setting: str) -> socket.socket:
+    try:
+        return server.listen(host, port)
+    except OSError as error:
+        _fail(f"{setting}: cannot listen on {host}:{port}: {error.strerror}")
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"error: {message}", err=True)
+    raise typer.Exit(1)

@@ -1,0 +1,98 @@
+"""Runs ASGI apps on uvicorn."""
+
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from memwarden.cli.protocol import StrictProtocol
+from memwarden.config.settings import Settings
+from memwarden.gateway.app import Gateway, create_app
+from memwarden.gateway.deployment import Deployment
+
+_CONFIG_FOR_WORKERS = "MEMWARDEN_WORKER_CONFIG"
+
+# Standard output belongs to the audit log.
+_LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+}
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+    return socket.create_server(address[:2], family=family, backlog=2048)
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def gateway_options(settings: Settings) -> dict[str, Any]:
+    return {
+        "http": StrictProtocol,
+        "h11_max_incomplete_event_size": settings.limits.header_bytes,
+        "timeout_graceful_shutdown": settings.server.shutdown_timeout,
+        # Longer than a load balancer's or a client's, so that they are the ones who close.
+        "timeout_keep_alive": 75,
+    }
+
+
+def serve_gateway(file: Path, deployment: Deployment, listener: socket.socket) -> None:
+    options, workers = gateway_options(deployment.settings), deployment.settings.server.workers
+    if workers == 1:
+        serve(Gateway(deployment), listener, **options)
+        return
+    os.environ[_CONFIG_FOR_WORKERS] = str(file.absolute())
+    factory = f"{__name__}:{worker_app.__name__}"
+    config = _config(factory, factory=True, workers=workers, log_config=_LOGGING, **options)
+    Multiprocess(config, sockets=[listener]).run()
+
+
+def worker_app() -> Gateway:
+    return create_app(os.environ[_CONFIG_FOR_WORKERS])
+
+
+def serve(app: ASGIApp, listener: socket.socket, **options: Any) -> None:
+    """Returns on SIGINT or SIGTERM, once the requests in flight have been answered."""
+    server = uvicorn.Server(_config(app, log_config=_LOGGING, **options))
+    # uvicorn raises the signal again when it has shut down, which would spoil the exit status.
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, server.handle_exit)
+    server.run(sockets=[listener])
+
+
+@contextmanager
+def serving(app: ASGIApp, listener: socket.socket, **options: Any) -> Iterator[str]:
+    """Serves from a thread for as long as the block runs, and gives the base URL."""
+    server = uvicorn.Server(_config(app, log_config=None, **options))
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    url = url_of(listener)
+    thread.start()
+    try:
+        while thread.is_alive() and not server.started:
+            time.sleep(0.005)
+        yield url
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def _config(app: ASGIApp | str, **options: Any) -> uvicorn.Config:
+    # With `proxy_headers`, a client on loopback could choose the peer address that is believed.
+    return uvicorn.Config(
+        app, ws="none", proxy_headers=False, server_header=False, access_log=False, **options
+    )

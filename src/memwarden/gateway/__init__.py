@@ -1,0 +1,1 @@
+"""The ASGI app, and the way of a request through it."""

@@ -1,0 +1,106 @@
+"""The ASGI app. Whatever becomes of a request, it gets one reply and one audit record."""
+
+import asyncio
+import logging
+import secrets
+import traceback
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+
+from starlette.types import Receive, Scope, Send
+
+from memwarden.audit import AuditLog, Record
+from memwarden.cache import Versions
+from memwarden.gateway.client import Client
+from memwarden.gateway.deployment import Deployment, load_deployment
+from memwarden.gateway.health import Health
+from memwarden.gateway.pipeline import Pipeline
+from memwarden.gateway.refusals import render
+from memwarden.gateway.relay import Relay
+from memwarden.gateway.tenants import connect_tenants, connect_upstreams
+from memwarden.profiles.route import Profile
+from memwarden.refusal import Reason, Refusal
+from memwarden.wire.http import Reply, Request, path_segments
+
+log = logging.getLogger(__name__)
+
+
+def create_app(config: str | PathLike[str]) -> "Gateway":
+    """The gateway that a settings file describes. Raises `ConfigError` if the file is wrong."""
+    return Gateway(load_deployment(Path(config)))
+
+
+class Gateway:
+    def __init__(self, deployment: Deployment) -> None:
+        settings, versions = deployment.settings, Versions()
+        self._deployment = deployment
+        self._upstreams = connect_upstreams(deployment)
+        self._tenants = connect_tenants(deployment, self._upstreams, versions)
+        self._audit = AuditLog(settings.audit)
+        self._health = Health(deployment, self._upstreams)
+        self._pipeline = Pipeline(settings, self._tenants, Relay(settings, versions), self._audit)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            await self._serve(Client(scope, receive, send, self._deployment.settings.limits))
+        elif scope["type"] == "lifespan":
+            await receive()
+            await send({"type": "lifespan.startup.complete"})
+            await receive()
+            await self.close()
+            await send({"type": "lifespan.shutdown.complete"})
+        else:
+            await send({"type": "websocket.close"})
+
+    async def close(self) -> None:
+        """For a host that does not send lifespan events, as when the app is mounted."""
+        for upstream in self._upstreams.values():
+            await upstream.close()
+        self._audit.close()
+
+    async def _serve(self, client: Client) -> None:
+        record = Record(request_id=secrets.token_hex(12))
+        if Health.is_probe(client.request):
+            await client.answer(await self._health.answer(client.request), record.request_id)
+            return
+        try:
+            reply = await self._pipeline.run(client, record)
+        except Refusal as refusal:
+            reply = self._refuse(refusal, client.request, record)
+        except asyncio.CancelledError:
+            record.note(Refusal(Reason.INTERRUPTED))
+            self._audit.write(record)
+            raise
+        except Exception as error:
+            # An exception's text may quote a request or a reply, so only its type is logged.
+            where = "".join(traceback.format_tb(error.__traceback__))
+            log.error("request %s: %s at\n%s", record.request_id, type(error).__name__, where)
+            reply = self._refuse(Refusal(Reason.INTERNAL_ERROR), client.request, record)
+
+        record.status = reply.status
+        # Nothing is shown unrecorded. But a write is done by now, and its client must hear so.
+        if not self._audit.write(record) and _is_allowed_read(record):
+            reply = self._refuse(Refusal(Reason.AUDIT_FAILED), client.request, record)
+        await client.answer(reply, record.request_id)
+
+    def _refuse(self, refusal: Refusal, request: Request, record: Record) -> Reply:
+        record.note(refusal)
+        profile = self._profile_for(request, record.tenant)
+        return render(refusal, profile.document.envelope, record.request_id)
+
+    def _profile_for(self, request: Request, tenant: str | None) -> Profile:
+        """Before the tenant is known, the path is the best guess at which client is calling."""
+        if tenant in self._tenants:
+            return self._tenants[tenant].profile
+        profiles = self._deployment.profiles.values()
+        with suppress(Refusal):
+            path = path_segments(request.raw_path)
+            for profile in profiles:
+                if profile.table.find(request.method, path):
+                    return profile
+        return next(iter(profiles))
+
+
+def _is_allowed_read(record: Record) -> bool:
+    return record.decision == "allow" and bool(record.action and record.action.changes_nothing)

@@ -1,0 +1,103 @@
+"""The client's side of one ASGI exchange."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.types import Receive, Scope, Send
+
+from memwarden.config.settings import Limits
+from memwarden.refusal import Reason, Refusal
+from memwarden.wire.compression import Corrupt, UnknownCoding, inflate
+from memwarden.wire.http import BodyLimit, Reply, Request
+
+# Most calls are over sooner than this, and so never pay for a watcher.
+_WATCH_AFTER = 0.05
+
+
+class Client:
+    def __init__(self, scope: Scope, receive: Receive, send: Send, limits: Limits) -> None:
+        self._receive, self._send, self._limits = receive, send, limits
+        raw_path = scope["raw_path"].removeprefix(scope.get("root_path", "").encode())
+        headers: dict[bytes, list[bytes]] = {}
+        self._head_bytes = len(raw_path) + len(scope["query_string"])
+        for name, value in scope["headers"]:
+            headers.setdefault(name, []).append(value)
+            self._head_bytes += len(name) + len(value) + len(": \r\n")
+        peer = scope["client"][0] if scope.get("client") else None
+        self.request = Request(scope["method"], raw_path, scope["query_string"], headers, peer)
+
+    def check_head(self) -> None:
+        if self._head_bytes > self._limits.header_bytes:
+            raise Refusal(
+                Reason.HEADERS_TOO_LARGE,
+                f"the headers are over limits.header_bytes ({self._limits.header_bytes})",
+            )
+
+    async def read_body(self, limit: BodyLimit) -> bytes:
+        """The body, inflated. Its declared type is ignored: it is JSON or it is refused."""
+        limit.enforce(int(self.request.header("content-length") or 0))
+        try:
+            async with asyncio.timeout(self._limits.body_timeout):
+                body = await self._receive_body(limit)
+            body = inflate(body, self.request.header("content-encoding") or "", limit.size)
+        except TimeoutError:
+            raise Refusal(
+                Reason.BODY_TIMEOUT,
+                f"the body took over limits.body_timeout ({self._limits.body_timeout:g} s)",
+            ) from None
+        except UnknownCoding:
+            raise Refusal(Reason.UNSUPPORTED_ENCODING) from None
+        except Corrupt as error:
+            raise Refusal(Reason.BAD_ENCODING, f"the body cannot be read: {error}") from None
+        limit.enforce(len(body))
+        return body
+
+    @asynccontextmanager
+    async def while_connected(self) -> AsyncIterator[None]:
+        """Abandons the block if the client hangs up. ASGI would let it run on."""
+        watchers: list[asyncio.Task[None]] = []
+
+        async def watch(cut_off: asyncio.Timeout) -> None:
+            if (await self._receive())["type"] == "http.disconnect":
+                cut_off.reschedule(0)
+
+        try:
+            async with asyncio.timeout(None) as cut_off:
+                timer = asyncio.get_running_loop().call_later(
+                    _WATCH_AFTER, lambda: watchers.append(asyncio.create_task(watch(cut_off)))
+                )
+                try:
+                    yield
+                finally:
+                    timer.cancel()
+                    for watcher in watchers:
+                        watcher.cancel()
+        except TimeoutError:
+            raise Refusal(Reason.CLIENT_LEFT) from None
+
+    async def answer(self, reply: Reply, request_id: str) -> None:
+        headers = [
+            (b"x-request-id", request_id.encode()),
+            (b"cache-control", b"no-store"),
+            (b"x-content-type-options", b"nosniff"),
+            *((name.encode(), value.encode("latin-1")) for name, value in reply.headers),
+        ]
+        if reply.status != 204:
+            headers.append((b"content-type", b"application/json"))
+            headers.append((b"content-length", b"%d" % len(reply.body)))
+        await self._send(
+            {"type": "http.response.start", "status": reply.status, "headers": headers}
+        )
+        await self._send({"type": "http.response.body", "body": reply.body})
+
+    async def _receive_body(self, limit: BodyLimit) -> bytes:
+        body = bytearray()
+        while True:
+            event = await self._receive()
+            if event["type"] != "http.request":
+                raise Refusal(Reason.CLIENT_LEFT)
+            body += event.get("body", b"")
+            limit.enforce(len(body))
+            if not event.get("more_body"):
+                return bytes(body)

@@ -1,0 +1,45 @@
+"""`/healthz` and `/readyz`. They need no credential, so they say yes or no and nothing more."""
+
+import asyncio
+
+from memwarden.cache import Memo
+from memwarden.gateway.deployment import Deployment
+from memwarden.refusal import Refusal
+from memwarden.upstream import Upstream
+from memwarden.wire.http import Outbound, Reply, Request
+
+_PROBE_TIMEOUT = 2
+_PROBE_INTERVAL = 1  # however many ask, a kernel is probed no more often
+_OK = Reply(200, (), b'{"status":"ok"}')
+_UNAVAILABLE = Reply(503, (), b'{"status":"unavailable"}')
+
+
+class Health:
+    def __init__(self, deployment: Deployment, upstreams: dict[str, Upstream]) -> None:
+        self._probes = [
+            (upstreams[name], Outbound("GET", profile.document.health, (), None))
+            for name, profile in deployment.profiles.items()
+            if profile.document.health
+        ]
+        self._recent: Memo[bool] = Memo(_PROBE_INTERVAL, 1, weigh=lambda _: 1)
+
+    @staticmethod
+    def is_probe(request: Request) -> bool:
+        return request.raw_path in (b"/healthz", b"/readyz") and request.method in ("GET", "HEAD")
+
+    async def answer(self, request: Request) -> Reply:
+        if request.raw_path == b"/healthz":
+            return _OK
+        ready, _ = await self._recent.get(None, self._kernels_answer)
+        return _OK if ready else _UNAVAILABLE
+
+    async def _kernels_answer(self) -> bool:
+        return all(await asyncio.gather(*(_answers(*probe) for probe in self._probes)))
+
+
+async def _answers(upstream: Upstream, probe: Outbound) -> bool:
+    try:
+        async with asyncio.timeout(_PROBE_TIMEOUT):
+            return 200 <= (await upstream.send(probe)).status < 300
+    except (Refusal, TimeoutError):
+        return False

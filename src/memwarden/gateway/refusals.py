@@ -1,0 +1,34 @@
+"""A refusal, written in the kernel's own error format so that its clients raise as usual."""
+
+from typing import Any
+
+from memwarden.profiles.schema import Envelope
+from memwarden.refusal import Reason, Refusal
+from memwarden.wire import strict_json
+from memwarden.wire.http import Reply
+
+
+def render(refusal: Refusal, envelope: Envelope, request_id: str) -> Reply:
+    status = refusal.reason.status
+    values = {
+        "{status}": status,
+        "{code}": refusal.code,
+        "{message}": str(refusal),
+        "{request_id}": request_id,
+    }
+    headers = [("x-memwarden-reason", refusal.code)]
+    if status == 401:
+        error = ', error="invalid_token"' if refusal.reason is Reason.BAD_CREDENTIAL else ""
+        headers.append(("www-authenticate", f'Bearer realm="memwarden"{error}'))
+    return Reply(status, headers, strict_json.encode(_fill(envelope.refusal, values)))
+
+
+def _fill(template: Any, values: dict[str, Any]) -> Any:
+    match template:
+        case dict():
+            return {key: _fill(value, values) for key, value in template.items()}
+        case list():
+            return [_fill(value, values) for value in template]
+        case str():
+            return values.get(template, template)
+    return template

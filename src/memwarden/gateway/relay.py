@@ -1,0 +1,121 @@
+"""Takes an allowed call to the kernel, or to the cache, and brings back a filtered reply."""
+
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from memwarden.cache import Memo, Versions
+from memwarden.config.settings import Settings
+from memwarden.gateway.authorize import Judge
+from memwarden.policy.digest import digest, permission_hash
+from memwarden.policy.model import Resource
+from memwarden.profiles.reply import Answer, Parsed, filter_reply, parse_reply, refs_to_check
+from memwarden.profiles.request import Call, rewrite
+from memwarden.profiles.terms import Context
+from memwarden.wire.http import Outbound
+
+# What a stored answer takes besides its body: once, and for each item kept for the audit log.
+_ENTRY_BYTES, _ITEM_BYTES = 1024, 160
+
+
+class Errand:
+    """An allowed call, and the request that the kernel gets for it."""
+
+    def __init__(self, judge: Judge, call: Call, resources: list[Resource]) -> None:
+        self.judge, self.route, self.resources = judge, call.route, resources
+        self.tenant = judge.tenant
+        self.contexts = [Context(judge.actor, self.tenant.config, each) for each in resources]
+        self.contexts = self.contexts or [Context(judge.actor, self.tenant.config, None)]
+        self.outbound = rewrite(call, self.contexts[0])
+        self.tenant.body_limit.enforce(len(self.outbound.body or b""))
+
+    # A call that names no resource may touch any of the tenant's data. So its reads depend on
+    # every write, and every read depends on its writes.
+
+    @property
+    def scopes_read(self) -> list[Hashable]:
+        return self._scopes("unnamed writes" if self.resources else "all writes")
+
+    @property
+    def scopes_written(self) -> list[Hashable]:
+        scopes = self._scopes("all writes", *(() if self.resources else ("unnamed writes",)))
+        if self.route.action.changes_permissions:
+            scopes.append(self.tenant.permissions_scope)
+        return scopes
+
+    def _scopes(self, *wide: str) -> list[Hashable]:
+        tenant = self.tenant.name
+        return [
+            *((tenant, name) for name in wide),
+            *((tenant, "data", resource.id) for resource in self.resources),
+        ]
+
+
+class Relay:
+    def __init__(self, settings: Settings, versions: Versions) -> None:
+        self._versions = versions
+        self._json_depth = settings.limits.json_depth
+        self._replies = Memo(settings.cache.ttl, settings.cache.max_bytes, _weigh)
+
+    async def read(self, errand: Errand) -> tuple[Answer, bool]:
+        """The answer, and whether it came from the cache."""
+        cacheable = self._replies.ttl and errand.route.rule.cache
+        version = self._versions.current(errand.scopes_read) if cacheable else None
+        if version is None:
+            return await self._fetch(errand), False
+        return await self._replies.get(_cache_key(errand, version), lambda: self._fetch(errand))
+
+    async def write(self, errand: Errand) -> Answer:
+        async with _signed(errand) as outbound:
+            with self._versions.changing(errand.scopes_written):
+                parsed = await self._send(errand, outbound)
+        return await _filtered(errand, parsed)
+
+    async def _fetch(self, errand: Errand) -> Answer:
+        async with _signed(errand) as outbound:
+            parsed = await self._send(errand, outbound)
+        return await _filtered(errand, parsed)
+
+    async def _send(self, errand: Errand, outbound: Outbound) -> Parsed:
+        reply = await errand.tenant.upstream.send(outbound)
+        return parse_reply(errand.route, reply, self._json_depth)
+
+
+@asynccontextmanager
+async def _signed(errand: Errand) -> AsyncIterator[Outbound]:
+    """The request with the kernel's own per-user credential, where its route takes one."""
+    outbound, credential = errand.outbound, errand.route.rule.credential
+    if credential is None:
+        yield outbound
+        return
+    async with errand.tenant.keyring.headers_for(credential, errand.judge.actor.user) as headers:
+        yield replace(outbound, headers=[*outbound.headers, *headers])
+
+
+async def _filtered(errand: Errand, parsed: Parsed) -> Answer:
+    verdicts = await errand.judge.verdicts(refs_to_check(errand.route, parsed))
+    return filter_reply(errand.route, parsed, errand.contexts, verdicts)
+
+
+def _cache_key(errand: Errand, data_version: tuple[int, ...]) -> bytes:
+    tenant, judge, route = errand.tenant, errand.judge, errand.route
+    permissions = permission_hash(
+        (tenant.profile.version, judge.policy),
+        errand.resources,
+        viewer=None if route.same_for_all else judge.actor,
+    )
+    return digest(
+        tenant.name,
+        permissions,
+        data_version,
+        tenant.upstream.name,
+        route.pattern.text,
+        errand.outbound,
+    )
+
+
+def _weigh(answer: Answer) -> int | None:
+    if not answer.succeeded:
+        return None
+    items = len(answer.returned) + len(answer.stripped)
+    return len(answer.reply.body) + _ENTRY_BYTES + _ITEM_BYTES * items
