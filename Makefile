@@ -1,0 +1,33 @@
+# Each target sets up what it needs in .venv. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench install
+
+demo: .venv/.installed
+	@exec $(BIN)/memwarden demo $(ARGS)
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -q $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m bench $(ARGS)
+
+install: .venv/.installed
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@ .venv/.installed
