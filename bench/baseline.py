@@ -1,0 +1,126 @@
+"""The same job for one route, as a team would usually write it with FastAPI and httpx.
+
+It is neither tuned nor handicapped. The pool keeps its defaults, and the usual slips are avoided:
+no client for each request, no dependency in a thread, no `jsonable_encoder` over the reply.
+"""
+
+import asyncio
+import json
+import logging
+import os
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from typing import Annotated
+from uuid import uuid4
+
+import httpx
+import jwt
+from cachetools import TTLCache
+from fastapi import Depends, FastAPI, HTTPException
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel
+
+from bench.workload import AUDIENCE, ISSUER, LOOKUP_KEY, QUERY_PATH, TENANT
+
+kernel = httpx.AsyncClient(base_url=os.environ["KERNEL_URL"], headers={"x-tdai-service-id": TENANT})
+signing_keys: dict[str, jwt.PyJWK] = {}
+# Holding the task, not its result, lets concurrent misses share one look-up.
+facts: TTLCache[tuple[str, str], asyncio.Task[dict | None]] = TTLCache(maxsize=100_000, ttl=5)
+
+audit = logging.getLogger("audit")
+audit.setLevel(logging.INFO)
+audit.addHandler(logging.FileHandler(os.environ["AUDIT_PATH"]))
+
+
+@asynccontextmanager
+async def lifespan(_: FastAPI):
+    async with kernel:
+        jwks = jwt.PyJWKSet.from_dict((await kernel.get(os.environ["JWKS_URL"])).json())
+        signing_keys.update({key.key_id: key for key in jwks.keys})
+        yield
+
+
+app = FastAPI(lifespan=lifespan)
+
+
+class Query(BaseModel):
+    team_id: str
+    agent_id: str
+    session_id: str | None = None
+    task_id: str | None = None
+    time_start: str | None = None
+    time_end: str | None = None
+    limit: int | None = None
+    offset: int | None = None
+
+
+async def current_user(
+    bearer: Annotated[HTTPAuthorizationCredentials, Depends(HTTPBearer())],
+) -> str:
+    try:
+        claims = jwt.decode(
+            bearer.credentials,
+            signing_keys[jwt.get_unverified_header(bearer.credentials)["kid"]],
+            algorithms=["RS256"],
+            issuer=ISSUER,
+            audience=AUDIENCE,
+            options={"require": ["exp", "sub"]},
+        )
+    except (jwt.PyJWTError, KeyError):
+        raise HTTPException(401, "the token is not valid") from None
+    return claims["sub"]
+
+
+async def look_up(entity: str, entity_id: str) -> dict | None:
+    response = await kernel.post(
+        f"/v3/meta/{entity}/get",
+        json={f"{entity}_id": entity_id},
+        headers={"x-tdai-user-key": LOOKUP_KEY},
+    )
+    return response.json().get("data")
+
+
+async def fact(entity: str, entity_id: str) -> dict | None:
+    task = facts.get((entity, entity_id))
+    if task is None:
+        task = facts[entity, entity_id] = asyncio.create_task(look_up(entity, entity_id))
+    return await task
+
+
+def record(user: str, decision: str, **details: object) -> None:
+    line = {"time": datetime.now(UTC).isoformat(), "request_id": uuid4().hex, "tenant": TENANT}
+    line |= {"user": user, "route": QUERY_PATH, "decision": decision, **details}
+    audit.info(json.dumps(line))
+
+
+@app.post(QUERY_PATH)
+async def query_messages(query: Query, user: Annotated[str, Depends(current_user)]) -> JSONResponse:
+    memory_id = f"chat_memory-{query.team_id}-{query.agent_id}"
+    agent, asset = await fact("agent", query.agent_id), await fact("asset", memory_id)
+    if not agent or agent["team_id"] != query.team_id or agent["owner_user_id"] != user:
+        record(user, "deny", resource=memory_id)
+        raise HTTPException(403, "this memory is not yours")
+
+    scope = {"team_id": query.team_id, "agent_id": query.agent_id, "user_id": user}
+    response = await kernel.post(QUERY_PATH, json=query.model_dump(exclude_none=True) | scope)
+    if response.is_error:
+        raise HTTPException(502, "the kernel failed")
+
+    reply = response.json()
+    kept, stripped = [], []
+    for message in reply["data"]["messages"]:
+        in_scope = all(message.get(key) == value for key, value in scope.items())
+        (kept if in_scope else stripped).append(message)
+    if stripped:
+        reply["data"] = {"messages": kept, "total": len(kept)}
+
+    record(
+        user,
+        "allow",
+        resource=memory_id,
+        visibility=asset and asset["visibility"],
+        returned=[message["id"] for message in kept],
+        stripped=[message["id"] for message in stripped],
+    )
+    return JSONResponse(reply)

@@ -1,0 +1,69 @@
+"""The table, the verdict and what they were measured on."""
+
+import platform
+import re
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from bench.load import Sample
+from bench.servers import Server
+
+GOAL_RATIO, GOAL_REPLY_KB, GOAL_CONNECTIONS = 8, 8, 32
+
+_ROW = "{:<26}  {:>14}  {:>15}  {:>10}  {:>7}  {:>7}  {:>7}"
+_HEADINGS = ("", "CPU µs/request", "(min-max)", "requests/s", "p50 ms", "p99 ms", "RSS MiB")
+_PACKAGES = "memwarden aiohttp fastapi httpx uvicorn uvloop httptools pyjwt"
+
+
+def table(samples: dict[Server, list[Sample]]) -> str:
+    rows = [_row(server.name, rounds) for server, rounds in samples.items()]
+    return "\n".join([_ROW.format(*_HEADINGS), *rows])
+
+
+def verdict(ours: list[Sample], baseline: list[Sample], *, goal_applies: bool) -> str:
+    ratio = _medians(baseline).cpu_us / _medians(ours).cpu_us
+    by_round = [theirs.cpu_us / mine.cpu_us for mine, theirs in zip(ours, baseline, strict=True)]
+    outcome = ("met" if ratio >= GOAL_RATIO else "MISSED") if goal_applies else "not this run"
+    return (
+        f"With its reply cache off, Memwarden takes 1/{ratio:.2f} of the baseline's CPU "
+        f"(by round, 1/{min(by_round):.2f} to 1/{max(by_round):.2f}).\n"
+        f"Goal, at most 1/{GOAL_RATIO} on {GOAL_REPLY_KB} KB at {GOAL_CONNECTIONS} connections: "
+        f"{outcome}."
+    )
+
+
+def environment() -> str:
+    memory_gib = psutil.virtual_memory().total / 2**30
+    packages = ", ".join(f"{name} {version(name)}" for name in _PACKAGES.split())
+    return (
+        f"{_processor()}, {psutil.cpu_count()} logical cores, {memory_gib:.1f} GiB, "
+        f"{platform.system()} {platform.release()}, Python {platform.python_version()}\n{packages}"
+    )
+
+
+def _row(name: str, rounds: list[Sample]) -> str:
+    typical, cpu = _medians(rounds), [sample.cpu_us for sample in rounds]
+    return _ROW.format(
+        name,
+        f"{typical.cpu_us:,.0f}",
+        f"({min(cpu):,.0f}-{max(cpu):,.0f})",
+        f"{typical.per_second:,.0f}",
+        f"{typical.p50_ms:,.1f}",
+        f"{typical.p99_ms:,.1f}",
+        f"{typical.rss_mib:,.0f}",
+    )
+
+
+def _medians(rounds: list[Sample]) -> Sample:
+    return Sample(*map(median, zip(*rounds, strict=True)))
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        if model := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return model[1]
+    return platform.machine()
