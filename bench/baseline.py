@@ -23,6 +23,8 @@ from pydantic import BaseModel
 
 from bench.workload import AUDIENCE, ISSUER, LOOKUP_KEY, QUERY_PATH, TENANT
 
+AUDITED_ITEMS = 100
+
 kernel = httpx.AsyncClient(base_url=os.environ["KERNEL_URL"], headers={"x-tdai-service-id": TENANT})
 signing_keys: dict[str, jwt.PyJWK] = {}
 # Holding the task, not its result, lets concurrent misses share one look-up.
@@ -120,7 +122,7 @@ async def query_messages(query: Query, user: Annotated[str, Depends(current_user
         "allow",
         resource=memory_id,
         visibility=asset and asset["visibility"],
-        returned=[message["id"] for message in kept],
-        stripped=[message["id"] for message in stripped],
+        returned=[message["id"] for message in kept[:AUDITED_ITEMS]],
+        stripped=[message["id"] for message in stripped[:AUDITED_ITEMS]],
     )
     return JSONResponse(reply)

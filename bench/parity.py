@@ -21,7 +21,7 @@ def check_job(proxy: Server, kernel: Server, issuer: Issuer, page: list[dict]) -
         "refuses a non-owner": _ask(proxy, stranger, query()).status_code == 403,
         "pins the owner": _data(proxy, owner, misnamed) == whole,
         "strips a foreign item": _data(proxy, owner, leaky) == whole,
-        "audits what it returns": page[-1]["id"] in proxy.audit.read_text(),
+        "audits what it returns": page[0]["id"] in proxy.audit.read_text(),
     }
     if neglected := [duty for duty, done in duties.items() if not done]:
         raise Failure(f"{proxy.name} fails these checks: {', '.join(neglected)}")

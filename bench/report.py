@@ -3,7 +3,7 @@
 import platform
 import re
 from contextlib import suppress
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from statistics import median
 
@@ -16,7 +16,8 @@ GOAL_RATIO, GOAL_REPLY_KB, GOAL_CONNECTIONS = 8, 8, 32
 
 _ROW = "{:<26}  {:>14}  {:>15}  {:>10}  {:>7}  {:>7}  {:>7}"
 _HEADINGS = ("", "CPU µs/request", "(min-max)", "requests/s", "p50 ms", "p99 ms", "RSS MiB")
-_PACKAGES = "memwarden aiohttp fastapi httpx uvicorn uvloop httptools pyjwt"
+# httpx does not require sniffio, but without it retries the import several times a request.
+_PACKAGES = "memwarden aiohttp fastapi httpx sniffio uvicorn uvloop httptools pyjwt"
 
 
 def table(samples: dict[Server, list[Sample]]) -> str:
@@ -38,7 +39,7 @@ def verdict(ours: list[Sample], baseline: list[Sample], *, goal_applies: bool) -
 
 def environment() -> str:
     memory_gib = psutil.virtual_memory().total / 2**30
-    packages = ", ".join(f"{name} {version(name)}" for name in _PACKAGES.split())
+    packages = ", ".join(f"{name} {_version(name)}" for name in _PACKAGES.split())
     return (
         f"{_processor()}, {psutil.cpu_count()} logical cores, {memory_gib:.1f} GiB, "
         f"{platform.system()} {platform.release()}, Python {platform.python_version()}\n{packages}"
@@ -60,6 +61,13 @@ def _row(name: str, rounds: list[Sample]) -> str:
 
 def _medians(rounds: list[Sample]) -> Sample:
     return Sample(*map(median, zip(*rounds, strict=True)))
+
+
+def _version(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return "absent"
 
 
 def _processor() -> str:
