@@ -22,8 +22,11 @@ def check_rule(key: str, rule: Rule, profile: Document) -> Action:
         _check_variables(f"{key}.match", pattern, rule)
     for index, each in enumerate(rule.filter):
         _check_filter(f"{key}.filter[{index}]", each)
-    for field in rule.returns:
-        _require_in_body(f"{key}.returns", field)
+    for name, fields in (("returns", rule.returns), ("unfiltered", rule.unfiltered)):
+        for field in fields:
+            _require_in_body(f"{key}.{name}", field)
+            if field.many:
+                raise Invalid(f"{key}.{name}", f"{field} may not go through a list")
     if rule.cache and not rule.action.changes_nothing:
         raise Invalid(f"{key}.cache", f"a {rule.action} cannot be cached")
     if rule.cache and any(each.check for each in rule.filter):

@@ -115,9 +115,12 @@ def _require_fields(route: Route, message: Message) -> None:
             raise _not_understood(f"it has no {each.items}")
         if each.total and type(each.total.get(message)) is not int:
             raise _not_understood(f"it has no {each.total}")
-    for required in route.rule.returns:
-        if not required.holders(message) or MISSING in required.values(message):
-            raise _not_understood(f"it has no {required}")
+    for plain in route.rule.returns:
+        if (value := plain.get(message)) is MISSING or isinstance(value, dict | list):
+            raise _not_understood(f"it has no plain value at {plain}")
+    for whole in route.rule.unfiltered:
+        if whole.get(message) is MISSING:
+            raise _not_understood(f"it has no {whole}")
 
 
 def _apply(

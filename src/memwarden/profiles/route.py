@@ -30,12 +30,9 @@ class Route:
 
         lists = [each.items for each in rule.filter if each.items.steps[-1] == EACH]
         totals = [each.total for each in rule.filter if each.total]
-        self.error_shape = Shape.of(filter(None, [self.envelope.code, *self.envelope.fields]))
-        self.reply_shape = Shape.of(
-            filter(
-                None, [self.envelope.code, *self.envelope.fields, *rule.returns, *lists, *totals]
-            )
-        )
+        always = [*filter(None, [self.envelope.code]), *self.envelope.fields]
+        self.error_shape = Shape.of(always)
+        self.reply_shape = Shape.of([*always, *rule.returns, *rule.unfiltered, *lists, *totals])
 
         # Everyone who may read a resource gets the same reply, unless the rule looks at who asks.
         self.same_for_all = (

@@ -69,6 +69,7 @@ class Rule(Table, frozen=True):
     credential: Credential | None = None
     thread: Field | None = None
     returns: tuple[Field, ...] = ()
+    unfiltered: tuple[Field, ...] = ()
     filter: tuple[Filter, ...] = ()
     cache: bool = False
 
