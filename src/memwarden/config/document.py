@@ -63,8 +63,7 @@ def convert(value: Any, shape: type[T], key: str = "", hook: Hook | None = None)
 
 def _blame_part(value: Any, shape: Any, key: str, hook: Hook | None) -> None:
     """Descends to the faulty part, because msgspec's own path leaves out the names of entries."""
-    shapes = [shape] if get_origin(shape) in (None, dict, tuple) else list(get_args(shape))
-    for option in shapes:
+    for option in _options(shape):
         if isinstance(value, list) and get_origin(option) is tuple:
             for index, element in enumerate(value):
                 convert(element, get_args(option)[0], f"{key}[{index}]", hook)
@@ -73,6 +72,13 @@ def _blame_part(value: Any, shape: Any, key: str, hook: Hook | None) -> None:
                 convert(entry, get_args(option)[1], _join(key, name), hook)
         elif isinstance(value, dict) and isinstance(option, msgspec.StructMeta):
             _blame_field(value, option, key, hook)
+
+
+def _options(shape: Any) -> list[Any]:
+    """The plain types within a union or an annotation."""
+    if get_origin(shape) in (None, dict, tuple):
+        return [shape]
+    return [option for member in get_args(shape) for option in _options(member)]
 
 
 def _blame_field(table: dict[str, Any], shape: Any, key: str, hook: Hook | None) -> None:

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import secrets
 import traceback
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from os import PathLike
 from pathlib import Path
 
+from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from memwarden.audit import AuditLog, Record
@@ -45,16 +47,19 @@ class Gateway:
         if scope["type"] == "http":
             await self._serve(Client(scope, receive, send, self._deployment.settings.limits))
         elif scope["type"] == "lifespan":
-            await receive()
-            await send({"type": "lifespan.startup.complete"})
-            await receive()
-            await self.close()
-            await send({"type": "lifespan.shutdown.complete"})
+            await Router(lifespan=self.lifespan).lifespan(scope, receive, send)
         else:
             await send({"type": "websocket.close"})
 
+    @asynccontextmanager
+    async def lifespan(self, _app: object) -> AsyncIterator[None]:
+        """For an app that mounts this one, since a mount passes on no lifespan events."""
+        try:
+            yield
+        finally:
+            await self.close()
+
     async def close(self) -> None:
-        """For a host that does not send lifespan events, as when the app is mounted."""
         for upstream in self._upstreams.values():
             await upstream.close()
         self._audit.close()

@@ -1,11 +1,18 @@
 """Rules that are well-formed and would still leak or break. Each is an error at load."""
 
+import re
+
 from memwarden.config.document import Invalid
 from memwarden.policy.model import Action
 from memwarden.profiles.route import selectors, sources
 from memwarden.profiles.schema import Document, Filter, Rule, Selector
 from memwarden.profiles.terms import Pattern
 from memwarden.wire.fields import EACH, Field
+
+_OWN_HEADERS = re.compile(
+    r"(proxy-)?authorization|cookie|host|connection|upgrade|expect|te|trailer|transfer-encoding"
+    r"|accept(-encoding)?|content-(length|type|encoding)"
+)
 
 
 def check_rule(key: str, rule: Rule, profile: Document) -> Action:
@@ -18,6 +25,9 @@ def check_rule(key: str, rule: Rule, profile: Document) -> Action:
     for selector in selectors(rule):
         _check_selector(f"{key}.{'resource' if selector is rule.resource else 'also'}", selector)
     _check_pins(f"{key}.pin", rule)
+    for field in (*rule.accept, *rule.confine, *rule.pin):
+        if field.steps[0] == "header" and _OWN_HEADERS.fullmatch(field.steps[1]):
+            raise Invalid(key, f"{field} is the gateway's own to send or withhold")
     for pattern in rule.match:
         _check_variables(f"{key}.match", pattern, rule)
     for index, each in enumerate(rule.filter):

@@ -1,0 +1,167 @@
+"""The commands, as real processes."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.gateway import Gateway
+from tests.support.servers import eventually
+from tests.support.settings import merged, minimal, write_toml
+
+COMMAND = [sys.executable, "-m", "memwarden"]
+WRITE = "/v3/core/write"
+
+
+def run(*arguments):
+    return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=60)
+
+
+@contextmanager
+def started(*arguments):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    env = os.environ | {"COLUMNS": "80"}
+    with subprocess.Popen([*COMMAND, *arguments], env=env, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def announced_url(process):
+    return next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line)))
+
+
+def is_refused(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", httpx.URL(url).port)) != 0
+
+
+@pytest.fixture
+def serve(settings, http, tmp_path):
+    @contextmanager
+    def serve(**changes):
+        whole = merged(merged(settings, {"server": {"listen": "127.0.0.1:0"}}), changes)
+        with started("serve", "--config", write_toml(tmp_path / "gateway.toml", whole)) as process:
+            yield process, Gateway(http, announced_url(process), tmp_path / "audit.jsonl")
+
+    return serve
+
+
+def test_check_summarises_and_warns(tmp_path):
+    jwt = {"issuer": "https://idp.example", "audience": "m", "tenant_claim": "tenant"}
+    settings = merged(minimal(), {"auth": {"root_token": "short", "jwt": [jwt]}})
+
+    result = run("check", "--config", write_toml(tmp_path / "gateway.toml", settings))
+
+    assert result.returncode == 0
+    assert "profile tencentdb, 38 open routes" in result.stdout
+    assert "realm main: auth.proxy, https://idp.example (the same id" in result.stdout
+    assert "auth.root_token has under 16 characters" in result.stderr
+    assert "tenants.acme has no admin_key" in result.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["gateway.toml"]
+
+
+@pytest.mark.parametrize("command", ["check", "serve"])
+def test_a_wrong_setting_is_one_line(tmp_path, command):
+    file = write_toml(tmp_path / "g.toml", merged(minimal(), {"auth": {"root_token": ""}}))
+    result = run(command, "--config", file)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr == f"error: {file}: auth.root_token: the secret is empty\n"
+
+
+def test_a_port_in_use_names_the_setting(tmp_path, mock):
+    settings = merged(minimal(), {"server": {"listen": mock.url.removeprefix("http://")}})
+    result = run("serve", "--config", write_toml(tmp_path / "g.toml", settings))
+    assert result.returncode == 1
+    assert "g.toml: server.listen: cannot listen" in result.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_shutdown_finishes_the_write_in_flight(serve, office, kernel, gate, background, stop):
+    kernel.script(WRITE, gate)
+    with serve() as (process, gateway):
+        writing = background(gateway.post, "alice", WRITE, office.diary.ids | {"content": "last"})
+        eventually(lambda: gate.arrived)
+        process.send_signal(stop)
+        eventually(lambda: is_refused(gateway.url))
+        gate.open()
+        output, errors = process.communicate(timeout=20)
+
+    assert writing.result().is_success
+    assert (process.returncode, errors) == (0, "")
+    assert [json.loads(line)["status"] for line in output.splitlines()] == [200]
+
+
+def test_shutdown_does_not_wait_for_ever(serve, office, kernel, gate, background):
+    kernel.script(WRITE, gate)
+    with serve(server={"shutdown_timeout": 1}) as (process, gateway):
+        background(gateway.post, "alice", WRITE, office.diary.ids | {"content": "last"})
+        eventually(lambda: gate.arrived)
+        process.terminate()
+        output, _ = process.communicate(timeout=15)
+    assert json.loads(output)["reason"] == "INTERRUPTED"
+
+
+def test_several_workers_serve_and_share_one_audit_file(serve, office, background):
+    uncached = {"cache": {"ttl": 0, "facts_ttl": 0}, "audit": {"path": "audit.jsonl"}}
+    with serve(server={"workers": 2}, **uncached) as (process, gateway):
+        users = ["alice", "bob"] * 10
+        replies = [background(gateway.post, user, "core/read", office.diary.ids) for user in users]
+        assert [each.result().status_code for each in replies] == [200, 403] * 10
+        process.terminate()
+        assert process.wait(20) == 0
+    assert sorted(record["user"] for record in gateway.audit()) == sorted(users)
+    assert is_refused(gateway.url)
+
+
+def test_the_sample_kernel_keeps_its_data(tmp_path, http):
+    def call(route, **body):
+        with started("sample-kernel", "--port", "0", "--data", tmp_path / "new") as process:
+            headers = {"authorization": "Bearer any", "x-tdai-service-id": "s"}
+            url = f"{announced_url(process)}/v3/core/{route}"
+            return http.post(url, json={"team_id": "t", "agent_id": "a", **body}, headers=headers)
+
+    call("write", content="kept")
+    assert call("read").json()["data"]["content"] == "kept"
+
+
+def test_the_demo_shows_the_difference_and_leaves_nothing_behind(http):
+    def paste(curl):
+        _, _, url, *options = shlex.split(curl)
+        values = options[1::2]
+        return http.post(
+            url, headers=dict(each.split(": ") for each in values[:-1]), content=values[-1]
+        )
+
+    with started("demo", "--port", "0") as process:
+        lines = []
+        while not lines or "Ctrl-C" not in lines[-1]:
+            lines.append(process.stdout.readline())
+            assert lines[-1], process.stderr.read()
+        alices, bobs = (paste(line) for line in lines if "curl" in line)
+        audit_file = Path(shlex.split(next(line for line in lines if "tail" in line))[-1])
+        assert audit_file.exists()
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=20) == ("", "")
+
+    rows = [re.split(r" {2,}", line.strip()) for line in lines if re.match(r"  [a-z]+  ", line)]
+    assert [row[2:] for row in rows[:2]] == [["read", "read"]] * 2
+    assert len(rows) == 9
+    for _, _, bare, guarded in rows[2:]:
+        assert bare in ("LEAKED", "DESTROYED")
+        assert guarded.startswith(("403 ", "404 "))
+    assert "interviewing" in alices.text
+    assert bobs.status_code == 403
+    assert process.returncode == 0
+    assert is_refused(str(alices.url))
+    assert not audit_file.parent.exists()

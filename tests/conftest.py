@@ -1,0 +1,121 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from memwarden import create_app
+from memwarden.cli.server import gateway_options, listen, serving
+from memwarden.config.load import load_settings
+from memwarden.sample_kernel import create_kernel
+from tests.support.gateway import Gateway, Host
+from tests.support.issuer import Issuer
+from tests.support.office import KERNEL_KEY, Office
+from tests.support.servers import Gate, tapped
+from tests.support.settings import merged, minimal, write_toml
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def http():
+    with httpx.Client(trust_env=False, timeout=20) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def taps(tmp_path_factory):
+    app = create_kernel(tmp_path_factory.mktemp("kernel"), KERNEL_KEY)
+    with tapped(app) as kernel, tapped() as mock, tapped() as bystander:
+        yield kernel, mock, bystander
+
+
+@pytest.fixture(scope="session")
+def host(tmp_path_factory):
+    file = write_toml(tmp_path_factory.mktemp("host") / "gateway.toml", minimal())
+    host, options = Host(), gateway_options(load_settings(file))
+    with serving(host, listen("127.0.0.1", 0), interface="asgi3", **options) as host.url:
+        yield host
+
+
+@pytest.fixture
+def kernel(taps):
+    """The sample kernel, and all that the gateway has sent it in this test."""
+    taps[0].reset()
+    return taps[0]
+
+
+@pytest.fixture
+def mock(taps):
+    """A server that answers only as scripted."""
+    taps[1].reset()
+    return taps[1]
+
+
+@pytest.fixture
+def bystander(taps):
+    """A server that the gateway must never call."""
+    taps[2].reset()
+    return taps[2]
+
+
+@pytest.fixture
+def issuer(mock):
+    return Issuer(mock)
+
+
+@pytest.fixture
+def office(http, kernel):
+    return Office(http, kernel.url)
+
+
+@pytest.fixture
+def start(http, host, tmp_path):
+    """Starts a gateway from whole settings."""
+
+    def start(settings):
+        settings = merged({"audit": {"path": "audit.jsonl"}}, settings)
+        host.replace(create_app(write_toml(tmp_path / "gateway.toml", settings)))
+        return Gateway(http, host.url, tmp_path / "audit.jsonl")
+
+    yield start
+    host.replace(None)
+
+
+@pytest.fixture
+def settings(kernel, office):
+    """Settings that put the gateway in front of `office`, as the tenant acme."""
+    return merged(
+        minimal(),
+        {
+            # Long enough that a test of staleness cannot pass by being slow.
+            "cache": {"ttl": 600, "facts_ttl": 600},
+            "upstreams": {"core": {"url": kernel.url, "token": KERNEL_KEY}},
+            "tenants": {"acme": office.as_tenant()},
+        },
+    )
+
+
+@pytest.fixture
+def deploy(start, settings):
+    """Starts a gateway in front of `office`, with changes to the usual settings."""
+    return lambda **changes: start(merged(settings, changes))
+
+
+@pytest.fixture
+def gateway(deploy):
+    return deploy()
+
+
+@pytest.fixture
+def background():
+    with ThreadPoolExecutor(32) as pool:
+        yield pool.submit
+
+
+@pytest.fixture
+def gate(background):
+    gate = Gate()
+    yield gate
+    gate.open()

@@ -1,0 +1,81 @@
+from dataclasses import replace
+from itertools import product
+
+import pytest
+
+from memwarden.policy.digest import digest, permission_hash
+from memwarden.policy.model import Action, Actor, Facts, Resource
+from memwarden.policy.rules import Policy
+
+ALICE, BOB = Actor("acme", "alice"), Actor("acme", "bob")
+DIARY = Resource("acme", "memory", "diary", owner="alice", team="red")
+VISIBILITIES = ("private", "team", "agent", "restricted", "task", "unheard of")
+BOTH = (False, True)
+
+
+def allowed_to_bob(policy):
+    return {
+        (action.value, visibility, "member" * member, "borrower" * borrowed)
+        for action, visibility, member, borrowed in product(Action, VISIBILITIES, BOTH, BOTH)
+        if policy.decide(
+            BOB, action, replace(DIARY, visibility=visibility), Facts(0, member, borrowed)
+        ).allowed
+    }
+
+
+def test_this_is_all_that_anyone_but_the_owner_may_do():
+    assert allowed_to_bob(Policy()) == {
+        ("read", "team", "member", ""),
+        ("read", "team", "member", "borrower"),
+        ("read", "agent", "member", "borrower"),
+        ("bind", "team", "member", ""),
+        ("bind", "team", "member", "borrower"),
+        ("bind", "agent", "member", ""),
+        ("bind", "agent", "member", "borrower"),
+    }
+
+
+def test_a_surviving_loan_adds_one_case():
+    added = allowed_to_bob(Policy(borrow_survives_private=True)) - allowed_to_bob(Policy())
+    assert added == {("read", "private", "member", "borrower")}
+
+
+@pytest.mark.parametrize("action", Action)
+def test_the_owner_needs_no_facts_and_another_tenants_resource_does_not_exist(action):
+    expired = replace(DIARY, shared_until=0)
+    assert Policy().decide(ALICE, action, expired, Facts(now=1)).allowed
+    namesake = Policy().decide(Actor("globex", "alice"), action, DIARY, Facts(0, True, True))
+    assert (namesake.allowed, namesake.reason) == (False, "NOT_FOUND")
+
+
+@pytest.mark.parametrize(("now", "allowed"), [(99, True), (100, False)])
+def test_sharing_ends_at_its_expiry(now, allowed):
+    shared = replace(DIARY, visibility="team", shared_until=100)
+    assert Policy().decide(BOB, Action.READ, shared, Facts(now, True, True)).allowed is allowed
+
+
+def test_no_two_inputs_share_a_digest():
+    inputs = [
+        ("a:b", "c"),
+        ("a", "b:c"),
+        ("a:b:c",),
+        (1,),
+        (True,),
+        (1.0,),
+        ("1",),
+        (b"1",),
+        ([1],),
+    ]
+    assert len({digest(*parts) for parts in inputs}) == len(inputs)
+
+
+def test_the_permission_hash_follows_everything_that_it_covers():
+    hashes = [
+        permission_hash("v1", [DIARY], None),
+        permission_hash("v2", [DIARY], None),
+        permission_hash("v1", [replace(DIARY, owner="bob")], None),
+        permission_hash("v1", [replace(DIARY, visibility="team")], None),
+        permission_hash("v1", [DIARY], ALICE),
+        permission_hash("v1", [DIARY], BOB),
+    ]
+    assert len(set(hashes)) == len(hashes)
