@@ -9,7 +9,7 @@ import msgspec
 
 from memwarden.config import settings
 from memwarden.policy.model import Action
-from memwarden.profiles.reply import Item
+from memwarden.profiles.items import Item, Tally
 from memwarden.refusal import Reason, Refusal
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,8 @@ class AuditLog:
         self._max_items = config.max_items
         self._descriptor: int | None = None
 
-    def list_items(self, record: Record, returned: list[Item], stripped: list[Item]) -> None:
+    def list_items(self, record: Record, tally: Tally) -> None:
+        returned, stripped = tally.returned, tally.stripped
         record.returned = returned[: self._max_items]
         record.stripped = stripped[: self._max_items]
         record.returned_more = len(returned) - len(record.returned)

@@ -210,7 +210,7 @@ def test_a_filter_that_raises_shows_nothing(gateway, office, monkeypatch, caplog
     def broken(item, *_):
         raise KeyError(item)
 
-    monkeypatch.setattr("memwarden.profiles.reply._scope_of", broken)
+    monkeypatch.setattr("memwarden.profiles.items.id_at", broken)
     response = gateway.post("alice", QUERY, office.diary.ids)
 
     assert refusal(response) == (500, "INTERNAL_ERROR")

@@ -1,7 +1,7 @@
-from dataclasses import replace
 from itertools import product
 
 import pytest
+from msgspec.structs import replace
 
 from memwarden.policy.digest import digest, permission_hash
 from memwarden.policy.model import Action, Actor, Facts, Resource

@@ -8,7 +8,7 @@ from memwarden.directory.interface import Directory
 from memwarden.gateway.tenants import Tenant
 from memwarden.policy.model import Action, Actor, Decision, Facts, Ref, Resource
 from memwarden.policy.rules import AS_OWNER, Policy, decide_bindings
-from memwarden.profiles.reply import Verdict
+from memwarden.profiles.items import Verdict
 from memwarden.profiles.request import Call
 from memwarden.refusal import Reason
 

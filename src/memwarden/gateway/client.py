@@ -1,8 +1,7 @@
 """The client's side of one ASGI exchange."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from typing import cast
 
 from starlette.types import Receive, Scope, Send
 
@@ -53,28 +52,9 @@ class Client:
         limit.enforce(len(body))
         return body
 
-    @asynccontextmanager
-    async def while_connected(self) -> AsyncIterator[None]:
-        """Abandons the block if the client hangs up. ASGI would let it run on."""
-        watchers: list[asyncio.Task[None]] = []
-
-        async def watch(cut_off: asyncio.Timeout) -> None:
-            if (await self._receive())["type"] == "http.disconnect":
-                cut_off.reschedule(0)
-
-        try:
-            async with asyncio.timeout(None) as cut_off:
-                timer = asyncio.get_running_loop().call_later(
-                    _WATCH_AFTER, lambda: watchers.append(asyncio.create_task(watch(cut_off)))
-                )
-                try:
-                    yield
-                finally:
-                    timer.cancel()
-                    for watcher in watchers:
-                        watcher.cancel()
-        except TimeoutError:
-            raise Refusal(Reason.CLIENT_LEFT) from None
+    def while_connected(self) -> "_HangUpWatch":
+        """For use once the body has been read."""
+        return _HangUpWatch(self._receive)
 
     async def answer(self, reply: Reply, request_id: str) -> None:
         headers = [
@@ -101,3 +81,29 @@ class Client:
             limit.enforce(len(body))
             if not event.get("more_body"):
                 return bytes(body)
+
+
+class _HangUpWatch:
+    """Abandons a block when the client hangs up. ASGI would let it run on."""
+
+    def __init__(self, receive: Receive) -> None:
+        self._receive = receive
+        self._task = cast("asyncio.Task[None]", asyncio.current_task())
+        self._hung_up = False
+
+    def __enter__(self) -> None:
+        self._pending: asyncio.Handle | asyncio.Task[None]
+        self._pending = self._task.get_loop().call_later(_WATCH_AFTER, self._start)
+
+    def __exit__(self, *_: object) -> None:
+        self._pending.cancel()
+        # A further cancellation is the server's own, and goes on its way.
+        if self._hung_up and not self._task.uncancel():
+            raise Refusal(Reason.CLIENT_LEFT) from None
+
+    def _start(self) -> None:
+        self._pending = asyncio.create_task(self._watch())
+
+    async def _watch(self) -> None:
+        if (await self._receive())["type"] == "http.disconnect":
+            self._hung_up = self._task.cancel()

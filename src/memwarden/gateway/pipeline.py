@@ -1,6 +1,6 @@
 """The way of a request. Each step either raises a refusal or hands its result to the next."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from memwarden.audit import AuditLog, Record
 from memwarden.config.settings import Settings
@@ -32,7 +32,7 @@ class Pipeline:
         call = await self._read_call(tenant, path, client, record)
         judge = Judge(self._settings.policy, tenant, actor)
 
-        async with client.while_connected():
+        with client.while_connected():
             resources = await judge.authorize(call, record)
             errand = Errand(judge, call, resources)
             if call.route.action.changes_nothing:
@@ -42,7 +42,7 @@ class Pipeline:
         # A write is seen through even if its client leaves, so that its outcome is known.
         if self._audit.failing:
             raise Refusal(Reason.AUDIT_FAILED)
-        return self._deliver(await self._relay.write(errand), None, record)
+        return self._deliver(await self._relay.fetch(errand), None, record)
 
     async def _identify(self, request: Request, record: Record) -> tuple[Tenant, Actor]:
         caller = await self._ladder.identify(request)
@@ -77,7 +77,7 @@ class Pipeline:
         return call
 
     def _deliver(self, answer: Answer, cache: str | None, record: Record) -> Reply:
-        self._audit.list_items(record, answer.returned, answer.stripped)
+        self._audit.list_items(record, answer.tally)
         record.cache = cache
         if cache is None:
             return answer.reply

@@ -1,8 +1,9 @@
 """Takes an allowed call to the kernel, or to the cache, and brings back a filtered reply."""
 
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager
-from dataclasses import replace
+from collections.abc import Hashable
+from contextlib import nullcontext
+
+from msgspec.structs import replace
 
 from memwarden.cache import Memo, Versions
 from memwarden.config.settings import Settings
@@ -62,39 +63,27 @@ class Relay:
         cacheable = self._replies.ttl and errand.route.rule.cache
         version = self._versions.current(errand.scopes_read) if cacheable else None
         if version is None:
-            return await self._fetch(errand), False
-        return await self._replies.get(_cache_key(errand, version), lambda: self._fetch(errand))
+            return await self.fetch(errand), False
+        return await self._replies.get(_cache_key(errand, version), lambda: self.fetch(errand))
 
-    async def write(self, errand: Errand) -> Answer:
-        async with _signed(errand) as outbound:
-            with self._versions.changing(errand.scopes_written):
-                parsed = await self._send(errand, outbound)
-        return await _filtered(errand, parsed)
-
-    async def _fetch(self, errand: Errand) -> Answer:
-        async with _signed(errand) as outbound:
-            parsed = await self._send(errand, outbound)
-        return await _filtered(errand, parsed)
+    async def fetch(self, errand: Errand) -> Answer:
+        """Always from the kernel, with its own per-user credential where the route takes one."""
+        route, judge = errand.route, errand.judge
+        if route.rule.credential is None:
+            parsed = await self._send(errand, errand.outbound)
+        else:
+            keyring = errand.tenant.keyring
+            async with keyring.headers_for(route.rule.credential, judge.actor.user) as headers:
+                signed = replace(errand.outbound, headers=[*errand.outbound.headers, *headers])
+                parsed = await self._send(errand, signed)
+        verdicts = await judge.verdicts(refs_to_check(route, parsed))
+        return filter_reply(route, parsed, errand.contexts, verdicts)
 
     async def _send(self, errand: Errand, outbound: Outbound) -> Parsed:
-        reply = await errand.tenant.upstream.send(outbound)
-        return parse_reply(errand.route, reply, self._json_depth)
-
-
-@asynccontextmanager
-async def _signed(errand: Errand) -> AsyncIterator[Outbound]:
-    """The request with the kernel's own per-user credential, where its route takes one."""
-    outbound, credential = errand.outbound, errand.route.rule.credential
-    if credential is None:
-        yield outbound
-        return
-    async with errand.tenant.keyring.headers_for(credential, errand.judge.actor.user) as headers:
-        yield replace(outbound, headers=[*outbound.headers, *headers])
-
-
-async def _filtered(errand: Errand, parsed: Parsed) -> Answer:
-    verdicts = await errand.judge.verdicts(refs_to_check(errand.route, parsed))
-    return filter_reply(errand.route, parsed, errand.contexts, verdicts)
+        route = errand.route
+        is_read = route.action.changes_nothing
+        with nullcontext() if is_read else self._versions.changing(errand.scopes_written):
+            return parse_reply(route, await errand.tenant.upstream.send(outbound), self._json_depth)
 
 
 def _cache_key(errand: Errand, data_version: tuple[int, ...]) -> bytes:
@@ -117,5 +106,5 @@ def _cache_key(errand: Errand, data_version: tuple[int, ...]) -> bytes:
 def _weigh(answer: Answer) -> int | None:
     if not answer.succeeded:
         return None
-    items = len(answer.returned) + len(answer.stripped)
+    items = len(answer.tally.returned) + len(answer.tally.stripped)
     return len(answer.reply.body) + _ENTRY_BYTES + _ITEM_BYTES * items

@@ -1,8 +1,9 @@
 """What a credential proves, and the name that a kernel knows its holder by."""
 
 import re
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from memwarden.config.settings import MAIN_REALM
 from memwarden.wire.http import Request
@@ -11,8 +12,7 @@ _ENCODED = "mw--"
 _NOT_PLAIN = re.compile(rb"[^a-z0-9]")
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(Struct, frozen=True):
     rung: str
     realm: str
     id: str

@@ -1,7 +1,8 @@
 """The words that the rules are written in."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from memwarden.refusal import Reason
 
@@ -30,14 +31,12 @@ class Action(StrEnum):
         return self.changes_permissions or self in (Action.DELETE, Action.CLEAR)
 
 
-@dataclass(frozen=True, slots=True)
-class Actor:
+class Actor(Struct, frozen=True):
     tenant: str
     user: str  # the id by which the kernel knows this person
 
 
-@dataclass(frozen=True, slots=True)
-class Ref:
+class Ref(Struct, frozen=True):
     """How a request names a resource. Only a directory can say what the name stands for."""
 
     kind: str
@@ -46,8 +45,7 @@ class Ref:
     agent: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Resource:
+class Resource(Struct, frozen=True):
     tenant: str
     kind: str
     id: str
@@ -59,8 +57,7 @@ class Resource:
     shared_until: float = float("inf")  # epoch seconds
 
 
-@dataclass(frozen=True, slots=True)
-class Facts:
+class Facts(Struct, frozen=True):
     """How the actor stands to one resource. A fact only ever adds access."""
 
     now: float
@@ -68,8 +65,7 @@ class Facts:
     borrowed: bool = False  # bound to an active agent that the actor owns in that team
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     allowed: bool
     reason: str  # the ground when allowed; otherwise the name of a `Reason`
 

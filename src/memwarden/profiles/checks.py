@@ -91,7 +91,7 @@ def _check_variables(key: str, pattern: Pattern, rule: Rule) -> None:
 
 def _check_filter(key: str, each: Filter) -> None:
     _require_in_body(f"{key}.items", each.items)
-    is_list = each.items.steps[-1] == EACH
+    is_list = each.items.many
     if EACH in each.items.steps[:-1]:
         raise Invalid(f"{key}.items", "only the last step may be []")
     if not (each.match or each.check):

@@ -1,50 +1,35 @@
 """A kernel's reply, understood and then cut down to what the caller may see."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from memwarden.policy.model import Ref, Resource
+from memwarden.policy.model import Ref
+from memwarden.profiles.items import Tally, Verdict, id_at, sift
 from memwarden.profiles.route import Route
 from memwarden.profiles.schema import Envelope, Filter
-from memwarden.profiles.terms import Context, ItemKey
+from memwarden.profiles.terms import Context
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
-from memwarden.wire.fields import EACH, MISSING, Message, WrongShape, dig
-from memwarden.wire.http import Reply, is_id
+from memwarden.wire.fields import MISSING, Message, WrongShape, dig
+from memwarden.wire.http import Reply
 from memwarden.wire.shape import Shape
 
 
-class Item(Struct, frozen=True, gc=False):
-    """What the audit log may know of a thing in a reply."""
+class Parsed(Struct, frozen=True):
+    """A reply that has every field that its route expects, or is an error in due form."""
 
-    id: str | None
-    owner: str | None
-    visibility: str | None
-
-
-class Verdict(NamedTuple):
-    resource: Resource | None
-    readable: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Parsed:
     raw: Reply
     message: Message
     succeeded: bool
 
 
-@dataclass(slots=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """A reply that is fit for the caller."""
 
     reply: Reply
     succeeded: bool
-    returned: list[Item] = field(default_factory=list)
-    stripped: list[Item] = field(default_factory=list)
+    tally: Tally
 
 
 def parse_reply(route: Route, raw: Reply, max_depth: int) -> Parsed:
@@ -54,48 +39,43 @@ def parse_reply(route: Route, raw: Reply, max_depth: int) -> Parsed:
         raise _not_understood(f"its status is {raw.status}")
     try:
         message = {"body": strict_json.decode(raw.body, max_depth)} if raw.body else {}
-        succeeded = _succeeded(route.envelope, raw.status, message)
-        if succeeded:
-            _require_fields(route, message)
-    except (strict_json.JsonError, WrongShape) as error:
+    except strict_json.JsonError as error:
         raise _not_understood(str(error)) from None
+    succeeded = _succeeded(route.envelope, raw.status, message)
+    if succeeded:
+        _require_fields(route, message)
     return Parsed(raw, message, succeeded)
 
 
 def refs_to_check(route: Route, parsed: Parsed) -> set[Ref]:
     """The resources that need a verdict before the reply can be filtered."""
     return {
-        Ref(each.check.kind, item_id)
-        for each in route.rule.filter
-        if each.check and parsed.succeeded
-        for item in each.items.values(parsed.message)
-        if (item_id := _text_at(item, each.id))
+        Ref(rule.check.kind, item_id)
+        for rule in route.rule.filter
+        if rule.check and parsed.succeeded
+        for item in dig(parsed.message, rule.place)
+        if (item_id := id_at(item, rule.id))
     }
 
 
 def filter_reply(
     route: Route, parsed: Parsed, contexts: Sequence[Context], verdicts: Mapping[Ref, Verdict]
 ) -> Answer:
-    """`contexts` has one entry for each resource that the caller was allowed."""
-    raw, message = parsed.raw, parsed.message
-    answer = Answer(raw, parsed.succeeded)
-    if parsed.succeeded:
-        for each in route.rule.filter:
-            _apply(each, message, contexts, verdicts, answer)
-    # Fields that a newer kernel adds are let through, but not where it has just shown that it
-    # answers beyond the caller's scope: they might be made from what was stripped.
-    trusted = parsed.succeeded and not answer.stripped
-    shape = route.reply_shape if parsed.succeeded else route.error_shape
-    changed = _drop_unnamed(message, shape, keep_scalars=trusted) or answer.stripped
+    raw, message, tally = parsed.raw, parsed.message, Tally()
+    for rule in route.rule.filter if parsed.succeeded else ():
+        _apply(rule, message, contexts, verdicts, tally)
 
-    headers = [pair for pair in raw.headers if trusted and pair[0] in route.envelope.headers]
+    # Plain values that a newer kernel adds are let through, but not once it has shown that it
+    # answers beyond the caller's scope: they might be made from what was stripped.
+    trusted = parsed.succeeded and not tally.stripped
+    shape = route.reply_shape if parsed.succeeded else route.error_shape
     body = raw.body
-    if changed:
+    if _drop_unnamed(message, shape, keep_plain=trusted) or tally.stripped:
         if "body" not in message:
             raise _not_understood("the profile names no part of it")
         body = strict_json.encode(message["body"])
-    answer.reply = Reply(raw.status, headers, body)
-    return answer
+    headers = [pair for pair in raw.headers if trusted and pair[0] in route.envelope.headers]
+    return Answer(Reply(raw.status, headers, body), parsed.succeeded, tally)
 
 
 def _succeeded(envelope: Envelope, status: int, message: Message) -> bool:
@@ -108,13 +88,11 @@ def _succeeded(envelope: Envelope, status: int, message: Message) -> bool:
 
 
 def _require_fields(route: Route, message: Message) -> None:
-    for each in route.rule.filter:
-        is_list = each.items.steps[-1] == EACH
-        value = dig(message, each.items.steps[:-1] if is_list else each.items.steps)
-        if type(value) is not (list if is_list else dict):
-            raise _not_understood(f"it has no {each.items}")
-        if each.total and type(each.total.get(message)) is not int:
-            raise _not_understood(f"it has no {each.total}")
+    for rule in route.rule.filter:
+        if type(dig(message, rule.place)) is not (list if rule.items.many else dict):
+            raise _not_understood(f"it has no {rule.items}")
+        if rule.total and type(rule.total.get(message)) is not int:
+            raise _not_understood(f"it has no {rule.total}")
     for plain in route.rule.returns:
         if (value := plain.get(message)) is MISSING or isinstance(value, dict | list):
             raise _not_understood(f"it has no plain value at {plain}")
@@ -128,80 +106,31 @@ def _apply(
     message: Message,
     contexts: Sequence[Context],
     verdicts: Mapping[Ref, Verdict],
-    answer: Answer,
+    tally: Tally,
 ) -> None:
-    scopes = [
-        (context, [(key.steps, source.resolve(context)) for key, source in rule.match.items()])
-        for context in contexts
-    ]
-    items = rule.items.values(message)
-    kept = []
-    for item in items:
-        item_id = _text_at(item, rule.id)
-        context = _scope_of(item, scopes, rule.ownerless)
-        if context is None or (rule.check and item_id is None):
-            answer.stripped.append(Item(item_id, _stated_owner(rule, item), None))
-        elif rule.check:
-            resource, readable = verdicts[Ref(rule.check.kind, item_id)]
-            (answer.returned if readable else answer.stripped).append(_describe(item_id, resource))
-            kept.append(item if readable else {k: item[k] for k in rule.check.keep if k in item})
-        else:
-            answer.returned.append(_describe(item_id, context.resource, context.actor.user))
-            kept.append(item)
-
-    if rule.items.steps[-1] != EACH:
-        if not kept:
+    found = dig(message, rule.place)
+    if not rule.items.many:
+        if not sift(rule, [found], contexts, verdicts, tally):
             raise _not_understood(f"{rule.items} is not what was asked for")
         return
-    if rule.total and len(kept) < len(items):
+    kept = sift(rule, found, contexts, verdicts, tally)
+    if rule.total and len(kept) < len(found):
         # The kernel counted other people's items on other pages too; only this page is known.
         rule.total.set(message, len(kept))
-    rule.items.holders(message)[0][:] = kept
+    found[:] = kept
 
 
-def _scope_of(
-    item: Any, scopes: Sequence[tuple[Context, list[tuple[tuple[str, ...], Any]]]], ownerless: bool
-) -> Context | None:
-    if type(item) is not dict:
-        return None
-    for context, expected in scopes:
-        for steps, value in expected:
-            found = dig(item, steps)
-            if not (ownerless if found is MISSING else value is not None and found == value):
-                break
-        else:
-            return context
-    return None
-
-
-def _drop_unnamed(message: Message, shape: Shape, *, keep_scalars: bool) -> bool:
+def _drop_unnamed(message: Message, shape: Shape, *, keep_plain: bool) -> bool:
+    """Whether anything was dropped."""
     dropped = False
     try:
         for holder, key, covering in shape.unnamed(message):
-            if not (covering.whole or (keep_scalars and not isinstance(holder[key], dict | list))):
+            if not (covering.whole or (keep_plain and not isinstance(holder[key], dict | list))):
                 del holder[key]
                 dropped = True
     except WrongShape as error:
         raise _not_understood(str(error)) from None
     return dropped
-
-
-def _describe(item_id: str | None, resource: Resource | None, owner: str | None = None) -> Item:
-    if resource is None:
-        return Item(item_id, owner, None)
-    return Item(item_id, resource.owner, resource.visibility)
-
-
-def _stated_owner(rule: Filter, item: Any) -> str | None:
-    for key, source in rule.match.items():
-        if source.name in ("resource.owner", "actor.user"):
-            return _text_at(item, key)
-    return None
-
-
-def _text_at(item: Any, key: ItemKey | None) -> str | None:
-    value = dig(item, key.steps) if key else None
-    return value if is_id(value) else None
 
 
 def _not_understood(cause: str) -> Refusal:

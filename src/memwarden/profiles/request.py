@@ -1,9 +1,10 @@
 """A client's request, narrowed to what its route accepts, and rebuilt for the kernel."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlencode
+
+from msgspec import Struct
 
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.route import Route
@@ -27,8 +28,7 @@ _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff"
 _LEAVES_FOLDER = re.compile(r"^/|(^|/)\.\.(/|$)|[\\\x00]")
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     """A request that is well-formed for its route, and not yet allowed."""
 
     route: Route

@@ -8,7 +8,7 @@ from memwarden.policy.model import Action
 from memwarden.profiles.schema import Document, Rule, Selector
 from memwarden.profiles.terms import Pattern, Source
 from memwarden.refusal import Reason, Refusal
-from memwarden.wire.fields import EACH, Field
+from memwarden.wire.fields import Field
 from memwarden.wire.shape import Shape
 
 
@@ -28,7 +28,7 @@ class Route:
         read = [*given, *(field for each in places for field in each.fields), rule.thread]
         self.headers = {field.steps[1] for field in read if field and field.steps[0] == "header"}
 
-        lists = [each.items for each in rule.filter if each.items.steps[-1] == EACH]
+        lists = [each.items for each in rule.filter if each.items.many]
         totals = [each.total for each in rule.filter if each.total]
         always = [*filter(None, [self.envelope.code]), *self.envelope.fields]
         self.error_shape = Shape.of(always)

@@ -53,6 +53,11 @@ class Filter(Table, frozen=True):
     id: ItemKey | None = None
     total: Field | None = None
 
+    @property
+    def place(self) -> tuple[str, ...]:
+        """The steps to the list of items, or to the one record."""
+        return self.items.steps[:-1] if self.items.many else self.items.steps
+
 
 class Rule(Table, frozen=True):
     """A `[[route]]` or `[common.NAME]` table."""

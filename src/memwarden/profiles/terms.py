@@ -1,9 +1,10 @@
 """The small values that a profile is written with."""
 
 import re
-from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
+
+from msgspec import Struct
 
 from memwarden.config.settings import Tenant
 from memwarden.policy.model import Actor, Resource
@@ -22,8 +23,7 @@ SOURCES = (
 _RESERVED = ("healthz", "readyz", "admin", "memwarden")
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
+class Context(Struct, frozen=True):
     """What the gateway has established, and the client could not choose."""
 
     actor: Actor
@@ -64,6 +64,7 @@ class ItemKey:
         if not re.fullmatch(r"[^.\[\]\s]+(\.[^.\[\]\s]+)*", text):
             raise ValueError(f"{text!r} is not a key such as user_id or metadata.owner")
         self.steps = tuple(text.split("."))
+        self.is_flat = len(self.steps) == 1
 
 
 class Pattern:

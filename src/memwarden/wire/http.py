@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote_to_bytes
+
+from msgspec import Struct
 
 from memwarden.refusal import Reason, Refusal
 
 Headers = Sequence[tuple[str, str]]
 
+_PLAIN_PATH = re.compile(rb"(/[A-Za-z0-9_-]+)+")
 _BAD_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _SEPARATOR_OR_CONTROL = re.compile(r"[/\\\x00-\x1f\x7f]")
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _MAX_ID_LENGTH = 512
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     """A client's request up to its body, which is read only once the caller is known."""
 
     method: str
@@ -29,7 +30,7 @@ class Request:
         values = self.raw_headers.get(name.encode())
         if values is None:
             return []
-        if any(_CONTROL.search(value) for value in values):
+        if _CONTROL.search(b"".join(values)):
             raise Refusal(Reason.BAD_HEADER, f"{name} holds a control character")
         try:
             return [value.decode() for value in values]
@@ -49,8 +50,7 @@ class Request:
         return value if is_id(value) else None
 
 
-@dataclass(frozen=True, slots=True)
-class Outbound:
+class Outbound(Struct, frozen=True):
     """A request for a kernel, built from judged values alone."""
 
     method: str
@@ -59,15 +59,13 @@ class Outbound:
     body: bytes | None
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Struct, frozen=True):
     status: int
     headers: Headers
     body: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class BodyLimit:
+class BodyLimit(Struct, frozen=True):
     size: int
     name: str
 
@@ -83,6 +81,8 @@ def is_id(value: object) -> bool:
 
 def path_segments(raw_path: bytes) -> tuple[str, ...]:
     """Decodes a path once, and refuses each spelling that some server resolves to another."""
+    if _PLAIN_PATH.fullmatch(raw_path):
+        return tuple(raw_path[1:].decode().split("/"))
     if not raw_path.startswith(b"/") or b"//" in raw_path:
         raise Refusal(Reason.BAD_PATH, "the path must start with a slash, and double none")
     if _BAD_ESCAPE.search(raw_path):

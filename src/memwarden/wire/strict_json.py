@@ -1,12 +1,15 @@
 """JSON that every parser reads the same way.
 
-The standard library does the parsing, because it alone shows repeated keys, and it accepts the
-lone surrogate escapes that JavaScript writes when it cuts an emoji in half.
+The standard library is the judge, because it alone shows repeated keys, and it accepts the lone
+surrogate escapes that JavaScript writes when it cuts an emoji in half.
 """
 
 import json
 import math
+from contextlib import suppress
 from typing import Any, NoReturn
+
+import msgspec
 
 
 class JsonError(ValueError):
@@ -14,21 +17,13 @@ class JsonError(ValueError):
 
 
 def decode(data: bytes, max_depth: int) -> Any:
-    too_deep = f"it nests deeper than limits.json_depth ({max_depth})"
     try:
-        value = _DECODER.decode(data.decode())
-    except UnicodeDecodeError as error:
-        raise JsonError(f"it is not UTF-8 at byte {error.start}") from None
-    except json.JSONDecodeError as error:
-        raise JsonError(f"{error.msg} (character {error.pos})") from None
+        value = _parse(data)
+        too_deep = data.count(b"{") + data.count(b"[") > max_depth and _deeper(value, max_depth)
     except RecursionError:
-        raise JsonError(too_deep) from None
-    except JsonError:
-        raise
-    except ValueError:
-        raise JsonError("an integer has too many digits") from None
-    if data.count(b"{") + data.count(b"[") > max_depth and _nests_deeper(value, max_depth):
-        raise JsonError(too_deep)
+        too_deep = True
+    if too_deep:
+        raise JsonError(f"it nests deeper than limits.json_depth ({max_depth})")
     return value
 
 
@@ -37,7 +32,26 @@ def encode(value: Any) -> bytes:
     return _ENCODER.encode(value).encode(errors="backslashreplace")
 
 
-def _nests_deeper(value: Any, max_depth: int) -> bool:
+def _parse(data: bytes) -> Any:
+    # Compact JSON, which is what kernels send, is read several times faster this way. A text
+    # that its own value writes back byte for byte can have lost no repeated key.
+    with suppress(ValueError):
+        value = msgspec.json.decode(data)
+        if msgspec.json.encode(value) == data:
+            return value
+    try:
+        return _DECODER.decode(data.decode())
+    except UnicodeDecodeError as error:
+        raise JsonError(f"it is not UTF-8 at byte {error.start}") from None
+    except json.JSONDecodeError as error:
+        raise JsonError(f"{error.msg} (character {error.pos})") from None
+    except JsonError:
+        raise
+    except ValueError:
+        raise JsonError("an integer has too many digits") from None
+
+
+def _deeper(value: Any, max_depth: int) -> bool:
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(max_depth):
         level = [

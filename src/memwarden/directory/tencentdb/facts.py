@@ -6,10 +6,10 @@ under an id that has become free.
 """
 
 import math
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from memwarden.directory.tencentdb.api import PAGE_SIZE, Api
 from memwarden.policy.model import Ref, Resource
