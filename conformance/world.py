@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any
 
 from conformance.clients import Access, Outcome
@@ -52,10 +53,10 @@ class Memory:
         return required | options
 
     def message_id(self) -> str:
-        return self.bare("query_conversation")["messages"][0]["id"]
+        return _first_id(self.bare("query_conversation")["messages"])
 
     def fact_id(self) -> str:
-        return min(self.bare("query_atomic")["items"], key=lambda fact: fact["content"])["id"]
+        return _first_id(sorted(self.bare("query_atomic")["items"], key=itemgetter("content")))
 
     def layers(self, access: Access | None = None) -> Snapshot:
         def read(method: str, **arguments: Any) -> Any:
@@ -103,6 +104,11 @@ class Tenant:
     def _new_user(self, name: str) -> Access:
         user = self.admin.meta("create_user", {"username": name, "user_id": name}).require()
         return replace(self.admin, user_key=user["default_user_key"])
+
+
+def _first_id(rows: list[dict[str, Any]]) -> str:
+    # A faulty gateway may have let them all be deleted, and the run must go on to say so.
+    return rows[0]["id"] if rows else "none-left"
 
 
 def said(text: str, role: str = "user", **times: str) -> dict[str, str]:
