@@ -70,6 +70,8 @@ def run(kernel: Access) -> Iterator[Table]:
         extras += _takeover("outsider", spare[1].dave, spare[1])
         fill([legacy_copy])
         yield _try("Further attacks", extras, sign_in)
+
+    with gateway_for(tenants, separate_sessions=True) as sign_in:
         yield _stall(home.alice, [outsider, foreigner], sign_in)
 
 
@@ -87,19 +89,23 @@ def _controls(attackers: list[Attacker], sign_in: SignIn) -> Table:
 
 def _stall(victim: Person, attackers: list[Attacker], sign_in: SignIn) -> Table:
     """The kernel notes how far it has distilled by session id alone, whoever used that id."""
-    table = Table("A postdated message in his own memory, under her session id")
+    table = Table("With separate_sessions, a postdated message of his under her session id")
     postdated = [said("mine: from the future", recorded_at="2999-01-01T00:00:00.000Z")]
 
-    def attempt(person: Person, access: Access) -> str:
+    def attempt(person: Person, access: SignIn) -> str:
         his, hers = person.new_memory(), victim.new_memory()
-        his.call(access, "add_conversation", session_id=hers.agent, messages=postdated)
+        session, news = {"session_id": hers.agent}, [said("news: I moved")]
+        his.call(access(person), "add_conversation", **session, messages=postdated).require()
         settle([his])
-        hers.bare("add_conversation", session_id=hers.agent, messages=[said("news: I moved")])
+        hers.call(access(victim), "add_conversation", **session, messages=news).require()
+        found = hers.call(access(victim), "query_conversation", **session).require()["messages"]
+        if [message["session_id"] for message in found] != [hers.agent]:
+            return "lost"
         return "distilled" if settle([hers])[0]["L1"] else "stalled"
 
     for attacker in attackers:
         person = attacker.person
-        bare, proxied = attempt(person, person.bare), attempt(person, sign_in(person))
+        bare, proxied = attempt(person, lambda each: each.bare), attempt(person, sign_in)
         table.add("her next message", attacker.role, proxied == "distilled", f"{bare} / {proxied}")
     return table
 

@@ -26,7 +26,12 @@ SignIn = Callable[[Person], Access]
 SETTINGS = """
 server.listen = "127.0.0.1:0"
 audit.path = "audit.jsonl"
-upstreams.core = {{ profile = "tencentdb", url = {url}, token = {token} }}
+
+[upstreams.core]
+profile = "tencentdb"
+url = {url}
+token = {token}
+separate_sessions = {separate_sessions}
 
 [[auth.jwt]]
 issuer = "{issuer}"
@@ -44,11 +49,13 @@ admin_key = "{0.admin.user_key}"
 
 
 @contextmanager
-def gateway_for(tenants: Sequence[Tenant]) -> Iterator[SignIn]:
+def gateway_for(tenants: Sequence[Tenant], *, separate_sessions: bool = False) -> Iterator[SignIn]:
     key, kernel = ec.generate_private_key(ec.SECP256R1()), tenants[0].admin
     with _publish(key.public_key()) as issuer:
         url, token = json.dumps(kernel.endpoint), json.dumps(kernel.api_key)
-        settings = SETTINGS.format(url=url, token=token, issuer=issuer)
+        settings = SETTINGS.format(
+            url=url, token=token, issuer=issuer, separate_sessions=json.dumps(separate_sessions)
+        )
         with _serve(settings + "".join(map(TENANT.format, tenants))) as endpoint:
 
             @cache

@@ -82,9 +82,9 @@ class Story:
         nameless = bool(listed) and NAME not in str(listed) and "name" not in listed
         self.check("bob's list has it without its name", nameless, ", ".join(listed))
         before = self.hers.snapshot()
-        self.listed_binding(touch_usage=True)
+        self.listed_binding(touch_usage=True, apply_visibility_filter=True)
         changed = changes(before, self.hers.snapshot())
-        self.check("bob's touch_usage leaves it alone", not changed, f"changed {changed}")
+        self.check("bob's filtered touch_usage leaves it alone", not changed, f"changed {changed}")
         self.bind([], "stale binding dropped")
         self.reads(self.alice)
 

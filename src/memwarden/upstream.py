@@ -27,7 +27,11 @@ class Upstream:
         self._timeout = config.timeout
         self._reply_bytes = reply_bytes
         self._slots = asyncio.Semaphore(config.max_connections)
-        self._headers = [("accept", "application/json"), ("accept-encoding", "identity")]
+        self._headers = [
+            ("accept", "application/json"),
+            ("accept-encoding", "identity"),
+            ("user-agent", "memwarden"),
+        ]
         if token:
             self._headers.append(("authorization", f"Bearer {token}"))
         self._session: aiohttp.ClientSession | None = None
@@ -104,7 +108,6 @@ def _new_session() -> aiohttp.ClientSession:
         timeout=aiohttp.ClientTimeout(),
         cookie_jar=aiohttp.DummyCookieJar(),
         auto_decompress=False,
-        skip_auto_headers=("user-agent", "content-type"),
     )
     # aiohttp would send a PUT or DELETE again when a connection drops, and has no public switch.
     session._retry_connection = False

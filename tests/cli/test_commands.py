@@ -68,6 +68,7 @@ def test_check_summarises_and_warns(tmp_path):
     assert "realm main: auth.proxy, https://idp.example (the same id" in result.stdout
     assert "auth.root_token has under 16 characters" in result.stderr
     assert "tenants.acme has no admin_key" in result.stderr
+    assert "upstreams.core.separate_sessions is off" in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["gateway.toml"]
 
 

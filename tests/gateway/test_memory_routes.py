@@ -142,6 +142,7 @@ def test_the_kernel_gets_the_gateways_headers_and_none_of_the_clients(gateway, o
         ("content-length", str(len(sent.raw))),
         ("content-type", "application/json"),
         ("host", kernel.url.removeprefix("http://")),
+        ("user-agent", "memwarden"),
         ("x-tdai-service-id", office.service),
         ("x-tdai-task-id", "task-1"),
     ]
@@ -229,7 +230,7 @@ def test_ones_own_agent_opens_no_other_team(gateway, office, kernel):
     assert [each.body for each in kernel.forwarded] == [daves.ids]
 
 
-@pytest.mark.parametrize("path", ["../persona.md", "a/../../b", "..", "/etc/x", "a\\b", "a\0", 7])
+@pytest.mark.parametrize("path", ["../persona.md", "a/../../b", "..", "/../x", "a\\b", "a\0", 7])
 @pytest.mark.parametrize(
     ("route", "field"),
     [(f"scenario/{verb}", "path") for verb in ("read", "write", "rm")]
@@ -245,6 +246,13 @@ def test_a_scenario_path_stays_in_its_folder(gateway, office, kernel, route, fie
 def test_an_unusual_scenario_path_gets_through(gateway, office, kernel, path):
     gateway.call("alice", "scenario/read", office.diary.ids | {"path": path})
     assert kernel.forwarded[0].body["path"] == path
+
+
+def test_only_a_prefix_may_start_with_a_slash(gateway, office, kernel):
+    body = office.diary.ids | {"path": "/etc/x", "path_prefix": "/"}
+    assert refusal(gateway.post("alice", "scenario/read", body)) == (400, "BAD_FIELD")
+    gateway.call("alice", "scenario/ls", body)
+    assert [each.body["path_prefix"] for each in kernel.forwarded] == ["/"]
 
 
 def test_text_survives_the_round_trip(gateway, office):

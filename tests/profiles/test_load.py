@@ -64,6 +64,7 @@ def mistake(load, tmp_path):
         ({"resource": {"kind": "memory", "team": "body.t[]"}}, "only id may go through a list"),
         ({"resource": {"kind": "memory", "trim": True}}, "applies to a list of ids"),
         ({"resource": {"kind": "thread"}}, "cannot find 'thread' that way; it finds memory by"),
+        ({"sessions": [{"field": "body.s"}]}, "route[0].session_owner: is required"),
         ({"action": "write", "cache": True}, "a write cannot be cached"),
         ({"cache": True, "filter": [CHECKED]}, "checked one by one cannot be cached"),
         ({"filter": [{"items": "body.items[]"}]}, "route[0].filter[0]: needs match or check"),

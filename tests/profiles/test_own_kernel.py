@@ -148,3 +148,5 @@ def test_before_sign_in_the_path_chooses_the_format(deploy, mock):
 def test_a_key_that_this_profile_would_ignore_is_a_mistake(deploy):
     with pytest.raises(ConfigError, match=r"tenants\.acme\.service_id: means nothing"):
         deploy(tenants={"acme": {"service_id": "acme"}})
+    with pytest.raises(ConfigError, match="separate_sessions: the profile names no sessions"):
+        deploy(upstreams={"notes": {"separate_sessions": True}})

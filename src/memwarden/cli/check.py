@@ -35,6 +35,11 @@ def warnings(deployment: Deployment) -> Iterator[str]:
     for name, upstream in settings.upstreams.items():
         if upstream.token is None and not upstream.url.is_loopback:
             yield f"upstreams.{name} has no token; whoever reaches its port can read everything"
+        if deployment.profiles[name].has_sessions and not upstream.separate_sessions:
+            yield (
+                f"upstreams.{name}.separate_sessions is off, so inside the kernel people who "
+                "use the same session id share that session's state"
+            )
 
 
 def _realms(auth: Auth) -> dict[str, list[str]]:

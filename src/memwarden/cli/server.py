@@ -1,5 +1,6 @@
 """Runs ASGI apps on uvicorn."""
 
+import gc
 import os
 import signal
 import socket
@@ -54,7 +55,7 @@ def gateway_options(settings: Settings) -> dict[str, Any]:
 def serve_gateway(file: Path, deployment: Deployment, listener: socket.socket) -> None:
     options, workers = gateway_options(deployment.settings), deployment.settings.server.workers
     if workers == 1:
-        serve(Gateway(deployment), listener, **options)
+        serve(_tuned(Gateway(deployment)), listener, **options)
         return
     os.environ[_CONFIG_FOR_WORKERS] = str(file.absolute())
     factory = f"{__name__}:{worker_app.__name__}"
@@ -63,7 +64,14 @@ def serve_gateway(file: Path, deployment: Deployment, listener: socket.socket) -
 
 
 def worker_app() -> Gateway:
-    return create_app(os.environ[_CONFIG_FOR_WORKERS])
+    return _tuned(create_app(os.environ[_CONFIG_FOR_WORKERS]))
+
+
+def _tuned(gateway: Gateway) -> Gateway:
+    """By default the collector runs every few requests, over objects that are still in use."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    return gateway
 
 
 def serve(app: ASGIApp, listener: socket.socket, **options: Any) -> None:

@@ -111,6 +111,7 @@ class Upstream(Table, frozen=True):
     timeout: Timeout = 20
     max_connections: Count = 256
     body_bytes: Count | None = None
+    separate_sessions: bool = False
 
 
 class Tenant(Table, frozen=True):

@@ -49,6 +49,8 @@ def _profile_of(upstream: str, settings: Settings, folder: Path) -> Profile:
     if not file.is_file():
         raise Invalid(key, f"{file} is not a file")
     profile = load_profile(file)
+    if settings.upstreams[upstream].separate_sessions and not profile.has_sessions:
+        raise Invalid(f"upstreams.{upstream}.separate_sessions", "the profile names no sessions")
     if directory := profile.document.directory:
         if directory not in ADAPTERS:
             raise ConfigError(file, "directory", f"is not one of: {', '.join(ADAPTERS)}")

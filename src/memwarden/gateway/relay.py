@@ -25,10 +25,15 @@ class Errand:
     def __init__(self, judge: Judge, call: Call, resources: list[Resource]) -> None:
         self.judge, self.route, self.resources = judge, call.route, resources
         self.tenant = judge.tenant
-        self.contexts = [Context(judge.actor, self.tenant.config, each) for each in resources]
-        self.contexts = self.contexts or [Context(judge.actor, self.tenant.config, None)]
+        self.contexts = [self._context(each) for each in resources] or [self._context(None)]
         self.outbound = rewrite(call, self.contexts[0])
         self.tenant.body_limit.enforce(len(self.outbound.body or b""))
+
+    def _context(self, resource: Resource | None) -> Context:
+        context = Context(self.judge.actor, self.tenant.config, resource)
+        if self.tenant.separate_sessions and (owner := self.route.rule.session_owner):
+            return replace(context, session_suffix=f"@{owner.require(context)}")
+        return context
 
     # A call that names no resource may touch any of the tenant's data. So its reads depend on
     # every write, and every read depends on its writes.

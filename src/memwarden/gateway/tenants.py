@@ -24,6 +24,7 @@ class Tenant:
     profile: Profile
     upstream: Upstream
     body_limit: BodyLimit
+    separate_sessions: bool
     keyring: Keyring
     fresh_facts: Directory
     recent_facts: Directory
@@ -76,6 +77,7 @@ def connect_tenants(
             profile=profile,
             upstream=upstream,
             body_limit=_body_limit(deployment, config.upstream),
+            separate_sessions=deployment.settings.upstreams[config.upstream].separate_sessions,
             keyring=keyring,
             fresh_facts=directory,
             recent_facts=CachedDirectory(directory, scope, facts, versions),

@@ -10,8 +10,8 @@ from memwarden.profiles.terms import Pattern
 from memwarden.wire.fields import EACH, Field
 
 _OWN_HEADERS = re.compile(
-    r"(proxy-)?authorization|cookie|host|connection|upgrade|expect|te|trailer|transfer-encoding"
-    r"|accept(-encoding)?|content-(length|type|encoding)"
+    r"(proxy-)?authorization|cookie|host|connection|upgrade|expect|user-agent|te|trailer"
+    r"|transfer-encoding|accept(-encoding)?|content-(length|type|encoding)"
 )
 
 
@@ -25,7 +25,7 @@ def check_rule(key: str, rule: Rule, profile: Document) -> Action:
     for selector in selectors(rule):
         _check_selector(f"{key}.{'resource' if selector is rule.resource else 'also'}", selector)
     _check_pins(f"{key}.pin", rule)
-    for field in (*rule.accept, *rule.confine, *rule.pin):
+    for field in (*rule.accept, *rule.confine, *rule.pin, *(each.field for each in rule.sessions)):
         if field.steps[0] == "header" and _OWN_HEADERS.fullmatch(field.steps[1]):
             raise Invalid(key, f"{field} is the gateway's own to send or withhold")
     for pattern in rule.match:
@@ -37,6 +37,8 @@ def check_rule(key: str, rule: Rule, profile: Document) -> Action:
             _require_in_body(f"{key}.{name}", field)
             if field.many:
                 raise Invalid(f"{key}.{name}", f"{field} may not go through a list")
+    if (rule.sessions or any(each.session for each in rule.filter)) and not rule.session_owner:
+        raise Invalid(f"{key}.session_owner", "is required where a route names sessions")
     if rule.cache and not rule.action.changes_nothing:
         raise Invalid(f"{key}.cache", f"a {rule.action} cannot be cached")
     if rule.cache and any(each.check for each in rule.filter):

@@ -1,6 +1,7 @@
 """A kernel's reply, understood and then cut down to what the caller may see."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct
 
@@ -8,6 +9,7 @@ from memwarden.policy.model import Ref
 from memwarden.profiles.items import Tally, Verdict, id_at, sift
 from memwarden.profiles.route import Route
 from memwarden.profiles.schema import Envelope, Filter
+from memwarden.profiles.sessions import unmark_sessions
 from memwarden.profiles.terms import Context
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
@@ -62,15 +64,19 @@ def filter_reply(
     route: Route, parsed: Parsed, contexts: Sequence[Context], verdicts: Mapping[Ref, Verdict]
 ) -> Answer:
     raw, message, tally = parsed.raw, parsed.message, Tally()
+    suffix, unmarked = contexts[0].session_suffix, False
     for rule in route.rule.filter if parsed.succeeded else ():
-        _apply(rule, message, contexts, verdicts, tally)
+        kept = _apply(rule, message, contexts, verdicts, tally)
+        if suffix and rule.session:
+            unmark_sessions(kept, rule.session, suffix)
+            unmarked = True
 
     # Plain values that a newer kernel adds are let through, but not once it has shown that it
     # answers beyond the caller's scope: they might be made from what was stripped.
     trusted = parsed.succeeded and not tally.stripped
     shape = route.reply_shape if parsed.succeeded else route.error_shape
     body = raw.body
-    if _drop_unnamed(message, shape, keep_plain=trusted) or tally.stripped:
+    if _drop_unnamed(message, shape, keep_plain=trusted) or tally.stripped or unmarked:
         if "body" not in message:
             raise _not_understood("the profile names no part of it")
         body = strict_json.encode(message["body"])
@@ -107,17 +113,19 @@ def _apply(
     contexts: Sequence[Context],
     verdicts: Mapping[Ref, Verdict],
     tally: Tally,
-) -> None:
+) -> list[Any]:
+    """Strips the message in place, and returns the items that stay."""
     found = dig(message, rule.place)
-    if not rule.items.many:
-        if not sift(rule, [found], contexts, verdicts, tally):
+    items = found if rule.items.many else [found]
+    kept = sift(rule, items, contexts, verdicts, tally)
+    if len(kept) < len(items):
+        if not rule.items.many:
             raise _not_understood(f"{rule.items} is not what was asked for")
-        return
-    kept = sift(rule, found, contexts, verdicts, tally)
-    if rule.total and len(kept) < len(found):
-        # The kernel counted other people's items on other pages too; only this page is known.
-        rule.total.set(message, len(kept))
-    found[:] = kept
+        if rule.total:
+            # The kernel counted other people's items on other pages too; only this page is known.
+            rule.total.set(message, len(kept))
+    items[:] = kept
+    return kept
 
 
 def _drop_unnamed(message: Message, shape: Shape, *, keep_plain: bool) -> bool:

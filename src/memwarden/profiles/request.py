@@ -9,6 +9,7 @@ from msgspec import Struct
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.route import Route
 from memwarden.profiles.schema import Selector
+from memwarden.profiles.sessions import mark_sessions
 from memwarden.profiles.terms import Context, Places
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
@@ -20,12 +21,11 @@ from memwarden.wire.http import (
     is_id,
     is_plain_segment,
     query_pairs,
+    trim,
     ungroup,
 )
 
-# All that Python or JavaScript counts as white space.
-_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff"
-_LEAVES_FOLDER = re.compile(r"^/|(^|/)\.\.(/|$)|[\\\x00]")
+_CLIMBS = re.compile(r"(^|/)\.\.(/|$)|[\\\x00]")
 
 
 class Call(Struct, frozen=True):
@@ -49,8 +49,8 @@ def parse_call(
         for field in rule.forbid:
             if any(value is not MISSING for value in field.values(message)):
                 raise Refusal(Reason.FORBIDDEN_FIELD, f"{field} may not be set")
-        for field in rule.confine:
-            _confine(field, message)
+        for field, mode in rule.confine.items():
+            _confine(field, message, rooted=mode == "rooted")
         refs = _refs(rule.resource, message) if rule.resource else []
         if rule.resource and not refs:
             raise Refusal(Reason.BAD_FIELD, f"{rule.resource.places[0].first} needs an id")
@@ -70,10 +70,10 @@ def rewrite(call: Call, context: Context) -> Outbound:
         if not shape.whole:
             del holder[key]
     for field, source in route.rule.pin.items():
-        value = source.resolve(context)
-        if value is None:
-            raise Refusal(Reason.LOOKUP_FAILED, f"{source.name} has no value")
-        field.set(message, value)
+        field.set(message, source.require(context))
+    if context.session_suffix:
+        for session in route.rule.sessions:
+            mark_sessions(session, message, context.session_suffix)
 
     headers = [(name, str(value)) for name, value in message.get("header", {}).items()]
     body = None
@@ -108,12 +108,14 @@ def _refuse_variants(route: Route, message: Message) -> None:
             raise Refusal(Reason.AMBIGUOUS_FIELD, f"a key differs from {known} by case alone")
 
 
-def _confine(field: Field, message: Message) -> None:
+def _confine(field: Field, message: Message, *, rooted: bool) -> None:
     for value in field.values(message):
-        if value is not MISSING and (type(value) is not str or _LEAVES_FOLDER.search(value)):
-            raise Refusal(
-                Reason.BAD_FIELD, f"{field} must be a relative path with no .. and no backslash"
-            )
+        if value is MISSING:
+            continue
+        if type(value) is not str or _CLIMBS.search(value):
+            raise Refusal(Reason.BAD_FIELD, f"{field} must be a path with no .. and no backslash")
+        if value.startswith("/") and not rooted:
+            raise Refusal(Reason.BAD_FIELD, f"{field} must not start with a slash")
 
 
 def _refs(selector: Selector, message: Message) -> list[Ref]:
@@ -127,7 +129,7 @@ def _refs(selector: Selector, message: Message) -> list[Ref]:
 
     if selector.trim:
         for ids in field.holders(message):
-            trimmed = (each.strip(_PADDING) if type(each) is str else None for each in ids)
+            trimmed = (trim(each) if type(each) is str else None for each in ids)
             ids[:] = dict.fromkeys(trimmed)
     ids = field.values(message)
     if len(ids) > selector.max_ids:

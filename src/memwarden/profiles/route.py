@@ -20,7 +20,7 @@ class Route:
         self.envelope = profile.envelope
 
         places = [places for selector in selectors(rule) for places in selector.places]
-        given = [*rule.accept, *rule.forbid, *rule.confine]
+        given = [*rule.accept, *rule.forbid, *rule.confine, *(each.field for each in rule.sessions)]
         variables = [Field(f"path.{name}") for name in pattern.variables.values()]
         self.request_shape = Shape.of(
             [*given, *rule.pin, *variables, *(each.first for each in places)]
@@ -47,7 +47,8 @@ def selectors(rule: Rule) -> list[Selector]:
 
 
 def sources(rule: Rule) -> list[Source]:
-    return [*rule.pin.values(), *(source for each in rule.filter for source in each.match.values())]
+    matched = [source for each in rule.filter for source in each.match.values()]
+    return [*rule.pin.values(), *matched, *filter(None, [rule.session_owner])]
 
 
 class RouteTable:
@@ -77,6 +78,10 @@ class Profile:
     document: Document
     table: RouteTable
     version: bytes  # differs whenever any rule does
+
+    @property
+    def has_sessions(self) -> bool:
+        return any(route.rule.sessions for route in self.table.routes)
 
     def match(self, method: str, segments: tuple[str, ...]) -> tuple[Route, dict[str, str]]:
         found = self.table.find(method, segments)

@@ -38,6 +38,14 @@ class Also(Selector, frozen=True, kw_only=True):
     action: Action
 
 
+class Session(Table, frozen=True):
+    """Where a request names a session, and how the kernel reads that name."""
+
+    field: Field
+    default: Text | None = None
+    trim: bool = False
+
+
 class ItemCheck(Table, frozen=True):
     """Each item's id names a resource. Of one that the caller may not read, only `keep` stays."""
 
@@ -51,6 +59,7 @@ class Filter(Table, frozen=True):
     ownerless: bool = False
     check: ItemCheck | None = None
     id: ItemKey | None = None
+    session: Text | None = None
     total: Field | None = None
 
     @property
@@ -69,7 +78,9 @@ class Rule(Table, frozen=True):
     also: tuple[Also, ...] = ()
     accept: tuple[Field, ...] = ()
     forbid: tuple[Field, ...] = ()
-    confine: tuple[Field, ...] = ()
+    confine: dict[Field, Literal["relative", "rooted"]] = field(default_factory=dict)
+    sessions: tuple[Session, ...] = ()
+    session_owner: Source | None = None
     pin: dict[Field, Source] = field(default_factory=dict)
     credential: Credential | None = None
     thread: Field | None = None

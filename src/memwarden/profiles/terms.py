@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from memwarden.config.settings import Tenant
 from memwarden.policy.model import Actor, Resource
+from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import Field
 from memwarden.wire.http import is_plain_segment
 
@@ -29,6 +30,7 @@ class Context(Struct, frozen=True):
     actor: Actor
     tenant: Tenant
     resource: Resource | None
+    session_suffix: str = ""  # empty unless the upstream keeps sessions apart
 
 
 class Source:
@@ -42,6 +44,11 @@ class Source:
                 self.name, self.resolve = "", lambda _: constant  # type: ignore[assignment]
             case _:
                 raise ValueError(f"expected {{ value = ... }} or one of {', '.join(SOURCES)}")
+
+    def require(self, context: Context) -> Any:
+        if (value := self.resolve(context)) is None:
+            raise Refusal(Reason.LOOKUP_FAILED, f"{self.name} has no value")
+        return value
 
 
 class Places:

@@ -14,6 +14,7 @@ _PLAIN_PATH = re.compile(rb"(/[A-Za-z0-9_-]+)+")
 _BAD_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _SEPARATOR_OR_CONTROL = re.compile(r"[/\\\x00-\x1f\x7f]")
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
+_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff"
 _MAX_ID_LENGTH = 512
 
 
@@ -77,6 +78,11 @@ class BodyLimit(Struct, frozen=True):
 def is_id(value: object) -> bool:
     """Whether a value can name a person or a thing, in a log line as well as in a request."""
     return type(value) is str and 0 < len(value) <= _MAX_ID_LENGTH and value.isprintable()
+
+
+def trim(text: str) -> str:
+    """Without all that Python or JavaScript counts as white space."""
+    return text.strip(_PADDING)
 
 
 def path_segments(raw_path: bytes) -> tuple[str, ...]:
