@@ -29,12 +29,14 @@ def main() -> None:
         samples = measure_in_turns(servers, load, flags.rounds, flags.seconds)
 
     goal_applies = (flags.reply_kb, flags.connections) == (GOAL_REPLY_KB, GOAL_CONNECTIONS)
-    ours, baseline = samples[servers.memwarden], samples[servers.baseline]
+    ours, usual, tuned = (
+        samples[each] for each in (servers.memwarden, servers.usual, servers.tuned)
+    )
     print(
         f"\nA reply of {len(workload.page_reply(page)):,} bytes ({len(page)} messages), "
         f"{flags.connections} connections, medians of {flags.rounds} x {flags.seconds} s",
         report.table(samples),
-        report.verdict(ours, baseline, goal_applies=goal_applies),
+        report.verdict(ours, usual, tuned, goal_applies=goal_applies),
         report.environment(),
         sep="\n\n",
     )

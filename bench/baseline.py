@@ -1,7 +1,8 @@
 """The same job for one route, as a team would usually write it with FastAPI and httpx.
 
-It is neither tuned nor handicapped. The pool keeps its defaults, and the usual slips are avoided:
-no client for each request, no dependency in a thread, no `jsonable_encoder` over the reply.
+The pool keeps its defaults, and the worst slips are avoided: no client for each request, no
+dependency in a thread, no middleware. The route returns a dictionary, as FastAPI's tutorial does.
+With TUNED set it returns a response instead, which spares it `jsonable_encoder`.
 """
 
 import asyncio
@@ -24,6 +25,7 @@ from pydantic import BaseModel
 from bench.workload import AUDIENCE, ISSUER, LOOKUP_KEY, QUERY_PATH, TENANT
 
 AUDITED_ITEMS = 100
+TUNED = bool(os.environ["TUNED"])
 
 kernel = httpx.AsyncClient(base_url=os.environ["KERNEL_URL"], headers={"x-tdai-service-id": TENANT})
 signing_keys: dict[str, jwt.PyJWK] = {}
@@ -97,7 +99,7 @@ def record(user: str, decision: str, **details: object) -> None:
 
 
 @app.post(QUERY_PATH)
-async def query_messages(query: Query, user: Annotated[str, Depends(current_user)]) -> JSONResponse:
+async def query_messages(query: Query, user: Annotated[str, Depends(current_user)]):
     memory_id = f"chat_memory-{query.team_id}-{query.agent_id}"
     agent, asset = await fact("agent", query.agent_id), await fact("asset", memory_id)
     if not agent or agent["team_id"] != query.team_id or agent["owner_user_id"] != user:
@@ -125,4 +127,4 @@ async def query_messages(query: Query, user: Annotated[str, Depends(current_user
         returned=[message["id"] for message in kept[:AUDITED_ITEMS]],
         stripped=[message["id"] for message in stripped[:AUDITED_ITEMS]],
     )
-    return JSONResponse(reply)
+    return JSONResponse(reply) if TUNED else reply

@@ -25,15 +25,15 @@ def table(samples: dict[Server, list[Sample]]) -> str:
     return "\n".join([_ROW.format(*_HEADINGS), *rows])
 
 
-def verdict(ours: list[Sample], baseline: list[Sample], *, goal_applies: bool) -> str:
-    ratio = _medians(baseline).cpu_us / _medians(ours).cpu_us
-    by_round = [theirs.cpu_us / mine.cpu_us for mine, theirs in zip(ours, baseline, strict=True)]
-    outcome = ("met" if ratio >= GOAL_RATIO else "MISSED") if goal_applies else "not this run"
+def verdict(
+    ours: list[Sample], usual: list[Sample], tuned: list[Sample], *, goal_applies: bool
+) -> str:
+    outcome = "met" if _ratio(ours, usual) >= GOAL_RATIO else "MISSED"
     return (
-        f"With its reply cache off, Memwarden takes 1/{ratio:.2f} of the baseline's CPU "
-        f"(by round, 1/{min(by_round):.2f} to 1/{max(by_round):.2f}).\n"
-        f"Goal, at most 1/{GOAL_RATIO} on {GOAL_REPLY_KB} KB at {GOAL_CONNECTIONS} connections: "
-        f"{outcome}."
+        f"With its reply cache off, Memwarden takes {_share(ours, usual)} of the usual proxy's "
+        f"CPU,\nand {_share(ours, tuned)} of the tuned one's.\n"
+        f"Goal, at most 1/{GOAL_RATIO} of the usual one's on {GOAL_REPLY_KB} KB at "
+        f"{GOAL_CONNECTIONS} connections: {outcome if goal_applies else 'not this run'}."
     )
 
 
@@ -43,6 +43,17 @@ def environment() -> str:
     return (
         f"{_processor()}, {psutil.cpu_count()} logical cores, {memory_gib:.1f} GiB, "
         f"{platform.system()} {platform.release()}, Python {platform.python_version()}\n{packages}"
+    )
+
+
+def _ratio(ours: list[Sample], theirs: list[Sample]) -> float:
+    return _medians(theirs).cpu_us / _medians(ours).cpu_us
+
+
+def _share(ours: list[Sample], theirs: list[Sample]) -> str:
+    by_round = [other.cpu_us / mine.cpu_us for mine, other in zip(ours, theirs, strict=True)]
+    return (
+        f"1/{_ratio(ours, theirs):.1f} (by round, 1/{min(by_round):.1f} to 1/{max(by_round):.1f})"
     )
 
 

@@ -48,7 +48,8 @@ class Server:
 
 class Servers(NamedTuple):
     kernel: Server
-    baseline: Server
+    usual: Server
+    tuned: Server
     memwarden: Server
     memwarden_cached: Server
 
@@ -60,7 +61,8 @@ def running(reply_kb: int, jwks: str) -> Iterator[Servers]:
         kernel = launcher.kernel(reply_kb, jwks)
         yield Servers(
             kernel,
-            launcher.baseline(kernel),
+            launcher.baseline("FastAPI and httpx, usual", kernel, tuned=False),
+            launcher.baseline("FastAPI and httpx, tuned", kernel, tuned=True),
             launcher.memwarden("Memwarden, reply cache off", kernel, cache_ttl=0),
             launcher.memwarden("Memwarden, reply cache on", kernel, cache_ttl=5),
         )
@@ -74,18 +76,20 @@ class _Launcher:
         port = _free_port()
         return self._start("Stub kernel alone", port, ["bench.kernel", port, reply_kb, jwks])
 
-    def baseline(self, kernel: Server) -> Server:
-        port, audit = _free_port(), self._folder / "baseline.jsonl"
+    def baseline(self, name: str, kernel: Server, tuned: bool) -> Server:
+        port = _free_port()
+        audit = self._folder / f"{port}.jsonl"
         command = ["uvicorn", "bench.baseline:app", "--host", LOOPBACK, "--port", port]
         command += ["--workers", 1, "--loop", "uvloop", "--http", "httptools", "--no-access-log"]
         return self._start(
-            "FastAPI and httpx",
+            name,
             port,
             command,
             audit,
             KERNEL_URL=kernel.url,
             JWKS_URL=kernel.url + JWKS_PATH,
             AUDIT_PATH=str(audit),
+            TUNED="yes" if tuned else "",
         )
 
     def memwarden(self, name: str, kernel: Server, cache_ttl: int) -> Server:
