@@ -59,7 +59,7 @@ def parse_flags() -> argparse.Namespace:
     for flag, default, meaning in (
         # As long as facts are cached, so that each round pays for one refresh.
         ("--seconds", 5, "how long each server is measured in a round"),
-        ("--rounds", 3, "how many turns each server gets"),
+        ("--rounds", 5, "how many turns each server gets"),
         ("--connections", GOAL_CONNECTIONS, "how many requests are in flight"),
         ("--reply-kb", GOAL_REPLY_KB, "the size of the kernel's reply"),
     ):
