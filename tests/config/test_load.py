@@ -163,7 +163,8 @@ def test_the_example_file_as_windows_saves_it(tmp_path, monkeypatch, resave):
     ("content", "cause"),
     [
         (b'[auth]\nroot_token = "s3cret', "is not valid TOML"),
-        ("[auth]\nroot_token = \u201cs3cret\u201d".encode(), "line 2"),
+        ("[auth]\nroot_token = \u201cs3cret\u201d".encode(), "line 2.*QUOTATION MARK"),
+        ('[auth]\nroot_token =\u00a0"s3cret"'.encode(), "line 2.*NO-BREAK SPACE"),
         ('[auth]\nroot_token = "s3cret"'.encode("utf-16"), "save it as UTF-8"),
     ],
 )

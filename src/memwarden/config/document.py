@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
@@ -43,13 +44,14 @@ class Invalid(Exception):
 
 def read_toml(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        text = file.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise ConfigError(file, "", f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ConfigError(file, "", "is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(file, "", f"is not valid TOML: {error}") from None
+        raise ConfigError(file, "", f"is not valid TOML: {error}{_culprit(text, error)}") from None
 
 
 def convert(value: Any, shape: type[T], key: str = "", hook: Hook | None = None) -> T:
@@ -59,6 +61,13 @@ def convert(value: Any, shape: type[T], key: str = "", hook: Hook | None = None)
     except msgspec.ValidationError as error:
         _blame_part(value, shape, key, hook)
         raise Invalid(key, _in_toml_words(str(error))) from None
+
+
+def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """A pasted no-break space or curly quote looks right, so its place alone is no help."""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if found.isascii() else f", which is a {unicodedata.name(found, 'control character')}"
 
 
 def _blame_part(value: Any, shape: Any, key: str, hook: Hook | None) -> None:
