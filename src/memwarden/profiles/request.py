@@ -154,11 +154,12 @@ def _require_id(value: Any, field: Field) -> str:
 
 
 def _target(route: Route, message: Message) -> str:
-    segments = list(route.pattern.segments)
+    segments = list(route.pattern.quoted)
     for index, name in route.pattern.variables.items():
-        segments[index] = str(message["path"][name])
-        if not is_plain_segment(segments[index]):
+        value = str(message["path"][name])
+        if not is_plain_segment(value):
             raise Refusal(Reason.BAD_PATH, f"path.{name} cannot be written as one segment")
-    path = "".join(f"/{quote(segment, safe='')}" for segment in segments)
+        segments[index] = quote(value, safe="")
+    path = "/" + "/".join(segments)
     query = message.get("query")
     return f"{path}?{urlencode(ungroup(query), quote_via=quote)}" if query else path

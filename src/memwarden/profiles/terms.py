@@ -3,6 +3,7 @@
 import re
 from operator import attrgetter
 from typing import Any
+from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -82,6 +83,7 @@ class Pattern:
         if not found or "//" in text:
             raise ValueError(f'{text!r} is not a method and a path, such as "GET /notes/{{id}}"')
         self.text, self.method, self.segments = text, found[1], tuple(found[2].split("/"))
+        self.quoted = tuple(quote(segment, safe=":@") for segment in self.segments)
         self.variables = {
             index: segment[1:-1]
             for index, segment in enumerate(self.segments)

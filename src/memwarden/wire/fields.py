@@ -70,6 +70,8 @@ class Field:
 
         An absent or null value on the way holds nothing; with `create`, it becomes an object.
         """
+        if not self.many and type(parent := dig(tree, self.steps[:-1])) is dict:
+            return [parent]
         nodes = [tree]
         for step, following in zip(self.steps, self.steps[1:], strict=False):
             if step == EACH:
