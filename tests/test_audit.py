@@ -160,3 +160,15 @@ class TestAFullDisk:
 
         disk.room = 10**6
         assert [write().status_code for _ in range(2)] == [503, 200]
+
+    def test_the_gateway_is_not_ready_until_a_probe_can_write(self, gateway, office, disk, http):
+        def readiness():
+            return [http.get(f"{gateway.url}/readyz").status_code for _ in range(2)]
+
+        disk.room = 0
+        gateway.post("alice", QUERY, office.diary.ids)
+        assert readiness() == [503, 503]
+
+        disk.room = 10**6
+        assert readiness() == [503, 200]
+        assert [each["detail"] for each in gateway.audit()] == ["records before this one were lost"]

@@ -10,11 +10,12 @@ from tests.support.servers import dead_url, eventually, raw_server, reply
 READ, WRITE = "/v3/core/read", "/v3/core/write"
 
 
-def test_a_kernel_that_is_down_gives_502_without_its_address(deploy, office):
+def test_a_kernel_that_is_down_gives_502_whose_address_only_the_log_has(deploy, office, caplog):
     with dead_url() as url:
         response = deploy(upstreams={"core": {"url": url}}).post("alice", READ, office.diary.ids)
     assert refusal(response) == (502, "UPSTREAM_UNREACHABLE")
     assert "127.0.0.1" not in response.text
+    assert url.removeprefix("http://") in caplog.text
 
 
 @pytest.mark.parametrize("slow", [READ, "/v3/meta/agent/get"])

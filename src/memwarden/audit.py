@@ -53,6 +53,7 @@ class Record(msgspec.Struct, kw_only=True):
 class AuditLog:
     def __init__(self, config: settings.Audit) -> None:
         self.failing = False
+        self._mid_line = False  # a failed write left half a record behind
         self._path = config.path
         self._max_items = config.max_items
         self._descriptor: int | None = None
@@ -70,11 +71,11 @@ class AuditLog:
         if not line.isascii():
             # No terminal or line splitter can mistake an escape for a control or a line break.
             line = json.dumps(json.loads(line), separators=(",", ":")).encode()
-        # A failed write may have left half a line behind.
-        line = b"\n" * self.failing + line + b"\n"
+        line = b"\n" * self._mid_line + line + b"\n"
         try:
             while line:
-                line = line[os.write(self._open(), line) :]
+                written = os.write(self._open(), line)
+                self._mid_line, line = not line[:written].endswith(b"\n"), line[written:]
         except OSError as error:
             if not self.failing:
                 log.error("the audit log cannot be written: %s", error.strerror)

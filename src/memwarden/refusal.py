@@ -55,7 +55,7 @@ class Reason(Enum):
     UPSTREAM_TIMEOUT = 504, "the kernel did not answer in time"
     AUDIT_FAILED = 503, "the audit record could not be written"
     CLIENT_LEFT = 499, "the client hung up; seen only in the audit log"
-    INTERRUPTED = 500, "the gateway stopped before it could answer; seen only in the audit log"
+    INTERRUPTED = 503, "the gateway was stopped before the kernel answered"
     INTERNAL_ERROR = 500, "the gateway failed; its log has the place"
 
     def __init__(self, status: int, meaning: str) -> None:

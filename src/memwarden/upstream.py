@@ -1,7 +1,6 @@
 """The connection pool to one kernel. It sends each request exactly once, and exactly as built."""
 
 import asyncio
-import logging
 
 import aiohttp
 from yarl import URL
@@ -10,8 +9,6 @@ from memwarden.config import settings
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.compression import Corrupt, UnknownCoding, inflate
 from memwarden.wire.http import Outbound, Reply
-
-log = logging.getLogger(__name__)
 
 _POOL_WAIT = 2
 # Node and uvicorn close idle connections after 5 seconds; reusing one just then loses a request.
@@ -46,10 +43,9 @@ class Upstream:
                 Reason.UPSTREAM_TIMEOUT, f"the kernel did not answer within {self._timeout:g} s"
             ) from None
         except aiohttp.ClientConnectorError as error:
-            log.warning("upstream %s: %s", self.name, error)
-            raise Refusal(Reason.UPSTREAM_UNREACHABLE) from None
+            raise Refusal(Reason.UPSTREAM_UNREACHABLE) from error
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
-            # Not logged: the text of these errors may quote the reply.
+            # Not given as the cause, which is logged: the text of these errors may quote the reply.
             raise Refusal(Reason.BAD_REPLY, "the kernel's reply was cut off, or not HTTP") from None
         finally:
             self._slots.release()

@@ -59,7 +59,9 @@ def serve(settings, http, tmp_path):
 
 def test_check_summarises_and_warns(tmp_path):
     jwt = {"issuer": "https://idp.example", "audience": "m", "tenant_claim": "tenant"}
-    settings = merged(minimal(), {"auth": {"root_token": "short", "jwt": [jwt]}})
+    settings = merged(
+        minimal(), {"auth": {"root_token": "short", "jwt": [jwt], "default_tenant": "acme"}}
+    )
 
     result = run("check", "--config", write_toml(tmp_path / "gateway.toml", settings))
 
@@ -67,6 +69,7 @@ def test_check_summarises_and_warns(tmp_path):
     assert "profile tencentdb, 38 open routes" in result.stdout
     assert "realm main: auth.proxy, https://idp.example (the same id" in result.stdout
     assert "auth.root_token has under 16 characters" in result.stderr
+    assert "auth.default_tenant is unused" in result.stderr
     assert "tenants.acme has no admin_key" in result.stderr
     assert "upstreams.core.separate_sessions is off" in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["gateway.toml"]
@@ -106,10 +109,12 @@ def test_shutdown_finishes_the_write_in_flight(serve, office, kernel, gate, back
 def test_shutdown_does_not_wait_for_ever(serve, office, kernel, gate, background):
     kernel.script(WRITE, gate)
     with serve(server={"shutdown_timeout": 1}) as (process, gateway):
-        background(gateway.post, "alice", WRITE, office.diary.ids | {"content": "last"})
+        writing = background(gateway.post, "alice", WRITE, office.diary.ids | {"content": "last"})
         eventually(lambda: gate.arrived)
         process.terminate()
-        output, _ = process.communicate(timeout=15)
+        output, errors = process.communicate(timeout=15)
+    assert writing.result().json()["message"].startswith("INTERRUPTED")
+    assert "Traceback" not in errors
     assert json.loads(output)["reason"] == "INTERRUPTED"
 
 

@@ -141,6 +141,15 @@ def test_only_the_owner_shares(gateway, office, kernel):
     assert office.diary.marker in gateway.post("bob", "core/read", office.diary.ids).text
 
 
+def test_a_misspelt_unshare_is_not_answered_with_ok(gateway, office, kernel):
+    body = {"asset_id": office.diary.id, "visiblity": "private"}
+    response = gateway.post("alice", UPDATE, body)
+    assert refusal(response) == (400, "BAD_FIELD")
+    assert "body.visibility" in response.text
+    assert kernel.seen == []
+    assert gateway.post("alice", UPDATE, body | {"visibility": "private"}).is_success
+
+
 class TestMintedKeys:
     def test_without_an_admin_key_the_refusal_says_so(self, deploy, office, kernel, agent):
         gateway = deploy(tenants={"acme": {"admin_key": None}})

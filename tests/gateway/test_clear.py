@@ -71,7 +71,12 @@ def test_the_batch_is_bounded_once_repeats_are_gone(gateway, office, kernel):
 @pytest.mark.parametrize("route", ["chat-memory/clear", "conversation/delete", "meta/asset/update"])
 def test_what_destroys_or_shares_is_never_decided_on_cached_facts(gateway, office, kernel, route):
     diary = office.diary
-    body = diary.ids | {"memory_ids": [diary.id], "asset_id": diary.id, "session_id": "none"}
+    body = diary.ids | {
+        "memory_ids": [diary.id],
+        "asset_id": diary.id,
+        "session_id": "s",
+        "name": "n",
+    }
     gateway.call("alice", "core/read", diary.ids)
     gateway.call("alice", route, body)
     office.call("meta/agent/delete", "alice", agent_ids=[diary.agent])

@@ -189,12 +189,14 @@ def test_a_look_up_that_answers_about_something_else_refuses(gateway, office, ke
     assert kernel.forwarded == []
 
 
-def test_a_wrong_lookup_key_is_named_and_not_shown(deploy, office):
+def test_a_wrong_lookup_key_is_named_and_not_shown(deploy, office, caplog):
     gateway = deploy(tenants={"acme": {"lookup_key": "sk-mem-revoked"}})
     response = gateway.post("alice", "core/read", office.diary.ids)
     assert refusal(response) == (502, "LOOKUP_FAILED")
     assert "lookup_key" in response.text
-    assert "sk-mem" not in response.text
+    gateway.post("alice", "core/read", office.diary.ids)
+    assert caplog.text.count("lookup_key") == 1
+    assert "sk-mem" not in response.text + caplog.text
 
 
 class TestAFreedAssetId:

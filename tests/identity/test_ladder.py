@@ -102,6 +102,7 @@ class TestTenant:
     def test_the_default_does_not_stand_in_for_a_missing_header(self, deploy, ask):
         gateway = deploy(auth={"default_tenant": "acme"})
         assert ask(gateway, bearer(PROXY_TOKEN) | {USER: "alice"}) == (403, "NO_TENANT")
+        assert "x-memory-actor-tenant is absent" in gateway.audit()[0]["detail"]
 
     def test_the_default_serves_a_source_with_no_tenant_header(self, deploy, ask):
         proxy = {"headers": {"user": "X-Forwarded-User"}}
@@ -160,5 +161,5 @@ class TestAFrontEndThatCannotSendABearer:
     ],
 )
 def test_another_sites_page_cannot_ride_on_a_sign_in(deploy, ask, headers, expected):
-    gateway = deploy(auth={"origins": ["https://app.example"]})
+    gateway = deploy(auth={"origins": ["https://App.example:443/"]})
     assert ask(gateway, signed_in("alice") | headers) == expected

@@ -39,13 +39,15 @@ def mistake(load, tmp_path):
         ({"acept": []}, "route[0].acept: unknown key; did you mean accept?"),
         ({"match": None}, "route[0].match: is required"),
         ({"action": None}, "route[0].action: is required"),
-        ({"action": "peek"}, "route[0].action: invalid enum value 'peek'"),
+        ({"action": "peek"}, "'peek'; choose from read, write"),
         ({"match": ["/v3/new"]}, "is not a method and a path"),
         ({"match": ["POST /v3/*"]}, "a variable is a whole segment"),
+        ({"match": ["POST /v3/:id"]}, "a variable is a whole segment"),
+        ({"pin": {"body": {"user": "actor.user"}}}, "needs quotes"),
         ({"match": ["POST /v3/../new"]}, "a segment that no request may have"),
         ({"match": ["GET /a/{x}/{x}"]}, "names one variable twice"),
         ({"match": ["GET /admin/users"]}, "belongs to the gateway itself"),
-        ({"match": ["POST /v3/core/read"]}, "overlaps POST /v3/core/read"),
+        ({"match": ["POST /v3/core/read"]}, "overlaps POST /v3/core/read; to replace an"),
         ({"match": ["POST /v3/core/{verb}"], "accept": ["path.verb"]}, "overlaps POST /v3/core/"),
         ({"match": ["GET /notes/{id}"]}, "path.id must be judged, pinned or accepted"),
         ({"accept": ["path.id"]}, "has no variable {id}"),
@@ -111,6 +113,7 @@ def test_a_profile_adds_closes_and_replaces_routes(load):
     def opened(profile):
         return {route.pattern.text for route in profile.table.routes}
 
-    assert opened(mine) ^ opened(shipped) == {"POST /v3/new", "POST /v3/chat-memory/clear"}
+    assert opened(mine) - opened(shipped) == {"POST /v3/new"}
+    assert opened(shipped) - opened(mine) == {"POST /v3/chat-memory/clear", "POST /v2/core/read"}
     assert not mine.match("POST", ("v3", "core", "read"))[0].rule.cache
     assert mine.version != shipped.version

@@ -15,7 +15,7 @@ format = 1
 
 [envelope]
 fields = ["body.detail"]
-refusal = { detail = { type = "{code}", errors = ["{message}"], retry = false } }
+refusal = { detail = { type = "{code}", errors = ["No: {message}"], retry = false } }
 
 [[route]]
 match = ["GET /users/{user}/notes/{folder}"]
@@ -30,6 +30,7 @@ total = "body.total"
 [[route.filter]]
 items = "body.links[]"
 match = { owner = "actor.user" }
+id = "id"
 
 [[route]]
 match = ["POST /notes"]
@@ -42,7 +43,7 @@ returns = ["body.id"]
 ALICE, BOB = "mw--acme--main--alice", "mw--acme--main--bob"
 NOTES = {
     "notes": [{"text": who, "metadata": {"owner": who}} for who in (ALICE, BOB)],
-    "links": [{"owner": who} for who in (ALICE, BOB)],
+    "links": [{"owner": ALICE}, {"owner": BOB}, {"owner": "carol", "id": 7}],
     "total": 2,
 }
 
@@ -76,6 +77,7 @@ def test_each_person_gets_their_own_from_every_list_cached_or_not(gateway, mock)
         f"/users/{who}/notes/inbox" for who in (ALICE, BOB)
     ]
     assert get(gateway, "alice", tenant="globex").json()["notes"] == []
+    assert gateway.audit()[0]["stripped"][-1] == {"id": "7", "owner": "carol", "visibility": None}
 
 
 def test_the_query_is_rebuilt_with_the_pin_and_all_that_is_accepted(gateway, mock):
@@ -120,7 +122,7 @@ def test_a_refusal_is_in_this_kernels_format(gateway, mock, target, metadata, co
     response = gateway.post("alice", target, {"metadata": metadata})
     detail = response.json()["detail"]
     assert (response.status_code, detail["type"], detail["retry"]) == (400, code, False)
-    assert detail["errors"][0].startswith(code)
+    assert detail["errors"][0].startswith(f"No: {code}")
     assert mock.seen == []
 
 

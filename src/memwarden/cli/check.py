@@ -29,6 +29,16 @@ def warnings(deployment: Deployment) -> Iterator[str]:
     for key, secret in admitting_secrets(settings.auth):
         if len(secret.value) < _SHORT_SECRET:
             yield f"{key} has under {_SHORT_SECRET} characters, and could be guessed"
+    auth = settings.auth
+    if (
+        auth.default_tenant
+        and all(source.tenant_claim for source in auth.jwt)
+        and (auth.proxy is None or auth.proxy.headers.tenant)
+    ):
+        yield (
+            "auth.default_tenant is unused, since every source names its tenant; for a front "
+            'end that does not, set auth.proxy.headers = { user = "X-Memory-Actor-User" }'
+        )
     for name, tenant in settings.tenants.items():
         if tenant.lookup_key and not tenant.admin_key:
             yield f"tenants.{name} has no admin_key, so its users cannot share or bind"

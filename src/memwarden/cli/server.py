@@ -1,6 +1,8 @@
 """Runs ASGI apps on uvicorn."""
 
+import asyncio
 import gc
+import logging
 import os
 import signal
 import socket
@@ -27,9 +29,19 @@ _LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "filters": {"expected": {"()": f"{__name__}._NoCancellations"}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["expected"]}
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
 }
+
+
+class _NoCancellations(logging.Filter):
+    """uvicorn prints a traceback for each request that it cuts short at shutdown."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
 def listen(host: str, port: int) -> socket.socket:

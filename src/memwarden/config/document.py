@@ -5,8 +5,9 @@ import tomllib
 import unicodedata
 from collections.abc import Callable
 from difflib import get_close_matches
+from enum import EnumType
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -60,7 +61,7 @@ def convert(value: Any, shape: type[T], key: str = "", hook: Hook | None = None)
         return msgspec.convert(value, shape, dec_hook=hook)
     except msgspec.ValidationError as error:
         _blame_part(value, shape, key, hook)
-        raise Invalid(key, _in_toml_words(str(error))) from None
+        raise Invalid(key, _in_toml_words(str(error)) + _advice(value, shape, key)) from None
 
 
 def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
@@ -83,9 +84,21 @@ def _blame_part(value: Any, shape: Any, key: str, hook: Hook | None) -> None:
             _blame_field(value, option, key, hook)
 
 
+def _advice(value: Any, shape: Any, key: str) -> str:
+    for option in _options(shape):
+        if get_origin(option) is Literal:
+            return f"; choose from {', '.join(get_args(option))}"
+        if isinstance(option, EnumType):
+            return f"; choose from {', '.join(option)}"
+        if get_origin(option) is tuple and isinstance(value, dict):
+            header = re.sub(r"\[\d+\]", "", key)
+            return f"; start each with [[{header}]]"
+    return ""
+
+
 def _options(shape: Any) -> list[Any]:
     """The plain types within a union or an annotation."""
-    if get_origin(shape) in (None, dict, tuple):
+    if get_origin(shape) in (None, dict, tuple, Literal):
         return [shape]
     return [option for member in get_args(shape) for option in _options(member)]
 

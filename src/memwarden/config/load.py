@@ -108,8 +108,11 @@ def _check_issuers(auth: Auth) -> None:
 
 
 def _check_secrets_differ(settings: Settings) -> None:
-    """A kernel's bearer is known to all its old clients; it must not make them anybody here."""
+    """What the kernel and its old clients know must not make them anybody here."""
     others = {f"upstreams.{name}.token": each.token for name, each in settings.upstreams.items()}
+    for name, tenant in settings.tenants.items():
+        others[f"tenants.{name}.lookup_key"] = tenant.lookup_key
+        others[f"tenants.{name}.admin_key"] = tenant.admin_key
     for key, secret in admitting_secrets(settings.auth):
         for other_key, other in others.items():
             if other and other.matches(secret.value):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from memwarden.config.document import Table
-from memwarden.config.values import Address, HeaderName, HttpUrl, KeyUrl, Network, Secret
+from memwarden.config.values import Address, HeaderName, HttpUrl, KeyUrl, Network, Origin, Secret
 from memwarden.policy.rules import Policy
 
 MAIN_REALM = "main"
@@ -17,7 +17,6 @@ Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(ge=0, le=604_800)]
 Timeout = Annotated[float, Meta(gt=0, le=604_800)]
 Realm = Annotated[str, Meta(pattern="^[a-z0-9-]+$")]
-Origin = Annotated[str, Meta(pattern="^https?://[^/A-Z]+$")]
 Claim = Text | Annotated[tuple[Text, ...], Meta(min_length=1)]
 
 

@@ -10,6 +10,16 @@ from urllib.parse import urlsplit
 
 from yarl import URL
 
+# Each of these would otherwise become a secret that anyone could guess, or that never matches.
+_SLIPS = (
+    (
+        r"\$\{.*\}|\$[A-Z_][A-Z0-9_]*|%[A-Z_]+%|\{\{.*\}\}|\.\.\.",
+        'is an unfilled placeholder; to read a variable, write { env = "NAME" }',
+    ),
+    (r"(?i)bearer .*", "must be the token alone, without the word Bearer"),
+    (r"(export )?[A-Z]+_[A-Z0-9_]+=[^=].*", "must be the value alone, without NAME="),
+)
+
 
 class Secret:
     """A credential. It prints as stars, so no log or traceback holds it."""
@@ -31,12 +41,12 @@ class Secret:
             case str():
                 value, source = setting, "the secret"
             case {"env": str(name)} if len(setting) == 1:
-                source = f"the environment variable {name}"
+                source = f"the environment variable {_unless_secret(name, name)}"
                 if name not in os.environ:
                     raise ValueError(f"{source} is not set")
                 value = os.environ[name]
             case {"file": str(name)} if len(setting) == 1:
-                source = f"the file {folder / name}"
+                source = f"the file {_unless_secret(name, folder / name)}"
                 try:
                     value = (folder / name).read_text(encoding="utf-8-sig")
                 except OSError as error:
@@ -50,7 +60,15 @@ class Secret:
             raise ValueError(f"{source} is empty")
         if not (value.isascii() and value.isprintable()):
             raise ValueError(f"{source} must be one line of printable ASCII, as a header is")
+        for slip, advice in _SLIPS:
+            if re.fullmatch(slip, value):
+                raise ValueError(f"{source} {advice}")
         return cls(value)
+
+
+def _unless_secret(name: str, shown: object) -> object:
+    """A template may have put the secret where its name belongs."""
+    return "that it names" if re.fullmatch(r"[\w+=-]{16,}", name) and not name.isupper() else shown
 
 
 class Address:
@@ -68,7 +86,7 @@ class HttpUrl(str):
         try:
             url = URL(text)
         except ValueError:
-            url = URL()
+            raise ValueError("the URL has a malformed host or port") from None
         if url.scheme not in ("http", "https") or not url.host or re.search(r"\s", text):
             raise ValueError("expected a URL that starts with http:// or https://")
         if url.user or url.password or url.fragment:
@@ -90,6 +108,16 @@ class KeyUrl(HttpUrl):
         super().__init__(text)
         if not (text.startswith("https://") or self.is_loopback):
             raise ValueError("keys must come over https; plain http is for loopback only")
+
+
+class Origin(str):
+    """Spelt as a browser sends it."""
+
+    def __new__(cls, text: str) -> "Origin":
+        url = URL(HttpUrl(text))
+        if url.path_qs != "/":
+            raise ValueError('an origin has no path, as in "https://app.example"')
+        return super().__new__(cls, url.origin())
 
 
 class HeaderName(str):

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from os import PathLike
 from pathlib import Path
 
+from cachetools import TTLCache
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
@@ -27,6 +28,8 @@ from memwarden.wire.http import Reply, Request, path_segments
 
 log = logging.getLogger(__name__)
 
+_WARN_EVERY = 60
+
 
 def create_app(config: str | PathLike[str]) -> "Gateway":
     """The gateway that a settings file describes. Raises `ConfigError` if the file is wrong."""
@@ -40,7 +43,8 @@ class Gateway:
         self._upstreams = connect_upstreams(deployment)
         self._tenants = connect_tenants(deployment, self._upstreams, versions)
         self._audit = AuditLog(settings.audit)
-        self._health = Health(deployment, self._upstreams)
+        self._health = Health(deployment, self._upstreams, self._audit)
+        self._warned: TTLCache[object, bool] = TTLCache(maxsize=1000, ttl=_WARN_EVERY)
         self._pipeline = Pipeline(settings, self._tenants, Relay(settings, versions), self._audit)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -67,15 +71,18 @@ class Gateway:
     async def _serve(self, client: Client) -> None:
         record = Record(request_id=secrets.token_hex(12))
         if Health.is_probe(client.request):
-            await client.answer(await self._health.answer(client.request), record.request_id)
+            await client.answer(
+                await self._health.answer(client.request, record), record.request_id
+            )
             return
         try:
             reply = await self._pipeline.run(client, record)
         except Refusal as refusal:
             reply = self._refuse(refusal, client.request, record)
         except asyncio.CancelledError:
-            record.note(Refusal(Reason.INTERRUPTED))
+            reply = self._refuse(Refusal(Reason.INTERRUPTED), client.request, record)
             self._audit.write(record)
+            await client.answer(reply, record.request_id)
             raise
         except Exception as error:
             # An exception's text may quote a request or a reply, so only its type is logged.
@@ -91,8 +98,17 @@ class Gateway:
 
     def _refuse(self, refusal: Refusal, request: Request, record: Record) -> Reply:
         record.note(refusal)
+        if refusal.reason.status > Reason.INTERNAL_ERROR.status:
+            self._warn(record.tenant, refusal)
         profile = self._profile_for(request, record.tenant)
         return render(refusal, profile.document.envelope, record.request_id)
+
+    def _warn(self, tenant: str | None, refusal: Refusal) -> None:
+        """These are the operator's to mend, and come in floods."""
+        if (tenant, refusal.reason) not in self._warned:
+            self._warned[tenant, refusal.reason] = True
+            cause = f" ({refusal.__cause__})" if refusal.__cause__ else ""
+            log.warning("tenant %s: %s%s", tenant, refusal, cause)
 
     def _profile_for(self, request: Request, tenant: str | None) -> Profile:
         """Before the tenant is known, the path is the best guess at which client is calling."""

@@ -2,9 +2,10 @@
 
 import asyncio
 
+from memwarden.audit import AuditLog, Record
 from memwarden.cache import Memo
 from memwarden.gateway.deployment import Deployment
-from memwarden.refusal import Refusal
+from memwarden.refusal import Reason, Refusal
 from memwarden.upstream import Upstream
 from memwarden.wire.http import Outbound, Reply, Request
 
@@ -15,7 +16,10 @@ _UNAVAILABLE = Reply(503, (), b'{"status":"unavailable"}')
 
 
 class Health:
-    def __init__(self, deployment: Deployment, upstreams: dict[str, Upstream]) -> None:
+    def __init__(
+        self, deployment: Deployment, upstreams: dict[str, Upstream], audit: AuditLog
+    ) -> None:
+        self._audit = audit
         self._probes = [
             (upstreams[name], Outbound("GET", profile.document.health, (), None))
             for name, profile in deployment.profiles.items()
@@ -27,9 +31,14 @@ class Health:
     def is_probe(request: Request) -> bool:
         return request.raw_path in (b"/healthz", b"/readyz") and request.method in ("GET", "HEAD")
 
-    async def answer(self, request: Request) -> Reply:
+    async def answer(self, request: Request, record: Record) -> Reply:
         if request.raw_path == b"/healthz":
             return _OK
+        # A gateway that is not ready gets no requests, so the probe itself must try the log.
+        if self._audit.failing:
+            record.note(Refusal(Reason.AUDIT_FAILED, "records before this one were lost"))
+            self._audit.write(record)
+            return _UNAVAILABLE
         ready, _ = await self._recent.get(None, self._kernels_answer)
         return _OK if ready else _UNAVAILABLE
 

@@ -54,13 +54,13 @@ class Pipeline:
         if caller.rung == ROOT:
             raise Refusal(Reason.ROOT_NOT_ALLOWED)
         if caller.tenant is None:
-            raise Refusal(Reason.NO_TENANT)
+            raise Refusal(Reason.NO_TENANT, f"{caller.tenant_source} is absent, or not one string")
         tenant = self._tenants.get(caller.tenant)
         if tenant is None or request.header("x-memory-tenant") not in (None, tenant.name):
             raise Refusal(Reason.WRONG_TENANT)
         # To ignore it would show a person's private memory to the group that they ask in.
         if request.header_values("x-memory-channel"):
-            raise Refusal(Reason.NOT_IN_CHANNEL)
+            raise Refusal(Reason.NOT_IN_CHANNEL, "there are no channels; leave out the header")
 
         has_users = tenant.profile.document.directory is not None
         user = kernel_user(caller, tenant.name, kernel_has_users=has_users)

@@ -1,5 +1,6 @@
 """A refusal, written in the kernel's own error format so that its clients raise as usual."""
 
+import re
 from typing import Any
 
 from memwarden.profiles.schema import Envelope
@@ -29,6 +30,8 @@ def _fill(template: Any, values: dict[str, Any]) -> Any:
             return {key: _fill(value, values) for key, value in template.items()}
         case list():
             return [_fill(value, values) for value in template]
+        case str() if template in values:
+            return values[template]
         case str():
-            return values.get(template, template)
+            return re.sub(r"\{\w+\}", lambda name: str(values.get(name[0], name[0])), template)
     return template

@@ -17,6 +17,7 @@ class Caller(Struct, frozen=True):
     realm: str
     id: str
     tenant: str | None
+    tenant_source: str = ""  # where the tenant was looked for
     agent: str | None = None
     # A front end adds such a credential to whatever a signed-in browser sends, for any site.
     ambient: bool = False

@@ -38,6 +38,7 @@ class ProxyRung:
             realm=realm,
             id=user,
             tenant=tenant if names.tenant else self._default_tenant,
+            tenant_source=f"the header {names.tenant}",
             agent=request.label(names.agent) if names.agent else None,
             ambient=True,
         )
@@ -58,7 +59,7 @@ class ProxyRung:
                 raise Refusal(Reason.BAD_CREDENTIAL)
             return False
         if config.peers and not listed:
-            raise Refusal(Reason.BAD_CREDENTIAL)
+            raise Refusal(Reason.BAD_CREDENTIAL, "this address is not in auth.proxy.peers")
         return True
 
 

@@ -73,12 +73,21 @@ class JwtRung:
 
         user = _text_claim(claims, source.user_claim)
         if user is None:
-            raise _invalid("it names no user")
+            raise _invalid(
+                f"the claim {source.user_claim!r} is absent, or is not one id as a string"
+            )
         tenant = self._default_tenant
         if source.tenant_claim:
             tenant = _text_claim(claims, source.tenant_claim)
         realm = source.realm or MAIN_REALM
-        caller = Caller("jwt", realm, user, tenant, ambient=self._header is not None)
+        caller = Caller(
+            "jwt",
+            realm,
+            user,
+            tenant,
+            f"the claim {source.tenant_claim!r}",
+            ambient=self._header is not None,
+        )
         return _Verified(caller, int(claims["exp"]) + source.leeway, key_set, keys)
 
 
@@ -101,6 +110,7 @@ def _claims(
                 options={
                     "require": ["exp"],
                     "verify_iat": False,
+                    "verify_sub": False,
                     "enforce_minimum_key_length": True,
                 },
             )

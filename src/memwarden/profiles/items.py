@@ -83,7 +83,8 @@ def sift(
 
 def id_at(item: Any, key: ItemKey | None) -> str | None:
     value = dig(item, key.steps) if key else None
-    return value if is_id(value) else None
+    text = str(value) if type(value) is int else value
+    return text if is_id(text) else None
 
 
 def _checked(

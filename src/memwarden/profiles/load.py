@@ -71,10 +71,13 @@ def _load_parent(
 def _inherit(parent: Profile | None, document: Document) -> Iterator[Route]:
     inherited = {route.pattern.text: route for route in parent.table.routes} if parent else {}
     for pattern in document.without:
-        if inherited.pop(pattern.text, None) is None:
+        if pattern.text not in inherited:
             raise Invalid("without", f"{pattern.text} is not a route of the extended profile")
+    # To close one path and leave its twin open would close nothing.
+    closed = [inherited[pattern.text].rule for pattern in document.without]
     for route in inherited.values():
-        yield Route(route.pattern, route.action, route.rule, document)
+        if route.rule not in closed:
+            yield Route(route.pattern, route.action, route.rule, document)
 
 
 def _add_routes(key: str, table: Toml, common: Toml, profile: Document, into: list[Route]) -> None:
@@ -83,7 +86,8 @@ def _add_routes(key: str, table: Toml, common: Toml, profile: Document, into: li
     for pattern in rule.match:
         for other in into:
             if pattern.overlaps(other.pattern):
-                raise Invalid(f"{key}.match", f"{pattern.text} overlaps {other.pattern.text}")
+                hint = "; to replace an inherited route, name it in without" * bool(profile.extends)
+                raise Invalid(f"{key}.match", f"{pattern.text} overlaps {other.pattern.text}{hint}")
         into.append(Route(pattern, action, rule, profile))
 
 

@@ -42,7 +42,7 @@ def parse_reply(route: Route, raw: Reply, max_depth: int) -> Parsed:
     try:
         message = {"body": strict_json.decode(raw.body, max_depth)} if raw.body else {}
     except strict_json.JsonError as error:
-        raise _not_understood(str(error)) from None
+        raise _not_understood(f"its status is {raw.status}, and its JSON fails: {error}") from None
     succeeded = _succeeded(route.envelope, raw.status, message)
     if succeeded:
         _require_fields(route, message)

@@ -46,6 +46,8 @@ def parse_call(
     message = _to_message(route, variables, request, body, max_depth)
     try:
         _refuse_variants(route, message)
+        if route.action is Action.SHARE:
+            _require_a_known_change(route, message)
         for field in rule.forbid:
             if any(value is not MISSING for value in field.values(message)):
                 raise Refusal(Reason.FORBIDDEN_FIELD, f"{field} may not be set")
@@ -106,6 +108,16 @@ def _refuse_variants(route: Route, message: Message) -> None:
     for _, key, shape in route.request_shape.unnamed(message):
         if known := shape.folded.get(key.casefold()):
             raise Refusal(Reason.AMBIGUOUS_FIELD, f"a key differs from {known} by case alone")
+
+
+def _require_a_known_change(route: Route, message: Message) -> None:
+    """An unshare whose one field is misspelt must not be answered with "ok"."""
+    accept = route.rule.accept
+    changes = [value for field in accept for value in field.values(message) if value is not MISSING]
+    unknown = (holder is message.get("body") for holder, *_ in route.request_shape.unnamed(message))
+    if accept and not changes and any(unknown):
+        known = ", ".join(map(str, accept))
+        raise Refusal(Reason.BAD_FIELD, f"no field to change is known; expected any of {known}")
 
 
 def _confine(field: Field, message: Message, *, rooted: bool) -> None:

@@ -43,6 +43,8 @@ class Source:
                 self.name, self.resolve = setting, attrgetter(setting)
             case {"value": str() | int() | bool() as constant} if len(setting) == 1:
                 self.name, self.resolve = "", lambda _: constant  # type: ignore[assignment]
+            case dict() if "value" not in setting:
+                raise ValueError('a key with dots needs quotes, as in pin."body.user"')
             case _:
                 raise ValueError(f"expected {{ value = ... }} or one of {', '.join(SOURCES)}")
 
@@ -90,7 +92,7 @@ class Pattern:
             if re.fullmatch(r"\{\w+\}", segment)
         }
         for index, segment in enumerate(self.segments):
-            if index not in self.variables and re.search("[{}*]", segment):
+            if index not in self.variables and re.search("[{}*<>]|^:", segment):
                 raise ValueError(f"{text!r}: a variable is a whole segment, written {{name}}")
             if not is_plain_segment(segment):
                 raise ValueError(f"{text!r} has a segment that no request may have")

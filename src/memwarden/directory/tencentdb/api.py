@@ -39,7 +39,7 @@ class KernelSaidNo(Refusal):
         self.name = named[0] if named else ""
         detail = f"the kernel answered {path} with {envelope.code} {self.name}".rstrip()
         if envelope.code in (401, 403):
-            detail += f"; check the tenant's {key_name} and the upstream's token"
+            detail += f"; check the tenant's {key_name} and service_id, and the upstream's token"
         super().__init__(Reason.LOOKUP_FAILED, detail)
 
 
@@ -58,14 +58,14 @@ class Api:
         outbound = Outbound("POST", path, self._headers, strict_json.encode(fields))
         reply = await self._upstream.send(outbound)
         try:
-            document = strict_json.decode(reply.body, self._json_depth)
-        except strict_json.JsonError:
-            raise nonsense(path) from None
-        envelope = _convert(path, document, _Envelope)
-        if envelope.code != 0:
+            envelope = msgspec.convert(strict_json.decode(reply.body, self._json_depth), _Envelope)
+        except ValueError:
+            envelope = None
+        if envelope and envelope.code != 0:
             raise KernelSaidNo(path, self._key_name, envelope)
-        if reply.status != 200:
-            raise nonsense(path)
+        if envelope is None or reply.status != 200:
+            detail = f"{path} gave HTTP {reply.status} and no envelope; check the upstream's url"
+            raise Refusal(Reason.LOOKUP_FAILED, detail)
         return _convert(path, envelope.data, shape)
 
     async def get(self, entity: str, shape: type[T], entity_id: str) -> T | None:
