@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.gateway import bearer, refusal, signed_in
 from tests.support.office import KERNEL_KEY
-from tests.support.servers import reply
+from tests.support.servers import eventually, reply
 from tests.support.settings import PROXY_TOKEN, ROOT_TOKEN
 
 QUERY = "/v3/conversation/query"
@@ -119,6 +119,25 @@ def test_the_file_is_private_and_appended_to(deploy, office):
         gateway.post("alice", QUERY, office.diary.ids)
     assert len(gateway.audit()) == 2
     assert gateway.audit_file.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_stalled_reader_stops_reads_and_not_the_gateway(
+    deploy, office, http, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("memwarden.audit._PATIENCE_MS", 10)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    gateway = deploy(audit={"path": "pipe"})
+    office.say(office.diary, *map(str, range(99)))
+
+    def read():
+        return gateway.post("alice", QUERY, office.diary.ids | {"limit": 100}).status_code
+
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as reader:
+        assert eventually(lambda: read() == 503)
+        assert http.get(f"{gateway.url}/healthz").status_code == 200
+        reader.read()
+        assert read() == 200
+        assert len(json.loads(reader.read().splitlines()[-1])["returned"]) == 100
 
 
 class TestAFullDisk:

@@ -191,10 +191,12 @@ def test_a_full_pool_gives_503(deploy, office, kernel, gate, background, monkeyp
     holder = background(gateway.post, "alice", READ, office.diary.ids)
     eventually(lambda: gate.arrived)
 
-    assert refusal(gateway.post("alice", "core/count", office.diary.ids)) == (503, "UPSTREAM_BUSY")
+    write = gateway.post("alice", WRITE, office.diary.ids | {"content": "x"})
+    assert refusal(write) == (503, "UPSTREAM_BUSY")
     gate.open()
     assert holder.result().is_success
-    assert gateway.post("alice", "core/count", office.diary.ids).is_success
+    reads = [gateway.post("alice", READ, office.diary.ids) for _ in range(2)]
+    assert reads[1].headers["x-memwarden-cache"] == "hit", "a write that was not sent is settled"
 
 
 def test_the_upstream_may_live_under_a_path(deploy, office, mock):

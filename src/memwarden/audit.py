@@ -1,8 +1,11 @@
 """One line of JSON for each request: ids and reasons, never content or a credential."""
 
+import errno
 import json
 import logging
 import os
+import select
+import stat
 from datetime import UTC, datetime
 
 import msgspec
@@ -15,6 +18,8 @@ from memwarden.refusal import Reason, Refusal
 log = logging.getLogger(__name__)
 
 _STDOUT = 1
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+_PATIENCE_MS = 1000
 
 
 class Record(msgspec.Struct, kw_only=True):
@@ -57,6 +62,7 @@ class AuditLog:
         self._path = config.path
         self._max_items = config.max_items
         self._descriptor: int | None = None
+        self._is_file = False
 
     def list_items(self, record: Record, tally: Tally) -> None:
         returned, stripped = tally.returned, tally.stripped
@@ -66,7 +72,7 @@ class AuditLog:
         record.stripped_more = len(stripped) - len(record.stripped)
 
     def write(self, record: Record) -> bool:
-        """Whether the record reached the file. It is appended in one call, so workers can share."""
+        """Whether the record was written. To a file it is one append, so workers can share."""
         line = msgspec.json.encode(record)
         if not line.isascii():
             # No terminal or line splitter can mistake an escape for a control or a line break.
@@ -74,7 +80,7 @@ class AuditLog:
         line = b"\n" * self._mid_line + line + b"\n"
         try:
             while line:
-                written = os.write(self._open(), line)
+                written = self._write_some(line)
                 self._mid_line, line = not line[:written].endswith(b"\n"), line[written:]
         except OSError as error:
             if not self.failing:
@@ -84,14 +90,22 @@ class AuditLog:
             self.failing = False
         return not self.failing
 
-    def _open(self) -> int:
-        if self._path is None:
-            return _STDOUT
-        if self._descriptor is None:
-            self._descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        return self._descriptor
-
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
+
+    def _write_some(self, data: bytes) -> int:
+        if self._descriptor is None:
+            self._descriptor = (
+                os.open(self._path, _APPEND, 0o600) if self._path else os.dup(_STDOUT)
+            )
+            self._is_file = stat.S_ISREG(os.fstat(self._descriptor).st_mode)
+        if self._is_file:
+            return os.write(self._descriptor, data)
+        # A pipe whose reader has stalled would block the event loop, and so every request.
+        room = select.poll()
+        room.register(self._descriptor, select.POLLOUT)
+        if not room.poll(0 if self.failing else _PATIENCE_MS):
+            raise BlockingIOError(errno.EAGAIN, "its reader has stalled")
+        return os.write(self._descriptor, data[: select.PIPE_BUF])

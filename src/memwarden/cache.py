@@ -16,10 +16,13 @@ from typing import Any, Generic, TypeVar
 
 from cachetools import LRUCache, TLRUCache, TTLCache
 
+from memwarden.refusal import Reason, Refusal
+
 V = TypeVar("V")
 
 # How long a kernel is assumed to go on with a write whose reply never came.
 UNSETTLED_SECONDS = 300
+_NEVER_SENT = (Reason.UPSTREAM_BUSY, Reason.UPSTREAM_UNREACHABLE)
 _MAX_VERSIONS = 100_000
 
 
@@ -46,12 +49,13 @@ class Versions:
 
     @contextmanager
     def changing(self, scopes: Sequence[Hashable]) -> Iterator[None]:
-        """Wraps a write. An exception means that nobody knows whether it has happened yet."""
+        """Wraps a write. After most exceptions, nobody knows whether it has happened yet."""
         self._writing.update(scopes)
         try:
             yield
-        except BaseException:
-            self._unsettled.update(dict.fromkeys(scopes, True))
+        except BaseException as error:
+            if not (isinstance(error, Refusal) and error.reason in _NEVER_SENT):
+                self._unsettled.update(dict.fromkeys(scopes, True))
             raise
         finally:
             self._writing -= Counter(scopes)

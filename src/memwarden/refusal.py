@@ -11,6 +11,7 @@ class Reason(Enum):
     errors they already know.
     """
 
+    BAD_HTTP = 400, "the request is not valid HTTP/1.1"
     BAD_PATH = 400, "the path is not in canonical form"
     BAD_QUERY = 400, "the query string is malformed"
     BAD_HEADER = 400, "a header is malformed"
@@ -45,6 +46,7 @@ class Reason(Enum):
     DUPLICATE_BINDING = 400, "the same resource is bound twice"
     IMPORT_LIMIT_EXCEEDED = 400, "the agent would borrow too many memories"
     ADMIN_KEY_REQUIRED = 403, "this route needs the tenant's admin_key, which is not configured"
+    KEY_LIMIT_REACHED = 409, "the caller has no room for one more kernel key; revoke one of theirs"
 
     LOOKUP_FAILED = 502, "the kernel could not say who may do this"
     UPSTREAM_UNREACHABLE = 502, "the kernel could not be reached"

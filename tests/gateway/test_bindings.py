@@ -83,6 +83,21 @@ def test_what_is_not_lent_cannot_be_bound(gateway, office, kernel, agent, visibi
     assert kernel.forwarded == []
 
 
+def test_a_loan_is_not_granted_on_cached_facts(gateway, office, kernel, agent):
+    office.share(office.diary, "team")
+    bind(gateway, agent, office.diary)
+    gateway.call("bob", DETAIL, {"agent_id": agent.agent})
+    office.dismiss("bob")
+
+    assert refusal(bind(gateway, agent, office.diary)) == (403, "ASSET_NOT_SHARED")
+    assert len(kernel.sent(SET)) == 1
+
+
+def test_a_repeated_binding_is_looked_up_once(gateway, kernel, agent):
+    assert refusal(bind(gateway, agent, *[agent] * 500)) == (400, "DUPLICATE_BINDING")
+    assert len(kernel.sent("/v3/meta/asset/get")) == 1
+
+
 def test_someone_who_left_the_team_can_unbind_but_not_bind(gateway, office, agent):
     office.share(office.diary, "team")
     office.bind(agent, office.diary)
@@ -198,6 +213,15 @@ class TestMintedKeys:
 
         assert share(gateway, "alice", office.diary).is_success
         assert key_names(office, "alice") == ["hers", None]
+
+    def test_keys_in_use_are_not_swept_and_the_limit_is_named(self, gateway, office):
+        for _ in range(19):
+            office.call(
+                "meta/user-key/create", "alice", name="memwarden", expires_at="2999-01-01T00:00:00Z"
+            )
+
+        assert refusal(share(gateway, "alice", office.diary)) == (409, "KEY_LIMIT_REACHED")
+        assert len(key_names(office, "alice")) == 20
 
     def test_a_key_for_somebody_else_is_not_used(self, gateway, office, kernel):
         kernel.script(

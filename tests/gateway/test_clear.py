@@ -43,6 +43,13 @@ def test_one_bad_id_refuses_the_batch(gateway, office, kernel, bad, expected, po
     assert kernel.forwarded == []
 
 
+def test_an_id_that_joins_one_team_to_anothers_agent_names_nothing(gateway, office, kernel):
+    spliced = f"chat_memory-{office.team}-{office.new_agent('dave', office.other_team).agent}"
+    office.register("bob", spliced)
+    assert refusal(clear(gateway, "dave", spliced)) == (404, "BLOCK_NOT_FOUND")
+    assert kernel.forwarded == []
+
+
 @pytest.mark.parametrize("padding", [" ", "\t\n", "\ufeff", "\u00a0", "\u3000", "\u2028"])
 def test_a_padded_id_is_judged_as_the_kernel_will_read_it(gateway, office, kernel, padding):
     padded = padding + office.diary.id + padding

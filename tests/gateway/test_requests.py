@@ -2,11 +2,13 @@
 
 import gzip
 import json
+import re
 import zlib
 
 import pytest
 
 from tests.support.gateway import on_the_wire, read_response, refusal, signed_in
+from tests.support.servers import eventually
 
 READ = "/v3/core/read"
 ALICE = signed_in("alice")
@@ -280,6 +282,34 @@ class TestFraming:
                 connection.sendall(on_the_wire(READ, headers | offer, office.diary.ids))
                 assert read_response(connection).status_code == status
         assert [each.header("upgrade") for each in kernel.forwarded] == [[]]
+
+    def test_pipelined_requests_are_answered_in_order_up_to_a_bound(self, gateway, office):
+        pair = b"".join(on_the_wire(READ, who, office.diary.ids) for who in (ALICE, {}))
+        with gateway.connect() as connection, connection.makefile("rb") as replies:
+            connection.sendall(pair * 20)
+            statuses = re.findall(rb"HTTP/1.1 (\d+)", replies.read())
+        assert statuses == [b"200", b"401"] * 8 + [b"200"]
+
+    def test_junk_after_a_write_does_not_make_it_look_refused(self, gateway, office):
+        write = on_the_wire("/v3/core/write", ALICE, office.diary.ids | {"content": "new"})
+        response = gateway.raw(write + b"\x01junk")
+        assert (response.status_code, response.headers["connection"]) == (200, "close")
+
+    def test_hanging_up_cancels_a_read_with_others_behind_it(self, gateway, office, kernel, gate):
+        kernel.script(READ, gate)
+        with gateway.connect() as connection:
+            connection.sendall(on_the_wire(READ, ALICE, office.diary.ids) * 2)
+            eventually(lambda: gate.arrived)
+        assert eventually(lambda: gate.abandoned) == 1
+
+    @pytest.mark.parametrize("target", ["/v3/coré/read", "/v3/a b"])
+    def test_what_is_not_http_has_a_reason_too(self, gateway, target):
+        assert refusal(gateway.raw(on_the_wire(target, ALICE))) == (400, "BAD_HTTP")
+
+    def test_a_length_may_have_leading_zeros(self, gateway, office):
+        body = json.dumps(office.diary.ids).encode()
+        headers = ALICE | {"Content-Length": str(len(body)).zfill(5000)}
+        assert gateway.raw(on_the_wire(READ, headers, body)).is_success
 
     def test_no_tunnel_is_opened(self, gateway, kernel):
         target = kernel.url.removeprefix("http://")

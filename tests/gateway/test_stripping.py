@@ -88,9 +88,10 @@ def test_another_agents_document_is_not_relayed(gateway, office, kernel, route):
     assert bobs.marker not in response.text
 
 
-def test_a_list_that_the_profile_does_not_know_is_dropped(gateway, office, kernel):
+@pytest.mark.parametrize("unknown", [[{"content": SECRET}], {"a": SECRET}, SECRET, 499])
+def test_beside_a_list_nothing_unknown_is_relayed(gateway, office, kernel, unknown):
     envelope = page(item(office.diary), total=1)
-    envelope["data"]["related"] = envelope["debug"] = [{"content": SECRET}]
+    envelope["data"]["related"] = envelope["debug"] = unknown
     kernel.script(QUERY, reply(envelope))
     assert gateway.post("alice", QUERY, office.diary.ids).json() == {
         "code": 0,
@@ -112,10 +113,29 @@ def test_what_may_derive_from_stripped_items_goes_with_them(gateway, office, ker
 
 def test_a_clean_reply_is_relayed_byte_for_byte(gateway, office, kernel):
     envelope = page(item(office.diary, score=1e-7, big=2**80, extra={"new": ["é"]}))
-    envelope["data"]["next_cursor"] = "abc"
     sent = json.dumps(envelope, indent=3).encode()
     kernel.script(QUERY, reply(sent))
     assert gateway.post("alice", QUERY, office.diary.ids).content == sent
+
+
+def test_a_document_keeps_new_plain_values_and_no_new_list(gateway, office, kernel):
+    kernel.script("/v3/core/read", ok({"content": "c", "etag": "e", "related": [SECRET]}))
+    assert gateway.call("alice", "core/read", office.diary.ids) == {"content": "c", "etag": "e"}
+
+
+def test_a_clears_receipt_holds_only_what_was_asked_for(gateway, office, kernel):
+    foreign = {"memory_id": SECRET, "cleared": True}
+    kernel.script("/v3/chat-memory/clear", edited(lambda it: it["data"]["items"].append(foreign)))
+    data = gateway.call("alice", "chat-memory/clear", {"memory_ids": [office.diary.id]})
+    assert [each["memory_id"] for each in data["items"]] == [office.diary.id]
+
+
+@pytest.mark.parametrize("differs", ["agent_id", "owner_user_id"])
+def test_another_agents_prompt_is_not_relayed(gateway, office, kernel, differs):
+    route = "/v3/meta/agent-fixed-asset/list-with-detail"
+    kernel.script(route, edited(lambda it: it["data"]["agent"].update({differs: "other"})))
+    response = gateway.post("alice", route, {"agent_id": office.diary.agent})
+    assert refusal(response) == (502, "BAD_REPLY")
 
 
 def test_a_kept_item_is_unchanged_by_stripping(gateway, office, kernel):

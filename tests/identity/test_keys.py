@@ -1,11 +1,12 @@
 """An issuer's keys: discovery, rotation and outages."""
 
+import json
 import time
 
 import pytest
 
 from tests.support.gateway import bearer
-from tests.support.issuer import jwk
+from tests.support.issuer import DISCOVERY, jwk
 from tests.support.servers import dead_url, eventually, reply
 
 INVALID = (401, "BAD_CREDENTIAL")
@@ -35,6 +36,19 @@ def test_discovery_must_be_for_this_issuer(trusting, ask, issuer):
     issuer.tap.script(issuer.discovery_path, reply(document))
     assert ask(trusting(), bearer(issuer.token("alice"))) == UNAVAILABLE
     assert issuer.fetches == 0
+
+
+def test_an_https_issuer_cannot_point_at_plain_http(trusting, ask, bystander, issuer, monkeypatch):
+    asked = []
+
+    async def download(url):
+        asked.append(url)
+        return json.dumps({"issuer": "https://idp.example", "jwks_uri": bystander.url}).encode()
+
+    monkeypatch.setattr("memwarden.identity.keys._download", download)
+    token = issuer.token("alice", iss="https://idp.example")
+    assert ask(trusting(issuer="https://idp.example"), bearer(token)) == UNAVAILABLE
+    assert asked == [f"https://idp.example{DISCOVERY}"]
 
 
 def test_a_redirect_is_no_source_of_keys(trusting, ask, issuer, bystander):
@@ -79,10 +93,11 @@ def test_a_rotated_key_works_and_the_old_one_stops(trusting, ask, issuer, kid):
     assert ask(gateway, old) == INVALID
 
 
-def test_a_withdrawn_key_ends_even_a_remembered_token(trusting, ask, issuer):
+@pytest.mark.parametrize("remaining", [["rsa-2"], []])
+def test_a_withdrawn_key_ends_even_a_remembered_token(trusting, ask, issuer, remaining):
     gateway, token = trusting(keys_refresh=0.1, keys_cooldown=0.05), bearer(issuer.token("alice"))
     assert ask(gateway, token) == "delivered"
-    issuer.publish(jwk("rsa-2"))
+    issuer.publish(*map(jwk, remaining))
     assert eventually(lambda: ask(gateway, token) == INVALID)
 
 
@@ -99,11 +114,11 @@ def test_unknown_key_ids_cause_no_storm_of_fetches(trusting, issuer, background)
     [
         reply(b"", 500),
         reply(b"<html>"),
-        reply({"keys": []}),
+        reply({"error": "busy"}),
         reply(b" " * 2_000_000),
         reply(b"[" * 99_999),
     ],
-    ids=["error", "page", "empty", "huge", "deep"],
+    ids=["error", "page", "no set", "huge", "deep"],
 )
 def test_known_keys_survive_an_outage(trusting, ask, issuer, outage):
     gateway = trusting(keys_refresh=0.02, keys_cooldown=0.02)

@@ -1,4 +1,4 @@
-"""The ASGI app. Whatever becomes of a request, it gets one reply and one audit record."""
+"""The ASGI app. Whatever becomes of a request other than a probe, it gets one audit record."""
 
 import asyncio
 import logging

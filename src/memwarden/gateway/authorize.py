@@ -29,13 +29,12 @@ class Judge:
             resources.append(resource)
 
         for also_action, refs in call.also:
-            others = [
-                (await self._require(tenant.fresh_facts, also_action, ref, record))[0]
-                for ref in refs
-            ]
+            found = {}
+            for ref in dict.fromkeys(refs):
+                found[ref], _ = await self._require(tenant.fresh_facts, also_action, ref, record)
             if also_action is Action.BIND:
                 for agent in resources:
-                    self._enforce(decide_bindings(agent, others), agent.kind)
+                    self._enforce(decide_bindings(agent, [found[ref] for ref in refs]), agent.kind)
 
         record.decision, record.reason = "allow", ground.reason
         return resources

@@ -35,7 +35,7 @@ class Client:
 
     async def read_body(self, limit: BodyLimit) -> bytes:
         """The body, inflated. Its declared type is ignored: it is JSON or it is refused."""
-        limit.enforce(int(self.request.header("content-length") or 0))
+        limit.enforce(int((self.request.header("content-length") or "").lstrip("0") or 0))
         try:
             async with asyncio.timeout(self._limits.body_timeout):
                 body = await self._receive_body(limit)
@@ -84,7 +84,11 @@ class Client:
 
 
 class _HangUpWatch:
-    """Abandons a block when the client hangs up. ASGI would let it run on."""
+    """Abandons a block when the client hangs up. ASGI would let it run on.
+
+    First a timer is pending, then the task that it starts. That task runs only while the block is
+    suspended, so its cancellation always lands inside the block, and `__exit__` takes it back.
+    """
 
     def __init__(self, receive: Receive) -> None:
         self._receive = receive

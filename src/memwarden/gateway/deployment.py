@@ -90,7 +90,7 @@ def _check_tenant_keys(name: str, tenant: Tenant, profile: Profile) -> None:
         "lookup_key": tenant.lookup_key and not profile.document.directory,
         "admin_key": tenant.admin_key and not profile.document.directory,
     }
-    for key in filter(unused.get, unused):
+    if key := next(filter(unused.get, unused), None):
         raise Invalid(f"tenants.{name}.{key}", f"means nothing to the profile {profile.file.name}")
 
 

@@ -72,11 +72,11 @@ class KeySet:
             async with asyncio.timeout(_FETCH_TIMEOUT):
                 url = self._config.jwks_url or await self._discover()
                 entries = msgspec.json.decode(await _download(url), type=_KeyDocument).keys
-            if not self._keys or entries != self._entries:
-                keys = tuple(key for entry in entries for key in self._usable_keys(entry))
-                if not keys:
-                    raise ValueError("it lists no usable signing key")
-                self._entries, self._keys = entries, keys
+            if entries != self._entries:
+                self._keys = tuple(key for entry in entries for key in self._usable_keys(entry))
+                self._entries = entries
+            if not self._keys:
+                log.warning("%s lists no usable signing key", self._config.issuer)
         except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, RecursionError) as error:
             log.warning("keys of %s not fetched: %r", self._config.issuer, error)
             self._tried_at = monotonic()

@@ -85,10 +85,10 @@ def _check_variables(key: str, pattern: Pattern, rule: Rule) -> None:
     judged = [places.first for each in selectors(rule) for places in each.places]
     named = {f.steps[1] for f in (*judged, *rule.pin, *rule.accept) if f.steps[0] == "path"}
     variables = set(pattern.variables.values())
-    for name in sorted(variables - named):
-        raise Invalid(key, f"path.{name} must be judged, pinned or accepted")
-    for name in sorted(named - variables):
-        raise Invalid(key, f"{pattern.text} has no variable {{{name}}}")
+    if loose := variables - named:
+        raise Invalid(key, f"path.{min(loose)} must be judged, pinned or accepted")
+    if absent := named - variables:
+        raise Invalid(key, f"{pattern.text} has no variable {{{min(absent)}}}")
 
 
 def _check_filter(key: str, each: Filter) -> None:

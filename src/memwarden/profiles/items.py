@@ -46,6 +46,7 @@ class _Scope:
     def holds(self, item: Any) -> bool:
         if type(item) is not dict:
             return False
+        # The loop below, for the usual item, as one subset test.
         if self._shortcut and self._shortcut <= item.items():
             return True
         for key, value in self._expected.items():

@@ -115,5 +115,5 @@ def _merge(base: Toml, over: Toml) -> Toml:
 
 def _check_codes(document: Document) -> None:
     for kind, codes in document.codes.items():
-        for name in sorted(codes.keys() - Reason.__members__.keys()):
-            raise Invalid(f"codes.{kind}.{name}", "the gateway has no such reason")
+        if unknown := codes.keys() - Reason.__members__.keys():
+            raise Invalid(f"codes.{kind}.{min(unknown)}", "the gateway has no such reason")

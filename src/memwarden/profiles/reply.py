@@ -71,16 +71,17 @@ def filter_reply(
             unmark_sessions(kept, rule.session, suffix)
             unmarked = True
 
-    # Plain values that a newer kernel adds are let through, but not once it has shown that it
-    # answers beyond the caller's scope: they might be made from what was stripped.
-    trusted = parsed.succeeded and not tally.stripped
+    # Beside a list that has to be filtered, a value that nobody named might be made from it.
+    has_list = any(rule.items.many for rule in route.rule.filter)
     shape = route.reply_shape if parsed.succeeded else route.error_shape
+    dropped = _drop_unnamed(message, shape, keep_plain=parsed.succeeded and not has_list)
     body = raw.body
-    if _drop_unnamed(message, shape, keep_plain=trusted) or tally.stripped or unmarked:
+    if dropped or unmarked or tally.stripped:
         if "body" not in message:
             raise _not_understood("the profile names no part of it")
         body = strict_json.encode(message["body"])
-    headers = [pair for pair in raw.headers if trusted and pair[0] in route.envelope.headers]
+    relayed = () if tally.stripped else route.envelope.headers
+    headers = [pair for pair in raw.headers if pair[0] in relayed]
     return Answer(Reply(raw.status, headers, body), parsed.succeeded, tally)
 
 

@@ -60,23 +60,28 @@ class KernelKeyring:
 
 
 async def _mint(admin: Api, user: str) -> _Minted:
-    try:
-        return await _create(admin, user)
-    except KernelSaidNo as error:
-        if error.name != "key_limit_exceeded":
-            raise
+    if minted := await _create(admin, user):
+        return minted
     # Keys that a crash or an outage left behind are in the way.
     now = _timestamp(datetime.now(UTC))
     held = [key async for key in admin.walk("/v3/meta/user-key/list", _Listed, user_id=user)]
     for key in held:
         if key.name == _KEY_NAME and key.expires_at and key.expires_at < now:
             await _revoke(admin, key.key_id)
-    return await _create(admin, user)
+    if minted := await _create(admin, user):
+        return minted
+    raise Refusal(Reason.KEY_LIMIT_REACHED)
 
 
-async def _create(admin: Api, user: str) -> _Minted:
+async def _create(admin: Api, user: str) -> _Minted | None:
+    """None if the user holds as many keys as they may."""
     path, expires_at = "/v3/meta/user-key/create", _timestamp(datetime.now(UTC) + _LIFETIME)
-    key = await admin.call(path, _Minted, user_id=user, name=_KEY_NAME, expires_at=expires_at)
+    try:
+        key = await admin.call(path, _Minted, user_id=user, name=_KEY_NAME, expires_at=expires_at)
+    except KernelSaidNo as error:
+        if error.name == "key_limit_exceeded":
+            return None
+        raise
     if key.user_id != user or not is_id(key.key_value):
         raise nonsense(path)
     return key
