@@ -10,7 +10,7 @@ names = st.text(st.sampled_from("a2d-:*'\"%_A张"), min_size=1, max_size=6)
 
 
 def encode(tenant, realm, name, has_users=False):
-    return kernel_user(Caller("jwt", realm, name, tenant), tenant, kernel_has_users=has_users)
+    return kernel_user(Caller("jwt", realm, name), tenant, kernel_has_users=has_users)
 
 
 @given(names, names, names)

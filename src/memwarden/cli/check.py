@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from memwarden.config.kinds import MAIN_REALM
 from memwarden.config.load import admitting_secrets
-from memwarden.config.settings import MAIN_REALM, Auth
+from memwarden.config.settings import Auth
 from memwarden.gateway.deployment import Deployment
 
 _SHORT_SECRET = 16

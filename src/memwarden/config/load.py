@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from memwarden.config.document import ConfigError, Invalid, convert, read_toml
-from memwarden.config.settings import Auth, ProxyAuth, Settings
-from memwarden.config.values import KeyUrl, Secret
+from memwarden.config.settings import Auth, Settings
+from memwarden.config.sources import check_issuers, check_proxy
+from memwarden.config.values import Secret
 from memwarden.wire.http import is_id
 
 
@@ -17,7 +18,6 @@ def load_settings(file: Path) -> Settings:
         _check_workers(settings)
         _check_tenants(settings)
         _check_sources(settings.auth)
-        _check_issuers(settings.auth)
         _check_secrets_differ(settings)
     except Invalid as invalid:
         raise ConfigError(file, invalid.key, invalid.cause) from None
@@ -69,42 +69,9 @@ def _check_tenants(settings: Settings) -> None:
 def _check_sources(auth: Auth) -> None:
     if not (auth.root_token or auth.proxy or auth.jwt):
         raise Invalid("auth", "nobody could sign in; add [auth.proxy] or [[auth.jwt]]")
-    names_tenant = {f"auth.jwt[{i}].tenant_claim": j.tenant_claim for i, j in enumerate(auth.jwt)}
     if auth.proxy:
-        _check_proxy(auth.proxy)
-        names_tenant["auth.proxy.headers.tenant"] = auth.proxy.headers.tenant
-    for key, source in names_tenant.items():
-        if source is None and auth.default_tenant is None:
-            raise Invalid(key, "is required unless auth.default_tenant is set")
-
-
-def _check_proxy(proxy: ProxyAuth) -> None:
-    if not proxy.token and (proxy.token_header or not proxy.peers):
-        raise Invalid("auth.proxy.token", "is required, unless peers alone vouch for the front end")
-    if bool(proxy.headers.issuer) != bool(proxy.headers.subject):
-        raise Invalid("auth.proxy.headers", "issuer and subject go together")
-    if not (proxy.headers.user or proxy.headers.subject):
-        raise Invalid("auth.proxy.headers.user", "is required, unless issuer and subject are set")
-
-
-def _check_issuers(auth: Auth) -> None:
-    for index, source in enumerate(auth.jwt):
-        key = f"auth.jwt[{index}]"
-        if any(earlier.issuer == source.issuer for earlier in auth.jwt[:index]):
-            raise Invalid(f"{key}.issuer", "is listed twice")
-        if source.realm is None and len(auth.jwt) > 1:
-            raise Invalid(
-                f"{key}.realm",
-                "is required with more than one issuer: equal ids in one realm are one person",
-            )
-        if source.keys_max_age < source.keys_refresh + source.keys_cooldown:
-            raise Invalid(f"{key}.keys_max_age", "must be at least keys_refresh + keys_cooldown")
-        if source.jwks_url is None:
-            try:
-                KeyUrl(source.issuer)
-            except ValueError as error:
-                cause = f"cannot serve for discovery ({error}); set jwks_url"
-                raise Invalid(f"{key}.issuer", cause) from None
+        check_proxy(auth.proxy)
+    check_issuers(auth.jwt)
 
 
 def _check_secrets_differ(settings: Settings) -> None:

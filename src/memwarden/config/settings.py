@@ -1,23 +1,17 @@
 """Every key of `gateway.toml`, with its type and default."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, field
 
 from memwarden.config.document import Table
-from memwarden.config.values import Address, HeaderName, HttpUrl, KeyUrl, Network, Origin, Secret
+from memwarden.config.kinds import Count, Seconds, Text, Timeout
+from memwarden.config.sources import JwtAuth, ProxyAuth
+from memwarden.config.values import Address, HttpUrl, Origin, Secret
 from memwarden.policy.rules import Policy
 
-MAIN_REALM = "main"
 KIB, MIB = 1 << 10, 1 << 20
-
-Text = Annotated[str, Meta(min_length=1)]
-Count = Annotated[int, Meta(ge=1)]
-Seconds = Annotated[float, Meta(ge=0, le=604_800)]
-Timeout = Annotated[float, Meta(gt=0, le=604_800)]
-Realm = Annotated[str, Meta(pattern="^[a-z0-9-]+$")]
-Claim = Text | Annotated[tuple[Text, ...], Meta(min_length=1)]
 
 
 class Server(Table, frozen=True):
@@ -47,50 +41,6 @@ class Limits(Table, frozen=True):
     reply_bytes: Count = 32 * MIB
     header_bytes: Count = 64 * KIB
     json_depth: Annotated[int, Meta(ge=1, le=500)] = 100
-
-
-class ActorHeaders(Table, frozen=True):
-    """Which headers the front end sets. One that is left out is not read."""
-
-    user: HeaderName | None = None
-    issuer: HeaderName | None = None
-    subject: HeaderName | None = None
-    agent: HeaderName | None = None
-    tenant: HeaderName | None = None
-
-
-class ProxyAuth(Table, frozen=True):
-    token: Secret | None = None
-    token_header: HeaderName | None = None
-    peers: tuple[Network, ...] = ()
-    realm: Realm = MAIN_REALM
-    headers: ActorHeaders = ActorHeaders(
-        user=HeaderName("X-Memory-Actor-User"),
-        issuer=HeaderName("X-Memory-Actor-Issuer"),
-        subject=HeaderName("X-Memory-Actor-Sub"),
-        agent=HeaderName("X-Memory-Actor-Agent"),
-        tenant=HeaderName("X-Memory-Actor-Tenant"),
-    )
-
-
-Algorithm = Literal[
-    "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"
-]
-
-
-class JwtAuth(Table, frozen=True):
-    issuer: Text
-    audience: Text | Annotated[tuple[Text, ...], Meta(min_length=1)]
-    jwks_url: KeyUrl | None = None
-    user_claim: Claim = "sub"
-    tenant_claim: Claim | None = None
-    realm: Realm | None = None
-    header: HeaderName | None = None
-    algorithms: Annotated[tuple[Algorithm, ...], Meta(min_length=1)] | None = None
-    leeway: Seconds = 5
-    keys_refresh: Timeout = 300
-    keys_cooldown: Timeout = 5
-    keys_max_age: Timeout = 86_400
 
 
 class Auth(Table, frozen=True):

@@ -47,15 +47,17 @@ class Pipeline:
     async def _identify(self, request: Request, record: Record) -> tuple[Tenant, Actor]:
         caller = await self._ladder.identify(request)
         record.rung, record.realm, record.user = caller.rung, caller.realm, caller.id
-        record.tenant, record.agent = caller.tenant, caller.agent
+        default = self._settings.auth.default_tenant
+        record.tenant = default if caller.tenants is None else next(iter(caller.tenants), None)
+        record.agent = caller.agent
         record.channel = request.label("x-memory-channel")
         record.message_id = request.label("x-memory-message")
 
         if caller.rung == ROOT:
             raise Refusal(Reason.ROOT_NOT_ALLOWED)
-        if caller.tenant is None:
-            raise Refusal(Reason.NO_TENANT, f"{caller.tenant_source} is absent, or not one string")
-        tenant = self._tenants.get(caller.tenant)
+        if record.tenant is None:
+            raise Refusal(Reason.NO_TENANT, caller.tenant_source)
+        tenant = self._tenants.get(record.tenant)
         if tenant is None or request.header("x-memory-tenant") not in (None, tenant.name):
             raise Refusal(Reason.WRONG_TENANT)
         # To ignore it would show a person's private memory to the group that they ask in.

@@ -1,11 +1,12 @@
 """What a credential proves, and the name that a kernel knows its holder by."""
 
 import re
+from collections.abc import Mapping
 from typing import Protocol
 
 from msgspec import Struct
 
-from memwarden.config.settings import MAIN_REALM
+from memwarden.config.kinds import MAIN_REALM
 from memwarden.wire.http import Request
 
 _ENCODED = "mw--"
@@ -16,8 +17,10 @@ class Caller(Struct, frozen=True):
     rung: str
     realm: str
     id: str
-    tenant: str | None
-    tenant_source: str = ""  # where the tenant was looked for
+    # The tenants that the credential names, each with its roles. None if its source is not set
+    # up to name any, which leaves stored memberships and the default; empty is a refusal.
+    tenants: Mapping[str, tuple[str, ...]] | None = None
+    tenant_source: str = ""  # why `tenants` would be empty
     agent: str | None = None
     # A front end adds such a credential to whatever a signed-in browser sends, for any site.
     ambient: bool = False

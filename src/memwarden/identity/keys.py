@@ -11,7 +11,7 @@ import httpx
 import jwt
 import msgspec
 
-from memwarden.config.settings import Algorithm, JwtAuth
+from memwarden.config.sources import Algorithm, JwtAuth
 from memwarden.config.values import KeyUrl
 from memwarden.refusal import Reason, Refusal
 

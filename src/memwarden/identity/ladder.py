@@ -4,7 +4,7 @@ from memwarden.config.settings import Auth
 from memwarden.identity.caller import Caller, Rung
 from memwarden.identity.proxy import ProxyRung
 from memwarden.identity.root import RootRung
-from memwarden.identity.tokens import JwtRung
+from memwarden.identity.tokens import jwt_rungs
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import Request
 
@@ -17,10 +17,7 @@ class Ladder:
             self._rungs.append(RootRung(auth.root_token, auth.root_username))
         if auth.proxy:
             self._rungs.append(ProxyRung(auth.proxy, auth))
-        # A front end's header comes before the bearer, which is then the client's own affair.
-        for header in sorted({source.header for source in auth.jwt}, key=lambda name: name or "~"):
-            sources = [source for source in auth.jwt if source.header == header]
-            self._rungs.append(JwtRung(header, sources, auth.default_tenant))
+        self._rungs += jwt_rungs(auth.jwt)
 
     async def identify(self, request: Request) -> Caller:
         authorization = request.header("authorization")

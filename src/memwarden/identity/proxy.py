@@ -1,6 +1,8 @@
 """An SSO front end that proves itself, and names the user in headers."""
 
-from memwarden.config.settings import MAIN_REALM, Auth, ProxyAuth
+from memwarden.config.kinds import MAIN_REALM
+from memwarden.config.settings import Auth
+from memwarden.config.sources import ProxyAuth
 from memwarden.identity.caller import Caller
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import Request, is_id
@@ -9,7 +11,6 @@ from memwarden.wire.http import Request, is_id
 class ProxyRung:
     def __init__(self, config: ProxyAuth, auth: Auth) -> None:
         self._config = config
-        self._default_tenant = auth.default_tenant
         # A subject is the same person whether the front end reports it or its own token does.
         self._realm_of_issuer = {
             source.issuer: source.realm or MAIN_REALM
@@ -37,8 +38,8 @@ class ProxyRung:
             rung="proxy",
             realm=realm,
             id=user,
-            tenant=tenant if names.tenant else self._default_tenant,
-            tenant_source=f"the header {names.tenant}",
+            tenants=({tenant: ()} if tenant else {}) if names.tenant else None,
+            tenant_source=f"the header {names.tenant} is absent",
             agent=request.label(names.agent) if names.agent else None,
             ambient=True,
         )

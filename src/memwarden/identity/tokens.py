@@ -8,7 +8,8 @@ from typing import Any
 import jwt
 from cachetools import LRUCache
 
-from memwarden.config.settings import MAIN_REALM, Claim, JwtAuth
+from memwarden.config.kinds import MAIN_REALM
+from memwarden.config.sources import Claim, JwtAuth
 from memwarden.identity.caller import Caller
 from memwarden.identity.keys import KeySet
 from memwarden.refusal import Reason, Refusal
@@ -35,11 +36,8 @@ class _Verified:
 class JwtRung:
     """The issuers whose tokens arrive in one place: `header`, or the bearer if that is None."""
 
-    def __init__(
-        self, header: str | None, sources: Sequence[JwtAuth], default_tenant: str | None
-    ) -> None:
+    def __init__(self, header: str | None, sources: Sequence[JwtAuth]) -> None:
         self._header = header
-        self._default_tenant = default_tenant
         self._issuers = {source.issuer: (source, KeySet(source)) for source in sources}
         self._verified: LRUCache[str, _Verified] = LRUCache(_REMEMBERED_TOKENS)
 
@@ -76,19 +74,26 @@ class JwtRung:
             raise _invalid(
                 f"the claim {source.user_claim!r} is absent, or is not one id as a string"
             )
-        tenant = self._default_tenant
+        tenants: dict[str, tuple[str, ...]] | None = None
         if source.tenant_claim:
             tenant = _text_claim(claims, source.tenant_claim)
+            tenants = {tenant: ()} if tenant else {}
         realm = source.realm or MAIN_REALM
         caller = Caller(
             "jwt",
             realm,
             user,
-            tenant,
-            f"the claim {source.tenant_claim!r}",
+            tenants,
+            f"the claim {source.tenant_claim!r} is absent, or not one string",
             ambient=self._header is not None,
         )
         return _Verified(caller, int(claims["exp"]) + source.leeway, key_set, keys)
+
+
+def jwt_rungs(sources: Sequence[JwtAuth]) -> list[JwtRung]:
+    """A front end's header comes before the bearer, which is then the client's own affair."""
+    headers = sorted({source.header for source in sources}, key=lambda name: name or "~")
+    return [JwtRung(name, [each for each in sources if each.header == name]) for name in headers]
 
 
 def _claims(
