@@ -2,13 +2,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench install
+.PHONY: demo test test-all lint bench install
 
 demo: .venv/.installed
 	@exec $(BIN)/memwarden demo $(ARGS)
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -q $(ARGS)
+
+# Also the tests that need nginx, oauth2-proxy or PostgreSQL. Only those: ARGS='-m programs'.
+test-all: .venv/.installed-dev
+	scripts/install-programs
+	$(BIN)/pytest -q -m '' $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
