@@ -4,27 +4,38 @@ from memwarden.config.kinds import MAIN_REALM
 from memwarden.config.settings import Auth
 from memwarden.config.sources import ProxyAuth
 from memwarden.identity.caller import Caller
+from memwarden.identity.grants import Granter, matching
+from memwarden.identity.headers import IdentityHeader
 from memwarden.refusal import Reason, Refusal
-from memwarden.wire.http import Request, is_id
+from memwarden.wire.http import Request
 
 
 class ProxyRung:
     def __init__(self, config: ProxyAuth, auth: Auth) -> None:
         self._config = config
+        names, encodings, separators = config.headers, config.encodings, config.separators
+        self._user = IdentityHeader(names.user, encodings.user)
+        self._issuer = IdentityHeader(names.issuer, encodings.issuer)
+        self._subject = IdentityHeader(names.subject, encodings.subject)
+        self._tenant = IdentityHeader(names.tenant, encodings.tenant, separators.tenant)
+        self._groups = IdentityHeader(names.groups, encodings.groups, separators.groups)
+        self._granter = Granter(config, f"the header {names.tenant} is absent")
         # A subject is the same person whether the front end reports it or its own token does.
         self._realm_of_issuer = {
             source.issuer: source.realm or MAIN_REALM
-            for source in auth.jwt
-            if source.user_claim in ("sub", ("sub",))
+            for source in reversed(auth.jwt)
+            if source.user_claim in ("sub", ("sub",)) and not source.user_prefix_claim
         }
 
     async def recognise(self, request: Request, bearer: str | None) -> Caller | None:
         if not self._is_front_end(request, bearer):
             return None
-        names = self._config.headers
-        user, issuer, subject, tenant = (
-            _unambiguous(request, name)
-            for name in (names.user, names.issuer, names.subject, names.tenant)
+        names, groups = self._config.headers, self._config.groups
+        user = self._user.one(request)
+        issuer, subject = self._issuer.one(request), self._subject.one(request)
+        tenants, cause = self._granter.tenants(
+            self._tenant.ids(request) if names.tenant else None,
+            matching(groups, self._groups.names(request)) if groups else (),
         )
         if issuer and subject:
             realm, user = self._realm_of_issuer.get(issuer, f"oidc:{issuer}"), subject
@@ -38,8 +49,8 @@ class ProxyRung:
             rung="proxy",
             realm=realm,
             id=user,
-            tenants=({tenant: ()} if tenant else {}) if names.tenant else None,
-            tenant_source=f"the header {names.tenant} is absent",
+            tenants=tenants,
+            tenant_source=cause,
             agent=request.label(names.agent) if names.agent else None,
             ambient=True,
         )
@@ -62,15 +73,3 @@ class ProxyRung:
         if config.peers and not listed:
             raise Refusal(Reason.BAD_CREDENTIAL, "this address is not in auth.proxy.peers")
         return True
-
-
-def _unambiguous(request: Request, name: str | None) -> str | None:
-    """A front end that appends to the client's header, or joins the two, must not be believed."""
-    values = request.header_values(name) if name else []
-    if not values:
-        return None
-    if len(values) > 1 or "," in values[0]:
-        raise Refusal(Reason.BAD_IDENTITY, f"{name} has more than one value")
-    if not is_id(values[0]):
-        raise Refusal(Reason.BAD_IDENTITY, f"{name} must be 1 to 512 printable characters")
-    return values[0]
