@@ -69,7 +69,7 @@ def test_check_summarises_and_warns(tmp_path):
     assert "profile tencentdb, 38 open routes" in result.stdout
     assert "realm main: auth.proxy, https://idp.example (the same id" in result.stdout
     assert "auth.root_token has under 16 characters" in result.stderr
-    assert "auth.default_tenant is unused" in result.stderr
+    assert "auth.default_tenant serves no SSO source" in result.stderr
     assert "tenants.acme has no admin_key" in result.stderr
     assert "upstreams.core.separate_sessions is off" in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["gateway.toml"]

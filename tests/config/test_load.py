@@ -46,9 +46,10 @@ def mistake(load, tmp_path):
         ("server.listen", "8700", "HOST:PORT"),
         ("server.listen", "localhost:99999", "HOST:PORT"),
         ("server.listen", 8700, "expected a string"),
-        ("server.workers", 2, "set both cache.ttl and cache.facts_ttl to 0"),
         ("server.workers", 0, ">= 1"),
         ("state.url", "mysql://x", "sqlite"),
+        ("state.url", "sqlite:///:memory:", "must be a file"),
+        ("state.url", "sqlite:///no/such/state.db", "does not exist"),
         ("audit.path", "no/such/audit.jsonl", "does not exist"),
         ("audit.path", ".", "is a folder"),
         ("auth", None, "is required"),
@@ -133,13 +134,6 @@ def test_two_tenants_cannot_land_in_one_database(load, mistake, one, other):
 
     assert mistake(tenants("http://127.0.0.1:8420/")).key == "tenants.globex.service_id"
     assert len(load(tenants("http://127.0.0.1:8421")).settings.tenants) == 2
-
-
-@pytest.mark.parametrize("cache", [{"ttl": 0}, {"facts_ttl": 0}])
-def test_several_workers_need_both_caches_off(load, mistake, cache):
-    assert mistake({"server": {"workers": 2}, "cache": cache}).key == "server.workers"
-    both_off = load({"server": {"workers": 2}, "cache": {"ttl": 0, "facts_ttl": 0}})
-    assert both_off.settings.server.workers == 2
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from memwarden.gateway.deployment import Deployment
 _SHORT_SECRET = 16
 
 
-def summary(deployment: Deployment) -> Iterator[str]:
+def summary(deployment: Deployment, state: str) -> Iterator[str]:
     settings = deployment.settings
     for name, upstream in settings.upstreams.items():
         routes = len(deployment.profiles[name].table.routes)
@@ -22,6 +22,7 @@ def summary(deployment: Deployment) -> Iterator[str]:
     for realm, sources in _realms(settings.auth).items():
         shared = " (the same id from any of them is one person)" if len(sources) > 1 else ""
         yield f"realm {realm}: {', '.join(sources)}{shared}"
+    yield f"state: {settings.state.url}, {state}"
     yield f"audit: {settings.audit.path or 'standard output'}"
 
 
@@ -31,15 +32,14 @@ def warnings(deployment: Deployment) -> Iterator[str]:
         if len(secret.value) < _SHORT_SECRET:
             yield f"{key} has under {_SHORT_SECRET} characters, and could be guessed"
     auth = settings.auth
-    if (
-        auth.default_tenant
-        and all(source.tenant_claim for source in auth.jwt)
-        and (auth.proxy is None or auth.proxy.headers.tenant)
-    ):
+    sources = [*filter(None, [auth.proxy]), *auth.jwt]
+    if auth.default_tenant and sources and all(source.names_tenant for source in sources):
         yield (
-            "auth.default_tenant is unused, since every source names its tenant; for a front "
+            "auth.default_tenant serves no SSO source, since each names its tenant; for a front "
             'end that does not, set auth.proxy.headers = { user = "X-Memory-Actor-User" }'
         )
+    if auth.token_pepper and len(auth.token_pepper.value) < _SHORT_SECRET:
+        yield f"auth.token_pepper has under {_SHORT_SECRET} characters"
     for name, tenant in settings.tenants.items():
         if tenant.lookup_key and not tenant.admin_key:
             yield f"tenants.{name} has no admin_key, so its users cannot share or bind"
@@ -55,6 +55,10 @@ def warnings(deployment: Deployment) -> Iterator[str]:
 
 def _realms(auth: Auth) -> dict[str, list[str]]:
     realms = defaultdict(list)
+    if auth.token_pepper:
+        realms[auth.user_realm].append("user tokens")
+    if auth.allow_anonymous:
+        realms[MAIN_REALM].append(f"anonymous, as {auth.anonymous_user}")
     if auth.proxy:
         realms[auth.proxy.realm].append("auth.proxy")
     for source in auth.jwt:

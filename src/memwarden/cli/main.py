@@ -3,14 +3,15 @@
 import socket
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
+from memwarden.admin.opening import inspect_state, open_state
 from memwarden.cli import check as report
-from memwarden.cli import server
+from memwarden.cli import server, users
+from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
 from memwarden.cli.demo import run_demo
-from memwarden.config.document import ConfigError
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.sample_kernel import create_kernel
 
@@ -18,8 +19,8 @@ LOOPBACK = "127.0.0.1"
 
 # A pretty traceback can show local variables, and those hold secrets.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(users.app, name="user")
 
-Config = Annotated[Path, typer.Option("--config", "-c", help="The settings file.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="On loopback; 0 takes any free port.")]
 
 
@@ -39,19 +40,24 @@ def main(
 
 
 @app.command()
-def serve(config: Config = Path("gateway.toml")) -> None:
+def serve(config: Config = DEFAULT_CONFIG) -> None:
     """Run the gateway until SIGINT or SIGTERM."""
     deployment = _load(config)
+    with failing_plainly():
+        open_state(config, deployment.settings)
     address = deployment.settings.server.listen
     listener = _listen(address.host, address.port, f"{config}: server.listen")
     typer.echo(f"memwarden is listening on {server.url_of(listener)}", err=True)
-    server.serve_gateway(config, deployment, listener)
+    server.serve_gateway(deployment, listener)
 
 
 @app.command()
-def check(config: Config = Path("gateway.toml")) -> None:
-    """Check the settings, their secrets and their profiles, without using the network."""
-    for line in report.summary(_load(config)):
+def check(config: Config = DEFAULT_CONFIG) -> None:
+    """Check the settings, their secrets, their profiles and the state, and change nothing."""
+    deployment = _load(config)
+    with failing_plainly():
+        state = inspect_state(config, deployment.settings)
+    for line in report.summary(deployment, state):
         typer.echo(line)
     typer.echo("ok")
 
@@ -68,7 +74,7 @@ def sample_kernel(
     try:
         kernel = create_kernel(data, api_key)
     except OSError as error:
-        _fail(f"--data: {data} cannot be used: {error.strerror}")
+        fail(f"--data: {data} cannot be used: {error.strerror}")
     listener = _listen(LOOPBACK, port, "--port")
     typer.echo(f"the sample kernel is listening on {server.url_of(listener)}", err=True)
     server.serve(kernel, listener)
@@ -81,10 +87,8 @@ def demo(port: Port = 8700) -> None:
 
 
 def _load(config: Path) -> Deployment:
-    try:
+    with failing_plainly():
         deployment = load_deployment(config)
-    except ConfigError as error:
-        _fail(str(error))
     for warning in report.warnings(deployment):
         typer.echo(f"warning: {warning}", err=True)
     return deployment
@@ -94,9 +98,4 @@ def _listen(host: str, port: int, setting: str) -> socket.socket:
     try:
         return server.listen(host, port)
     except OSError as error:
-        _fail(f"{setting}: cannot listen on {host}:{port}: {error.strerror}")
-
-
-def _fail(message: str) -> NoReturn:
-    typer.echo(f"error: {message}", err=True)
-    raise typer.Exit(1)
+        fail(f"{setting}: cannot listen on {host}:{port}: {error.strerror}")

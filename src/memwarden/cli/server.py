@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import uvicorn
@@ -64,12 +63,12 @@ def gateway_options(settings: Settings) -> dict[str, Any]:
     }
 
 
-def serve_gateway(file: Path, deployment: Deployment, listener: socket.socket) -> None:
+def serve_gateway(deployment: Deployment, listener: socket.socket) -> None:
     options, workers = gateway_options(deployment.settings), deployment.settings.server.workers
     if workers == 1:
         serve(_tuned(Gateway(deployment)), listener, **options)
         return
-    os.environ[_CONFIG_FOR_WORKERS] = str(file.absolute())
+    os.environ[_CONFIG_FOR_WORKERS] = str(deployment.file.absolute())
     factory = f"{__name__}:{worker_app.__name__}"
     config = _config(factory, factory=True, workers=workers, log_config=_LOGGING, **options)
     Multiprocess(config, sockets=[listener]).run()

@@ -7,17 +7,22 @@ from typing import Any
 
 from memwarden.config.document import ConfigError, Invalid, convert, read_toml
 from memwarden.config.settings import Auth, Settings
-from memwarden.config.sources import check_issuers, check_proxy
-from memwarden.config.values import Secret
+from memwarden.config.sources import apply_presets, check_sources
+from memwarden.config.values import Secret, StateUrl, is_loopback
 from memwarden.wire.http import is_id
+
+DEFAULT_STATE = "sqlite:///memwarden.db"
 
 
 def load_settings(file: Path) -> Settings:
     try:
-        settings = convert(read_toml(file), Settings, hook=partial(_read_value, file.parent))
-        _check_workers(settings)
+        document = apply_presets(read_toml(file))
+        if isinstance(state := document.setdefault("state", {}), dict):
+            state.setdefault("url", DEFAULT_STATE)
+        settings = convert(document, Settings, hook=partial(_read_value, file.parent))
         _check_tenants(settings)
-        _check_sources(settings.auth)
+        _check_rungs(settings)
+        check_sources(settings.auth.proxy, settings.auth.jwt, list(settings.tenants))
         _check_secrets_differ(settings)
     except Invalid as invalid:
         raise ConfigError(file, invalid.key, invalid.cause) from None
@@ -35,18 +40,11 @@ def admitting_secrets(auth: Auth) -> Iterator[tuple[str, Secret]]:
 def _read_value(folder: Path, kind: type, value: Any) -> Any:
     if kind is Secret:
         return Secret.read(value, folder)
+    if kind is StateUrl:
+        return StateUrl.read(value, folder)
     if not isinstance(value, str) or not value:
         raise ValueError("expected a string that is not empty")
     return folder / value if kind is Path else kind(value)
-
-
-def _check_workers(settings: Settings) -> None:
-    if settings.server.workers > 1 and (settings.cache.ttl or settings.cache.facts_ttl):
-        raise Invalid(
-            "server.workers",
-            "workers do not share a cache, so one could serve what another has revoked; "
-            "use one worker, or set both cache.ttl and cache.facts_ttl to 0",
-        )
 
 
 def _check_tenants(settings: Settings) -> None:
@@ -66,17 +64,28 @@ def _check_tenants(settings: Settings) -> None:
         raise Invalid("auth.default_tenant", f"no tenant is named {default!r}")
 
 
-def _check_sources(auth: Auth) -> None:
-    if not (auth.root_token or auth.proxy or auth.jwt):
-        raise Invalid("auth", "nobody could sign in; add [auth.proxy] or [[auth.jwt]]")
-    if auth.proxy:
-        check_proxy(auth.proxy)
-    check_issuers(auth.jwt)
+def _check_rungs(settings: Settings) -> None:
+    auth = settings.auth
+    others = [key for key in ("root_token", "token_pepper", "proxy", "jwt") if getattr(auth, key)]
+    if not auth.allow_anonymous:
+        if auth.anonymous_token:
+            raise Invalid("auth.anonymous_token", "means nothing without auth.allow_anonymous")
+        if not others:
+            raise Invalid("auth", "nobody could sign in; set token_pepper, proxy or jwt")
+    elif others:
+        raise Invalid("auth.allow_anonymous", f"would let anyone past auth.{others[0]}")
+    elif not is_loopback(settings.server.listen.host):
+        raise Invalid("auth.allow_anonymous", "needs server.listen to be on loopback")
+    elif not is_id(auth.anonymous_user):
+        raise Invalid("auth.anonymous_user", "must be 1 to 512 printable characters")
+    elif auth.default_tenant is None and len(settings.tenants) > 1:
+        raise Invalid("auth.default_tenant", "is required, to say which is the anonymous user's")
 
 
 def _check_secrets_differ(settings: Settings) -> None:
     """What the kernel and its old clients know must not make them anybody here."""
     others = {f"upstreams.{name}.token": each.token for name, each in settings.upstreams.items()}
+    others["auth.token_pepper"] = settings.auth.token_pepper
     for name, tenant in settings.tenants.items():
         others[f"tenants.{name}.lookup_key"] = tenant.lookup_key
         others[f"tenants.{name}.admin_key"] = tenant.admin_key

@@ -6,9 +6,9 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from memwarden.config.document import Table
-from memwarden.config.kinds import Count, Seconds, Text, Timeout
+from memwarden.config.kinds import MAIN_REALM, Count, Realm, Seconds, Text, Timeout
 from memwarden.config.sources import JwtAuth, ProxyAuth
-from memwarden.config.values import Address, HttpUrl, Origin, Secret
+from memwarden.config.values import Address, HttpUrl, Origin, Secret, StateUrl
 from memwarden.policy.rules import Policy
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -21,7 +21,7 @@ class Server(Table, frozen=True):
 
 
 class State(Table, frozen=True):
-    url: Annotated[str, Meta(pattern="^(sqlite|postgresql)://")] = "sqlite:///memwarden.db"
+    url: StateUrl  # when absent, `load` fills in a file beside the settings
 
 
 class Audit(Table, frozen=True):
@@ -47,6 +47,10 @@ class Auth(Table, frozen=True):
     root_token: Secret | None = None
     root_username: Text = "root"
     token_pepper: Secret | None = None
+    user_realm: Realm = MAIN_REALM
+    allow_anonymous: bool = False
+    anonymous_user: Text = "anonymous"
+    anonymous_token: Secret | None = None
     default_tenant: str | None = None
     origins: tuple[Origin, ...] = ()
     proxy: ProxyAuth | None = None
@@ -74,9 +78,16 @@ class Settings(Table, frozen=True):
     auth: Auth
     upstreams: Annotated[dict[str, Upstream], Meta(min_length=1)]
     tenants: Annotated[dict[str, Tenant], Meta(min_length=1)]
+    state: State
     server: Server = field(default_factory=Server)
-    state: State = field(default_factory=State)
     audit: Audit = field(default_factory=Audit)
     cache: Cache = field(default_factory=Cache)
     limits: Limits = field(default_factory=Limits)
     policy: Policy = field(default_factory=Policy)
+
+    @property
+    def default_tenant(self) -> str | None:
+        """The anonymous user needs no setting where there is just one."""
+        return self.auth.default_tenant or (
+            min(self.tenants) if self.auth.allow_anonymous else None
+        )

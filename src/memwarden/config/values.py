@@ -71,6 +71,35 @@ def _unless_secret(name: str, shown: object) -> object:
     return "that it names" if re.fullmatch(r"[\w+=-]{16,}", name) and not name.isupper() else shown
 
 
+class StateUrl:
+    """A SQLite file, or a PostgreSQL URL, which may hold a password."""
+
+    def __init__(self, secret: Secret, folder: Path) -> None:
+        self.secret, self.file = secret, None
+        if found := re.fullmatch(r"sqlite:///([^?]+)", secret.value):
+            if found[1] == ":memory:":
+                raise ValueError("workers and commands share the state, so it must be a file")
+            self.file = folder / found[1]
+        elif not secret.value.startswith(("postgresql://", "postgres://")):
+            raise ValueError('expected "sqlite:///FILE" or "postgresql://USER@HOST/DATABASE"')
+
+    @classmethod
+    def read(cls, setting: Any, folder: Path) -> "StateUrl":
+        # A file's name need not be ASCII, as a secret must.
+        secret = Secret(setting) if isinstance(setting, str) else Secret.read(setting, folder)
+        return cls(secret, folder)
+
+    def __str__(self) -> str:
+        return str(self.file or "PostgreSQL")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 class Address:
     """A host and port to listen on."""
 
@@ -94,11 +123,7 @@ class HttpUrl(str):
 
     @property
     def is_loopback(self) -> bool:
-        host = urlsplit(self).hostname or ""
-        try:
-            return ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
+        return is_loopback(urlsplit(self).hostname or "")
 
 
 class KeyUrl(HttpUrl):

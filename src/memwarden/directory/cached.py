@@ -3,9 +3,10 @@
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, TypeVar, cast
 
-from memwarden.cache import Memo, Versions
+from memwarden.cache.memo import Memo
+from memwarden.cache.versions import Versions
 from memwarden.directory.interface import Directory
-from memwarden.policy.model import Ref, Resource
+from memwarden.policy.model import Actor, Ref, Resource
 
 T = TypeVar("T")
 
@@ -21,7 +22,7 @@ class CachedDirectory:
     """Whatever changes a permission in the tenant moves the version of `scope`."""
 
     def __init__(
-        self, fresh: Directory, scope: Hashable, memo: Memo[object], versions: Versions
+        self, fresh: Directory, scope: str, memo: Memo[object], versions: Versions
     ) -> None:
         self._fresh, self._scopes, self._memo, self._versions = fresh, [scope], memo, versions
 
@@ -32,9 +33,9 @@ class CachedDirectory:
         question = ("member", user, resource.team)
         return await self._recall(question, lambda: self._fresh.is_member(user, resource))
 
-    async def has_borrowed(self, user: str, resource: Resource) -> bool:
-        question = ("borrowed", user, resource.team, resource.id)
-        return await self._recall(question, lambda: self._fresh.has_borrowed(user, resource))
+    async def has_borrowed(self, actor: Actor, resource: Resource) -> bool:
+        question = ("borrowed", actor.user, actor.agent, resource.team, resource.id)
+        return await self._recall(question, lambda: self._fresh.has_borrowed(actor, resource))
 
     async def _recall(self, question: Hashable, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:
         version = self._versions.current(self._scopes)

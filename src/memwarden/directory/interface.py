@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from memwarden.config.settings import Limits, Settings, Tenant
-from memwarden.policy.model import Ref, Resource
+from memwarden.policy.model import Actor, Ref, Resource
 from memwarden.profiles.schema import Credential
 from memwarden.upstream import Upstream
 from memwarden.wire.http import Headers
@@ -21,8 +21,11 @@ class Directory(Protocol):
     async def is_member(self, user: str, resource: Resource) -> bool:
         """Whether the user is an active member of the resource's team."""
 
-    async def has_borrowed(self, user: str, resource: Resource) -> bool:
-        """Whether an active agent of the user's, in the resource's team, is bound to it."""
+    async def has_borrowed(self, actor: Actor, resource: Resource) -> bool:
+        """Whether an active agent of the actor's, in the resource's team, is bound to it.
+
+        For an actor who is tied to one agent, only that one counts.
+        """
 
 
 class Keyring(Protocol):

@@ -13,16 +13,17 @@ from cachetools import TTLCache
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
+from memwarden.admin.opening import open_state
 from memwarden.audit import AuditLog, Record
-from memwarden.cache import Versions
+from memwarden.cache.versions import Versions
+from memwarden.gateway import own_routes
 from memwarden.gateway.client import Client
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.gateway.health import Health
 from memwarden.gateway.pipeline import Pipeline
 from memwarden.gateway.refusals import render
-from memwarden.gateway.relay import Relay
 from memwarden.gateway.tenants import connect_tenants, connect_upstreams
-from memwarden.profiles.route import Profile
+from memwarden.profiles.schema import Envelope
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import Reply, Request, path_segments
 
@@ -38,14 +39,16 @@ def create_app(config: str | PathLike[str]) -> "Gateway":
 
 class Gateway:
     def __init__(self, deployment: Deployment) -> None:
-        settings, versions = deployment.settings, Versions()
+        settings = deployment.settings
+        self._database = open_state(deployment.file, settings)
+        versions = Versions(self._database, max(settings.cache.ttl, settings.cache.facts_ttl))
         self._deployment = deployment
         self._upstreams = connect_upstreams(deployment)
         self._tenants = connect_tenants(deployment, self._upstreams, versions)
         self._audit = AuditLog(settings.audit)
-        self._health = Health(deployment, self._upstreams, self._audit)
+        self._health = Health(deployment, self._upstreams, versions, self._audit)
         self._warned: TTLCache[object, bool] = TTLCache(maxsize=1000, ttl=_WARN_EVERY)
-        self._pipeline = Pipeline(settings, self._tenants, Relay(settings, versions), self._audit)
+        self._pipeline = Pipeline(settings, self._tenants, self._database, versions, self._audit)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -67,6 +70,7 @@ class Gateway:
         for upstream in self._upstreams.values():
             await upstream.close()
         self._audit.close()
+        self._database.close()
 
     async def _serve(self, client: Client) -> None:
         record = Record(request_id=secrets.token_hex(12))
@@ -100,27 +104,26 @@ class Gateway:
         record.note(refusal)
         if refusal.reason.status > Reason.INTERNAL_ERROR.status:
             self._warn(record.tenant, refusal)
-        profile = self._profile_for(request, record.tenant)
-        return render(refusal, profile.document.envelope, record.request_id)
+        return render(refusal, self._envelope_for(request, record.tenant), record.request_id)
 
     def _warn(self, tenant: str | None, refusal: Refusal) -> None:
         """These are the operator's to mend, and come in floods."""
         if (tenant, refusal.reason) not in self._warned:
             self._warned[tenant, refusal.reason] = True
             cause = f" ({refusal.__cause__})" if refusal.__cause__ else ""
-            log.warning("tenant %s: %s%s", tenant, refusal, cause)
+            log.warning("%s%s%s", f"tenant {tenant}: " if tenant else "", refusal, cause)
 
-    def _profile_for(self, request: Request, tenant: str | None) -> Profile:
+    def _envelope_for(self, request: Request, tenant: str | None) -> Envelope:
         """Before the tenant is known, the path is the best guess at which client is calling."""
         if tenant in self._tenants:
-            return self._tenants[tenant].profile
-        profiles = self._deployment.profiles.values()
+            return self._tenants[tenant].profile.document.envelope
+        profiles = list(self._deployment.profiles.values())
         with suppress(Refusal):
             path = path_segments(request.raw_path)
-            for profile in profiles:
-                if profile.table.find(request.method, path):
-                    return profile
-        return next(iter(profiles))
+            if path[0] in own_routes.PREFIXES:
+                return own_routes.ENVELOPE
+            profiles.sort(key=lambda profile: profile.table.find(request.method, path) is None)
+        return profiles[0].document.envelope
 
 
 def _is_allowed_read(record: Record) -> bool:

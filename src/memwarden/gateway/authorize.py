@@ -7,7 +7,7 @@ from memwarden.audit import Record
 from memwarden.directory.interface import Directory
 from memwarden.gateway.tenants import Tenant
 from memwarden.policy.model import Action, Actor, Decision, Facts, Ref, Resource
-from memwarden.policy.rules import AS_OWNER, Policy, decide_bindings
+from memwarden.policy.rules import Policy, decide_bindings, decide_token
 from memwarden.profiles.items import Verdict
 from memwarden.profiles.request import Call
 from memwarden.refusal import Reason
@@ -23,7 +23,8 @@ class Judge:
         """The resources that the call names, if the actor may have its way with every one."""
         action, tenant = call.route.action, self.tenant
         facts = tenant.fresh_facts if action.needs_fresh_facts else tenant.recent_facts
-        resources, ground = [], AS_OWNER
+        resources, ground = [], decide_token(self.actor, action, names_resource=bool(call.refs))
+        self._enforce(ground, "")
         for ref in call.refs:
             resource, ground = await self._require(facts, action, ref, record)
             resources.append(resource)
@@ -79,7 +80,7 @@ class Judge:
         as_member = given(member=True, borrowed=False)
         if as_member.allowed:
             return as_member
-        return given(member=True, borrowed=await directory.has_borrowed(self.actor.user, resource))
+        return given(member=True, borrowed=await directory.has_borrowed(self.actor, resource))
 
     def _enforce(self, decision: Decision, kind: str) -> None:
         if not decision.allowed:

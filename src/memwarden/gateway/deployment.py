@@ -17,6 +17,7 @@ ADAPTERS = {"tencentdb": tencentdb.ADAPTER}
 
 @dataclass(frozen=True, slots=True)
 class Deployment:
+    file: Path
     settings: Settings
     profiles: dict[str, Profile]  # by the upstream's name
 
@@ -34,10 +35,11 @@ def load_deployment(file: Path) -> Deployment:
                 if profiles[tenant.upstream].document.directory == name
             }
             adapter.check_tenants(settings, served)
-        _check_audit_path(settings.audit.path)
+        _check_writable("audit.path", settings.audit.path)
+        _check_writable("state.url", settings.state.url.file)
     except Invalid as invalid:
         raise ConfigError(file, invalid.key, invalid.cause) from None
-    return Deployment(settings, profiles)
+    return Deployment(file, settings, profiles)
 
 
 def _profile_of(upstream: str, settings: Settings, folder: Path) -> Profile:
@@ -94,12 +96,12 @@ def _check_tenant_keys(name: str, tenant: Tenant, profile: Profile) -> None:
         raise Invalid(f"tenants.{name}.{key}", f"means nothing to the profile {profile.file.name}")
 
 
-def _check_audit_path(path: Path | None) -> None:
+def _check_writable(key: str, path: Path | None) -> None:
     if path is None:
         return
     if not path.parent.is_dir():
-        raise Invalid("audit.path", f"the folder {path.parent} does not exist")
+        raise Invalid(key, f"the folder {path.parent} does not exist")
     if path.is_dir():
-        raise Invalid("audit.path", f"{path} is a folder")
+        raise Invalid(key, f"{path} is a folder")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise Invalid("audit.path", f"{path} cannot be written")
+        raise Invalid(key, f"{path} cannot be written")

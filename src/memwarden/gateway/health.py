@@ -3,7 +3,8 @@
 import asyncio
 
 from memwarden.audit import AuditLog, Record
-from memwarden.cache import Memo
+from memwarden.cache.memo import Memo
+from memwarden.cache.versions import Versions
 from memwarden.gateway.deployment import Deployment
 from memwarden.refusal import Reason, Refusal
 from memwarden.upstream import Upstream
@@ -17,9 +18,13 @@ _UNAVAILABLE = Reply(503, (), b'{"status":"unavailable"}')
 
 class Health:
     def __init__(
-        self, deployment: Deployment, upstreams: dict[str, Upstream], audit: AuditLog
+        self,
+        deployment: Deployment,
+        upstreams: dict[str, Upstream],
+        versions: Versions,
+        audit: AuditLog,
     ) -> None:
-        self._audit = audit
+        self._versions, self._audit = versions, audit
         self._probes = [
             (upstreams[name], Outbound("GET", profile.document.health, (), None))
             for name, profile in deployment.profiles.items()
@@ -39,10 +44,14 @@ class Health:
             record.note(Refusal(Reason.AUDIT_FAILED, "records before this one were lost"))
             self._audit.write(record)
             return _UNAVAILABLE
-        ready, _ = await self._recent.get(None, self._kernels_answer)
+        ready, _ = await self._recent.get(None, self._all_answer)
         return _OK if ready else _UNAVAILABLE
 
-    async def _kernels_answer(self) -> bool:
+    async def _all_answer(self) -> bool:
+        try:
+            await self._versions.catch_up()
+        except Refusal:
+            return False
         return all(await asyncio.gather(*(_answers(*probe) for probe in self._probes)))
 
 

@@ -1,11 +1,11 @@
 """Takes an allowed call to the kernel, or to the cache, and brings back a filtered reply."""
 
-from collections.abc import Hashable
 from contextlib import nullcontext
 
 from msgspec.structs import replace
 
-from memwarden.cache import Memo, Versions
+from memwarden.cache.memo import Memo
+from memwarden.cache.versions import Versions
 from memwarden.config.settings import Settings
 from memwarden.gateway.authorize import Judge
 from memwarden.policy.digest import digest, permission_hash
@@ -39,22 +39,20 @@ class Errand:
     # every write, and every read depends on its writes.
 
     @property
-    def scopes_read(self) -> list[Hashable]:
+    def scopes_read(self) -> list[str]:
         return self._scopes("unnamed writes" if self.resources else "all writes")
 
     @property
-    def scopes_written(self) -> list[Hashable]:
+    def scopes_written(self) -> list[str]:
         scopes = self._scopes("all writes", *(() if self.resources else ("unnamed writes",)))
         if self.route.action.changes_permissions:
             scopes.append(self.tenant.permissions_scope)
         return scopes
 
-    def _scopes(self, *wide: str) -> list[Hashable]:
-        tenant = self.tenant.name
-        return [
-            *((tenant, name) for name in wide),
-            *((tenant, "data", resource.id) for resource in self.resources),
-        ]
+    def _scopes(self, *wide: str) -> list[str]:
+        # Two scopes that came to share a name would only be retired together.
+        names = [*wide, *(f"data/{resource.id}" for resource in self.resources)]
+        return [f"{self.tenant.name}/{name}" for name in names]
 
 
 class Relay:
@@ -87,7 +85,7 @@ class Relay:
     async def _send(self, errand: Errand, outbound: Outbound) -> Parsed:
         route = errand.route
         is_read = route.action.changes_nothing
-        with nullcontext() if is_read else self._versions.changing(errand.scopes_written):
+        async with nullcontext() if is_read else self._versions.changing(errand.scopes_written):
             return parse_reply(route, await errand.tenant.upstream.send(outbound), self._json_depth)
 
 

@@ -1,15 +1,14 @@
 """Everything that serves one tenant, wired together once."""
 
-from collections.abc import Hashable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
-from memwarden.cache import Versions
+from memwarden.cache.versions import Versions
 from memwarden.config import settings
 from memwarden.directory.cached import CachedDirectory, new_memo
 from memwarden.directory.interface import Directory, Keyring
 from memwarden.gateway.deployment import ADAPTERS, Deployment
-from memwarden.policy.model import Ref, Resource
+from memwarden.policy.model import Actor, Ref, Resource
 from memwarden.profiles.route import Profile
 from memwarden.profiles.schema import Credential
 from memwarden.refusal import Reason, Refusal
@@ -28,7 +27,7 @@ class Tenant:
     keyring: Keyring
     fresh_facts: Directory
     recent_facts: Directory
-    permissions_scope: Hashable
+    permissions_scope: str
 
 
 class _NoDirectory:
@@ -40,7 +39,7 @@ class _NoDirectory:
     async def is_member(self, user: str, resource: Resource) -> bool:
         return False
 
-    async def has_borrowed(self, user: str, resource: Resource) -> bool:
+    async def has_borrowed(self, actor: Actor, resource: Resource) -> bool:
         return False
 
     def headers_for(
@@ -70,7 +69,7 @@ def connect_tenants(
         if profile.document.directory:
             adapter = ADAPTERS[profile.document.directory]
             directory, keyring = adapter.connect(name, config, upstream, deployment.settings.limits)
-        scope = (name, "permissions")
+        scope = f"{name}/permissions"
         tenants[name] = Tenant(
             name=name,
             config=config,

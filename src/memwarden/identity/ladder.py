@@ -1,16 +1,19 @@
 """The first rung that recognises a credential decides. A request never climbs to another."""
 
 from memwarden.config.settings import Auth
+from memwarden.identity.anonymous import AnonymousRung
 from memwarden.identity.caller import Caller, Rung
+from memwarden.identity.people import People
 from memwarden.identity.proxy import ProxyRung
 from memwarden.identity.root import RootRung
 from memwarden.identity.tokens import jwt_rungs
+from memwarden.identity.user_tokens import UserTokenRung
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import Request
 
 
 class Ladder:
-    def __init__(self, auth: Auth) -> None:
+    def __init__(self, auth: Auth, people: People) -> None:
         self._origins = auth.origins
         self._rungs: list[Rung] = []
         if auth.root_token:
@@ -18,6 +21,10 @@ class Ladder:
         if auth.proxy:
             self._rungs.append(ProxyRung(auth.proxy, auth))
         self._rungs += jwt_rungs(auth.jwt)
+        if auth.token_pepper:
+            self._rungs.append(UserTokenRung(auth.token_pepper, people))
+        if auth.allow_anonymous:
+            self._rungs.append(AnonymousRung(auth))
 
     async def identify(self, request: Request) -> Caller:
         authorization = request.header("authorization")

@@ -34,6 +34,9 @@ class Action(StrEnum):
 class Actor(Struct, frozen=True):
     tenant: str
     user: str  # the id by which the kernel knows this person
+    roles: tuple[str, ...] = ()  # in the tenant; none gives access to content
+    read_only: bool = False
+    agent: str | None = None  # the one agent that their token is tied to
 
 
 class Ref(Struct, frozen=True):
@@ -52,7 +55,7 @@ class Resource(Struct, frozen=True):
     owner: str
     visibility: str = "private"
     team: str | None = None
-    agent: str | None = None  # the agent whose own memory this is
+    agent: str | None = None  # the agent that this is, or whose own memory it is
     is_memory: bool = False  # only memories count towards the borrowing limit
     shared_until: float = float("inf")  # epoch seconds
 
@@ -62,7 +65,7 @@ class Facts(Struct, frozen=True):
 
     now: float
     member: bool = False  # of the resource's team
-    borrowed: bool = False  # bound to an active agent that the actor owns in that team
+    borrowed: bool = False  # bound to an active agent of the actor's there; if tied, to that one
 
 
 class Decision(Struct, frozen=True):

@@ -23,6 +23,10 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     ) -> Decision:
         if resource is None or resource.tenant != actor.tenant:
             return Decision.refuse(Reason.NOT_FOUND)
+        if actor.agent not in (None, resource.agent) and not (
+            action is Action.READ and facts.borrowed
+        ):
+            return Decision.refuse(Reason.OTHER_AGENT)
         if resource.owner == actor.user:
             return AS_OWNER
 
@@ -43,6 +47,16 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
         return resource.visibility in LENDABLE or (
             self.borrow_survives_private and resource.visibility == "private"
         )
+
+
+def decide_token(actor: Actor, action: Action, *, names_resource: bool) -> Decision:
+    """The limits on a token that hold whatever the resource is."""
+    if actor.read_only and not action.changes_nothing:
+        return Decision.refuse(Reason.READ_ONLY)
+    # An agent that could set its own bindings could reach all of its owner's other memories.
+    if actor.agent and (action.changes_permissions or not names_resource):
+        return Decision.refuse(Reason.OTHER_AGENT)
+    return AS_OWNER
 
 
 def decide_bindings(agent: Resource, bound: Sequence[Resource]) -> Decision:

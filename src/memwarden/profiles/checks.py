@@ -9,6 +9,7 @@ from memwarden.profiles.schema import Document, Filter, Rule, Selector
 from memwarden.profiles.terms import Pattern
 from memwarden.wire.fields import EACH, Field
 
+_OWN_PATHS = ("healthz", "readyz", "admin", "memwarden")
 _OWN_HEADERS = re.compile(
     r"(proxy-)?authorization|cookie|host|connection|upgrade|expect|user-agent|te|trailer"
     r"|transfer-encoding|accept(-encoding)?|content-(length|type|encoding)"
@@ -29,6 +30,8 @@ def check_rule(key: str, rule: Rule, profile: Document) -> Action:
         if field.steps[0] == "header" and _OWN_HEADERS.fullmatch(field.steps[1]):
             raise Invalid(key, f"{field} is the gateway's own to send or withhold")
     for pattern in rule.match:
+        if pattern.segments[0] in _OWN_PATHS:
+            raise Invalid(f"{key}.match", f"/{pattern.segments[0]} belongs to the gateway itself")
         _check_variables(f"{key}.match", pattern, rule)
     for index, each in enumerate(rule.filter):
         _check_filter(f"{key}.filter[{index}]", each)

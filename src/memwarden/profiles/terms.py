@@ -22,7 +22,6 @@ SOURCES = (
     "resource.team",
     "resource.agent",
 )
-_RESERVED = ("healthz", "readyz", "admin", "memwarden")
 
 
 class Context(Struct, frozen=True):
@@ -98,8 +97,6 @@ class Pattern:
                 raise ValueError(f"{text!r} has a segment that no request may have")
         if len(set(self.variables.values())) < len(self.variables):
             raise ValueError(f"{text!r} names one variable twice")
-        if self.segments[0] in _RESERVED:
-            raise ValueError(f"/{self.segments[0]} belongs to the gateway itself")
 
     def bind(self, method: str, segments: tuple[str, ...]) -> dict[str, str] | None:
         """The values of the variables, if the request matches."""

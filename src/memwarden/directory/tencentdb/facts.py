@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from memwarden.directory.tencentdb.api import PAGE_SIZE, Api
-from memwarden.policy.model import Ref, Resource
+from memwarden.policy.model import Actor, Ref, Resource
 
 _CHAT_MEMORY = "chat_memory"
 _NO_GENUINE_ASSET = "unregistered"  # as a visibility that no rule knows, it shares with nobody
@@ -86,7 +86,8 @@ class KernelDirectory:
                 return team.status == "active"
         return False
 
-    async def has_borrowed(self, user: str, resource: Resource) -> bool:
+    async def has_borrowed(self, actor: Actor, resource: Resource) -> bool:
+        user = actor.user
         listed = self._api.walk(
             "/v3/meta/agent/list",
             _Agent,
@@ -98,6 +99,7 @@ class KernelDirectory:
             agent.agent_id
             async for agent in listed
             if (agent.team_id, agent.owner_user_id, agent.status) == (resource.team, user, "active")
+            and actor.agent in (None, agent.agent_id)
         ]
         for start in range(0, len(agents), PAGE_SIZE):
             batch = agents[start : start + PAGE_SIZE]
@@ -126,7 +128,9 @@ class KernelDirectory:
         agent = await self._api.get("agent", _Agent, agent_id)
         if agent is None:
             return None
-        return Resource(self._tenant, "agent", agent_id, agent.owner_user_id, team=agent.team_id)
+        return Resource(
+            self._tenant, "agent", agent_id, agent.owner_user_id, team=agent.team_id, agent=agent_id
+        )
 
     async def _asset(self, asset_id: str) -> Resource | None:
         asset = await self._api.get("asset", _Asset, asset_id)

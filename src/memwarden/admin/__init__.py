@@ -1,0 +1,1 @@
+"""Managing users. The API and the commands run the same operations."""

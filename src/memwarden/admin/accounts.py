@@ -1,0 +1,208 @@
+"""Users, their memberships and their links. Each change is one transaction."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import time
+from typing import Any
+
+from msgspec import UNSET
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from memwarden.admin import tokens
+from memwarden.admin.models import (
+    DEFAULT_ROLES,
+    Link,
+    MembershipChange,
+    NewLink,
+    NewToken,
+    NewUser,
+    OldLink,
+    Outcome,
+    Page,
+    User,
+    Users,
+    WhichToken,
+)
+from memwarden.admin.names import realm_of, tenant_named
+from memwarden.admin.views import describe_users
+from memwarden.config.kinds import MAIN_REALM
+from memwarden.config.settings import Settings
+from memwarden.identity.kernel_ids import among_own_users
+from memwarden.refusal import Reason, Refusal
+from memwarden.state.changes import changing_people
+from memwarden.state.database import Database
+from memwarden.state.schema import identities, memberships, users
+
+
+class Accounts:
+    """Each public method is an operation of the API, and its docstring is that one's summary."""
+
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self.settings, self.database = settings, database
+        self._pepper = settings.auth.token_pepper
+
+    def list_users(self, page: Page) -> Users:
+        """List users by name, a page at a time."""
+        with self.database.connected() as db:
+            found = describe_users(db, users.c.username > page.after, page.limit)
+        return Users(found, found[-1].username if len(found) == page.limit else None)
+
+    def show(self, username: str) -> Outcome:
+        """Show one user."""
+        with self.database.connected() as db:
+            return Outcome(username, _user(db, username))
+
+    def add(self, new: NewUser) -> Outcome:
+        """Add a user to a tenant, and issue their first token."""
+        username, realm = new.username, self.settings.auth.user_realm
+        tenant = tenant_named(self.settings, new.tenant)
+        with changing_people(self.database) as db:
+            if holder := _holder(db, realm, username) or _named(db, username):
+                raise _taken("the username", holder)
+            row = {"username": username, "realm": realm, "name": new.name, "email": new.email}
+            db.execute(insert(users), row | {"created_at": time()})
+            db.execute(
+                insert(identities), {"realm": realm, "subject": username, "username": username}
+            )
+            _set_membership(db, username, tenant, MembershipChange(roles=new.roles))
+            token = tokens.issue(db, username, NewToken(), self._pepper) if new.token else None
+            return Outcome(username, _user(db, username), token)
+
+    def suspend(self, username: str) -> Outcome:
+        """Refuse the user on every rung."""
+        return self._update(username, suspended_at=func.coalesce(users.c.suspended_at, time()))
+
+    def resume(self, username: str) -> Outcome:
+        """End a suspension."""
+        return self._update(username, suspended_at=None)
+
+    def set_membership(self, username: str, tenant: str, change: MembershipChange) -> Outcome:
+        """Add the user to a tenant, or change their roles, standing or kernel user there."""
+        with self._changing(username) as (db, outcome):
+            if tenant not in (each.tenant for each in outcome.user.memberships):
+                tenant_named(self.settings, tenant)
+            _set_membership(db, username, tenant, change)
+        return outcome
+
+    def link(self, username: str, link: NewLink) -> Outcome:
+        """Join an SSO subject to the user, and the user to an existing kernel user."""
+        with self._changing(username) as (db, outcome):
+            if link.subject:
+                realm = realm_of(self.settings, link)
+                if (holder := _holder(db, realm, link.subject)) is None:
+                    row = {"realm": realm, "subject": link.subject, "username": username}
+                    db.execute(insert(identities), row)
+                elif holder != username:
+                    raise _taken("the subject", holder)
+            if link.kernel_user:
+                theirs = [each.tenant for each in outcome.user.memberships]
+                if link.tenant is None and len(theirs) > 1:
+                    raise Refusal(Reason.BAD_FIELD, "the user is in several tenants; name one")
+                tenant = tenant_named(self.settings, link.tenant or min(theirs, default=None))
+                _set_membership(
+                    db, username, tenant, MembershipChange(kernel_user=link.kernel_user)
+                )
+        return outcome
+
+    def unlink(self, username: str, link: OldLink) -> Outcome:
+        """Part an SSO subject from the user, or the user from their kernel user in a tenant."""
+        # A realm is taken as given, since its source may have left the settings.
+        realm = realm_of(self.settings, link) if link.issuer else link.realm or MAIN_REALM
+        with self._changing(username) as (db, outcome):
+            user = outcome.user
+            if link.subject and Link(realm, link.subject) in user.links:
+                db.execute(delete(identities).filter_by(realm=realm, subject=link.subject))
+            elif link.tenant and any(
+                m.kernel_user for m in user.memberships if m.tenant == link.tenant
+            ):
+                _set_membership(db, username, link.tenant, MembershipChange(kernel_user=None))
+            else:
+                raise Refusal(Reason.NOT_FOUND, "the user has no such link")
+        return outcome
+
+    def add_token(self, username: str, new: NewToken) -> Outcome:
+        """Issue a further token."""
+        with self._changing(username) as (db, outcome):
+            if new.tenant not in (None, *(each.tenant for each in outcome.user.memberships)):
+                raise Refusal(Reason.BAD_FIELD, "the user is not a member of that tenant")
+            outcome.token = tokens.issue(db, username, new, self._pepper)
+        return outcome
+
+    def rotate_token(self, username: str, which: WhichToken) -> Outcome:
+        """End a token, by default the first, and issue one with the same limits in its place."""
+        with self._changing(username) as (db, outcome):
+            outcome.token = tokens.rotate(db, outcome.user, which.label, self._pepper)
+        return outcome
+
+    def expire(self, username: str, which: WhichToken) -> Outcome:
+        """Stop one of the user's tokens, or by default all of them."""
+        with self._changing(username) as (db, outcome):
+            tokens.expire(db, outcome.user, which.label)
+        return outcome
+
+    def revive(self, username: str, which: WhichToken) -> Outcome:
+        """Let one expired token work again, or by default all of them."""
+        with self._changing(username) as (db, outcome):
+            tokens.revive(db, outcome.user, which.label)
+        return outcome
+
+    def remove_token(self, username: str, label: str) -> Outcome:
+        """End a token for good."""
+        with self._changing(username) as (db, outcome):
+            tokens.remove(db, outcome.user, label)
+        return outcome
+
+    def _update(self, username: str, **values: Any) -> Outcome:
+        with self._changing(username) as (db, outcome):
+            db.execute(update(users).filter_by(username=username).values(values))
+        return outcome
+
+    @contextmanager
+    def _changing(self, username: str) -> Iterator[tuple[Connection, Outcome]]:
+        """The outcome holds the user as they were, and after the block as they are."""
+        with changing_people(self.database) as db:
+            outcome = Outcome(username, _user(db, username))
+            yield db, outcome
+            outcome.user = _user(db, username)
+
+
+def _user(db: Connection, username: str) -> User:
+    if found := describe_users(db, users.c.username == username, limit=1):
+        return found[0]
+    raise Refusal(Reason.NOT_FOUND, "no stored user has that name; add them first")
+
+
+def _named(db: Connection, username: str) -> str | None:
+    return db.scalars(select(users.c.username).filter_by(username=username)).first()
+
+
+def _holder(db: Connection, realm: str, subject: str) -> str | None:
+    return db.scalars(select(identities.c.username).filter_by(realm=realm, subject=subject)).first()
+
+
+def _set_membership(db: Connection, username: str, tenant: str, change: MembershipChange) -> None:
+    key = {"username": username, "tenant": tenant}
+    stored = db.execute(select(memberships).filter_by(**key)).mappings().first()
+    row: dict[str, Any] = (
+        {**stored} if stored else {"roles": " ".join(DEFAULT_ROLES), "active": True}
+    )
+    if change.roles is not UNSET:
+        row["roles"] = " ".join(sorted(set(change.roles)))
+    if change.active is not UNSET:
+        row["active"] = change.active
+    if change.kernel_user is not UNSET or not stored:
+        realm = db.execute(select(users.c.realm).filter_by(username=username)).scalar_one()
+        row["linked"] = bool(change.kernel_user)
+        row["kernel_user"] = change.kernel_user or among_own_users(realm, username)
+
+    same_id = select(memberships.c.username).filter_by(
+        tenant=tenant, kernel_user=row["kernel_user"]
+    )
+    if (holder := db.scalar(same_id)) not in (None, username):
+        raise _taken("in that tenant the kernel user", holder)
+    statement = update(memberships).filter_by(**key) if stored else insert(memberships)
+    db.execute(statement.values(row | key))
+
+
+def _taken(what: str, holder: str | None) -> Refusal:
+    return Refusal(Reason.CONFLICT, f"{what} already belongs to the user {holder}")

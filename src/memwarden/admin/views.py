@@ -1,0 +1,52 @@
+"""Stored users as root sees them. No hash ever leaves the state."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Connection, select
+
+from memwarden.admin.models import Link, Membership, Token, User
+from memwarden.state.schema import identities, memberships, tokens, users
+
+
+def describe_users(connection: Connection, which: ColumnElement[bool], limit: int) -> list[User]:
+    page = select(users).where(which).order_by(users.c.username).limit(limit)
+    rows = connection.execute(page).all()
+    found = {row.username: _user(row) for row in rows}
+    own = {(row.realm, row.username) for row in rows}
+
+    def theirs(order: Column[Any]) -> Iterable[Any]:
+        table = order.table
+        return connection.execute(select(table).where(table.c.username.in_(found)).order_by(order))
+
+    for row in theirs(memberships.c.tenant):
+        found[row.username].memberships.append(_membership(row))
+    for row in theirs(tokens.c.label):
+        found[row.username].tokens.append(_token(row))
+    for row in theirs(identities.c.subject):
+        if (row.realm, row.subject) not in own:
+            found[row.username].links.append(Link(row.realm, row.subject))
+    return list(found.values())
+
+
+def _user(row: Any) -> User:
+    suspended = row.suspended_at and _at(row.suspended_at)
+    return User(row.username, row.name, row.email, _at(row.created_at), suspended)
+
+
+def _membership(row: Any) -> Membership:
+    linked = row.kernel_user if row.linked else None
+    return Membership(row.tenant, row.roles.split(), row.active, linked)
+
+
+def _token(row: Any) -> Token:
+    expires = row.lifetime and _at(row.created_at + row.lifetime)
+    expired = row.expired_at and _at(row.expired_at)
+    return Token(
+        row.label, _at(row.created_at), expires, expired, row.read_only, row.agent, row.tenant
+    )
+
+
+def _at(seconds: float) -> datetime:
+    return datetime.fromtimestamp(int(seconds), UTC)

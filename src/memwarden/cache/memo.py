@@ -1,0 +1,73 @@
+"""A bounded store of values that expire, loaded once however many ask."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Hashable
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any, Generic, TypeVar
+
+from cachetools import TLRUCache
+
+V = TypeVar("V")
+
+
+@dataclass(slots=True)
+class _Stored(Generic[V]):
+    value: V
+    expires: float
+    size: int
+
+
+@dataclass(slots=True)
+class _Flight(Generic[V]):
+    task: asyncio.Task[V]
+    expires: float
+    waiters: int = 0
+
+
+class Memo(Generic[V]):
+    """A bounded cache in which concurrent misses on one key share one load.
+
+    `weigh` gives a value's share of `capacity`, or None for a value that must not be kept.
+    """
+
+    def __init__(self, ttl: float, capacity: int, weigh: Callable[[V], int | None]) -> None:
+        self.ttl = ttl
+        self._weigh = weigh
+        self._flights: dict[Hashable, _Flight[V]] = {}
+        self._stored: TLRUCache[Hashable, _Stored[V]] = TLRUCache(
+            capacity,
+            ttu=lambda _key, stored, _now: stored.expires,
+            getsizeof=lambda stored: stored.size,
+        )
+
+    async def get(
+        self, key: Hashable, load: Callable[[], Coroutine[Any, Any, V]]
+    ) -> tuple[V, bool]:
+        """The value, and whether it was already stored."""
+        if stored := self._stored.get(key):
+            return stored.value, True
+        flight = self._flights.get(key)
+        if flight is None or flight.expires <= monotonic():
+            # Age counts from the start of the load, because the answer may be that old.
+            expires = monotonic() + self.ttl
+            flight = _Flight(asyncio.create_task(self._load(key, load, expires)), expires)
+            self._flights[key] = flight
+        flight.waiters += 1
+        try:
+            return await asyncio.shield(flight.task), False
+        finally:
+            flight.waiters -= 1
+            if flight.task.done() or not flight.waiters:
+                flight.task.cancel()
+                if self._flights.get(key) is flight:
+                    del self._flights[key]
+
+    async def _load(
+        self, key: Hashable, load: Callable[[], Coroutine[Any, Any, V]], expires: float
+    ) -> V:
+        value = await load()
+        size = self._weigh(value)
+        if size is not None and size <= self._stored.maxsize:
+            self._stored[key] = _Stored(value, expires, size)
+        return value

@@ -1,0 +1,112 @@
+"""This worker's view of what has changed, kept level with the state."""
+
+import asyncio
+import logging
+import math
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from itertools import count
+from time import time
+
+from cachetools import LRUCache, TLRUCache
+
+from memwarden.refusal import Reason, Refusal
+from memwarden.state.changes import changed_since, publish
+from memwarden.state.database import Database
+
+log = logging.getLogger(__name__)
+
+# How long a kernel is assumed to go on with a write whose reply never came.
+UNSETTLED_SECONDS = 300
+_NEVER_SENT = (Reason.UPSTREAM_BUSY, Reason.UPSTREAM_UNREACHABLE)
+_MAX_VERSIONS = 100_000
+
+
+class Versions:
+    """One version for each scope. None is ever issued twice, so forgetting one is safe."""
+
+    def __init__(self, database: Database, longest_ttl: float) -> None:
+        self._database, self._longest_ttl = database, longest_ttl
+        self._next = count()
+        self._versions: LRUCache[str, int] = LRUCache(_MAX_VERSIONS)
+        self._writing: Counter[str] = Counter()
+        self._unsettled: TLRUCache[str, float] = TLRUCache(
+            math.inf, ttu=lambda _scope, until, _now: until, timer=time
+        )
+        self._tick = -1
+        self._turn = asyncio.Lock()
+        self._polls_begun = self._last_poll_ended = 0
+        self._last_failure: Refusal | None = None
+
+    async def catch_up(self) -> None:
+        """Returns once every change made before the call, by any worker, is known here.
+
+        Requests that arrive during one poll all share the next.
+        """
+        arrived_after = self._polls_begun
+        async with self._turn:
+            if self._last_poll_ended <= arrived_after:
+                self._polls_begun += 1
+                try:
+                    await self._poll()
+                    self._last_failure = None
+                except Refusal as failure:
+                    self._last_failure = failure
+                self._last_poll_ended = self._polls_begun
+            if self._last_failure:
+                raise Refusal(self._last_failure.reason) from self._last_failure.__cause__
+
+    def current(self, scopes: Sequence[str]) -> tuple[int, ...] | None:
+        """None while a write to any of them is under way here, or its outcome is unknown."""
+        versions = []
+        for scope in scopes:
+            if scope in self._writing or scope in self._unsettled:
+                return None
+            version = self._versions.get(scope)
+            if version is None:
+                version = self._versions[scope] = next(self._next)
+            versions.append(version)
+        return tuple(versions)
+
+    @asynccontextmanager
+    async def changing(self, scopes: Sequence[str]) -> AsyncIterator[None]:
+        """Wraps a write to a kernel. It ends only when no worker can serve what came before."""
+        unsettled_until = 0.0
+        self._writing.update(scopes)
+        try:
+            yield
+        except BaseException as error:
+            if not (isinstance(error, Refusal) and error.reason in _NEVER_SENT):
+                unsettled_until = time() + UNSETTLED_SECONDS
+            raise
+        finally:
+            self._writing -= Counter(scopes)
+            for scope in scopes:
+                self._retire(scope, unsettled_until)
+            await self._announce(scopes, unsettled_until)
+
+    async def _poll(self) -> None:
+        seen, tick = self._tick, await self._database.tick()
+        if tick == seen:
+            return
+        if tick < seen:  # the database was restored from a backup
+            self._versions.clear()
+            seen = -1
+        for scope, until in await self._database.read(lambda db: changed_since(db, seen, time())):
+            self._retire(scope, until)
+        self._tick = tick
+
+    def _retire(self, scope: str, unsettled_until: float) -> None:
+        self._versions.pop(scope, None)
+        if unsettled_until > time():
+            self._unsettled[scope] = unsettled_until
+
+    async def _announce(self, scopes: Sequence[str], unsettled_until: float) -> None:
+        database = self._database
+        try:
+            await database.in_background(lambda: publish(database, scopes, unsettled_until))
+        except Refusal as failure:
+            # The write cannot be taken back, so its reply waits until others' copies have expired.
+            log.warning("a change could not be stored in the state: %s", failure.__cause__)
+            await asyncio.sleep(self._longest_ttl)

@@ -1,0 +1,90 @@
+"""Runs an admin operation on the local state, or on a running gateway."""
+
+import getpass
+import os
+import secrets
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from memwarden.admin.accounts import Accounts
+from memwarden.admin.opening import open_state
+from memwarden.admin.operations import OPERATIONS, Operation, concerned
+from memwarden.audit import AuditLog, Record
+from memwarden.cli.common import fail, failing_plainly
+from memwarden.config.load import load_settings
+from memwarden.config.values import HttpUrl, Secret
+from memwarden.wire import strict_json
+
+ROOT_TOKEN_VARIABLE = "MEMWARDEN_ROOT_TOKEN"  # noqa: S105
+_TIMEOUT = 300
+
+
+def administer(config: Path, url: str | None, name: str, /, *path: str, **fields: Any) -> Any:
+    """The reply of the operation `name`, as JSON values. A field that is None is left out."""
+    operation = OPERATIONS[name]
+    variables = dict(zip(operation.pattern.variables.values(), path, strict=True))
+    given = {key: value for key, value in fields.items() if value is not None}
+    with failing_plainly():
+        if url:
+            return _remotely(url, _root_token(config), operation, variables, given)
+        return _locally(config, operation, variables, given)
+
+
+def _locally(config: Path, operation: Operation, variables: dict[str, str], fields: Any) -> Any:
+    settings = load_settings(config)
+    with closing(open_state(config, settings)) as database:
+        result = operation.perform(Accounts(settings, database), variables, fields)
+    # On standard output the record would be taken for the command's own result.
+    if settings.audit.path and not operation.changes_nothing:
+        record = Record(request_id=secrets.token_hex(12), rung="command", user=getpass.getuser())
+        record.route, record.resource = operation.pattern.text, concerned(variables, fields)
+        record.decision, record.reason, record.status = "allow", "ROOT", 200
+        with closing(AuditLog(settings.audit)) as audit:
+            audit.write(record)
+    return msgspec.to_builtins(result)
+
+
+def _remotely(
+    url: str, token: Secret, operation: Operation, variables: dict[str, str], fields: Any
+) -> Any:
+    try:
+        base = HttpUrl(url.rstrip("/"))
+    except ValueError as error:
+        fail(f"--url: {error}")
+    method, _, template = operation.pattern.text.partition(" ")
+    quoted = {key: quote(value, safe="", errors="replace") for key, value in variables.items()}
+    try:
+        response = httpx.request(
+            method,
+            base + template.format_map(quoted),
+            params=fields if operation.changes_nothing else None,
+            content=None if operation.changes_nothing else strict_json.encode(fields),
+            headers={"authorization": f"Bearer {token.value}", "content-type": "application/json"},
+            timeout=_TIMEOUT,
+            trust_env=not base.is_loopback,
+        )
+        reply = response.json()
+    except httpx.HTTPError as error:
+        fail(f"{base} did not answer: {error}")
+    except ValueError:
+        reply = None
+    if not isinstance(reply, dict) or "x-request-id" not in response.headers:
+        fail(f"{base} answered {response.status_code}, and not as a gateway does")
+    if not response.is_success:
+        fail(str(reply.get("message")).partition(": ")[2] or f"it answered {response.status_code}")
+    return reply
+
+
+def _root_token(config: Path) -> Secret:
+    if ROOT_TOKEN_VARIABLE in os.environ:
+        try:
+            return Secret.read({"env": ROOT_TOKEN_VARIABLE}, config.parent)
+        except ValueError as error:
+            fail(str(error))
+    token = load_settings(config).auth.root_token if config.exists() else None
+    return token or fail(f"--url needs {ROOT_TOKEN_VARIABLE}, or auth.root_token in {config}")

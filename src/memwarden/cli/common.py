@@ -1,0 +1,34 @@
+"""What all commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from memwarden.config.document import ConfigError
+from memwarden.refusal import Refusal
+from memwarden.state.database import StateError
+
+DEFAULT_CONFIG = Path("gateway.toml")
+
+Config = Annotated[Path, typer.Option("--config", "-c", help="The settings file.")]
+
+
+def fail(message: str) -> NoReturn:
+    typer.echo(f"error: {message}", err=True)
+    raise typer.Exit(1)
+
+
+@contextmanager
+def failing_plainly() -> Iterator[None]:
+    """One line, and no traceback, for all that the operator can mend."""
+    try:
+        yield
+    except ConfigError as error:
+        fail(str(error))
+    except Refusal as refusal:
+        fail(refusal.detail)
+    except StateError as error:
+        fail(f"the state could not be used: {error}")

@@ -1,0 +1,214 @@
+"""`memwarden user`: people, their tokens, their tenants and their links."""
+
+import json
+import re
+from contextlib import closing
+from typing import Annotated, Any
+
+import typer
+
+from memwarden.admin.opening import open_state
+from memwarden.admin.operations import OPERATIONS
+from memwarden.admin.tokens import forget_stranded
+from memwarden.cli.admin_client import ROOT_TOKEN_VARIABLE, administer
+from memwarden.cli.common import DEFAULT_CONFIG, Config, failing_plainly
+from memwarden.cli.user_report import print_outcome, print_users
+from memwarden.config.load import load_settings
+from memwarden.state.changes import changing_people
+
+app = typer.Typer(no_args_is_help=True, help="Manage users, on the local state or with --url.")
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def _option(help_text: str, *names: str) -> Any:
+    return typer.Option(*names, help=help_text, show_default=False)
+
+
+Name = Annotated[str, typer.Argument(metavar="USERNAME", show_default=False)]
+Url = Annotated[
+    str | None, _option(f"A running gateway, reached with {ROOT_TOKEN_VARIABLE}.", "--url")
+]
+Json = Annotated[bool, _option("Print the result as JSON.", "--json")]
+Roles = Annotated[list[str] | None, _option("A role there; may be repeated.", "--role")]
+Label = Annotated[str | None, _option("Which token.")]
+Subject = Annotated[str | None, _option("The person's id at their SSO.")]
+Realm = Annotated[str | None, _option("The subject's realm. Default: main.")]
+Issuer = Annotated[str | None, _option("The subject's issuer, in place of --realm.")]
+KernelUser = Annotated[str | None, _option("The id that the kernel already knows them by.")]
+
+
+def _lifetime(text: str) -> int:
+    if not (found := re.fullmatch(r"([0-9]{1,9})([smhd])", text)):
+        raise typer.BadParameter("expected a number and s, m, h or d, such as 90d")
+    return int(found[1]) * _SECONDS[found[2]]
+
+
+@app.command()
+def add(
+    username: Name,
+    tenant: Annotated[str | None, _option("Default: the default or only one.")] = None,
+    name: Annotated[str | None, _option("Their full name.")] = None,
+    email: Annotated[str | None, _option("Their e-mail address.")] = None,
+    roles: Roles = None,
+    token: Annotated[bool, _option("Someone who signs in by SSO needs none.")] = True,
+    config: Config = DEFAULT_CONFIG,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Add a user to a tenant, and print their token, which is shown only this once."""
+    fields = {"tenant": tenant, "name": name, "email": email, "roles": roles, "token": token}
+    print_outcome(administer(config, url, "add", username=username, **fields), as_json)
+
+
+@app.command("list")
+def list_users(config: Config = DEFAULT_CONFIG, url: Url = None, as_json: Json = False) -> None:
+    """List users, with their tenants, tokens and links."""
+    users, after = [], ""
+    while after is not None:
+        page = administer(config, url, "list_users", after=after)
+        users += page["users"]
+        after = page["next"]
+    if as_json:
+        typer.echo(json.dumps({"users": users}))
+    else:
+        print_users(users)
+
+
+def _add_simple_commands() -> None:
+    """Those that take a username, and at most a token's label. Their help is the operation's."""
+
+    def on_user(operation: str) -> Any:
+        def command(
+            username: Name, config: Config = DEFAULT_CONFIG, url: Url = None, as_json: Json = False
+        ) -> None:
+            print_outcome(administer(config, url, operation, username), as_json)
+
+        return command
+
+    def on_token(operation: str) -> Any:
+        def command(
+            username: Name,
+            label: Label = None,
+            config: Config = DEFAULT_CONFIG,
+            url: Url = None,
+            as_json: Json = False,
+        ) -> None:
+            print_outcome(administer(config, url, operation, username, label=label), as_json)
+
+        return command
+
+    for make, operations in (
+        (on_user, ("show", "suspend", "resume")),
+        (on_token, ("expire", "revive", "rotate_token")),
+    ):
+        for name in operations:
+            app.command(name.replace("_", "-"), help=OPERATIONS[name].run.__doc__)(make(name))
+
+
+_add_simple_commands()
+
+
+@app.command()
+def add_token(
+    username: Name,
+    label: Annotated[str, _option("What it is for, such as laptop.")],
+    lifetime: Annotated[
+        int | None, typer.Option(parser=_lifetime, metavar="TIME", help="Such as 12h or 90d.")
+    ] = None,
+    read_only: Annotated[bool, _option("It can change nothing.", "--read-only")] = False,
+    agent: Annotated[str | None, _option("The id of the one agent that it may reach.")] = None,
+    tenant: Annotated[str | None, _option("The one tenant that it works in.")] = None,
+    config: Config = DEFAULT_CONFIG,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Issue a further token, and print it, this once."""
+    limits = {"lifetime": lifetime, "read_only": read_only, "agent": agent, "tenant": tenant}
+    print_outcome(administer(config, url, "add_token", username, label=label, **limits), as_json)
+
+
+@app.command()
+def remove_token(
+    username: Name,
+    label: Annotated[str, _option("Which token.")],
+    config: Config = DEFAULT_CONFIG,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """End a token for good."""
+    print_outcome(administer(config, url, "remove_token", username, label), as_json)
+
+
+@app.command()
+def join(
+    username: Name,
+    tenant: Annotated[str, _option("The tenant.")],
+    roles: Roles = None,
+    config: Config = DEFAULT_CONFIG,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Make the user an active member of a tenant, or change their roles there."""
+    outcome = administer(config, url, "set_membership", username, tenant, active=True, roles=roles)
+    print_outcome(outcome, as_json)
+
+
+@app.command()
+def leave(
+    username: Name,
+    tenant: Annotated[str, _option("The tenant.")],
+    config: Config = DEFAULT_CONFIG,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Keep the user out of a tenant, even if their SSO names it."""
+    outcome = administer(config, url, "set_membership", username, tenant, active=False)
+    print_outcome(outcome, as_json)
+
+
+@app.command()
+def link(
+    username: Name,
+    subject: Subject = None,
+    realm: Realm = None,
+    issuer: Issuer = None,
+    kernel_user: KernelUser = None,
+    tenant: Annotated[str | None, _option("The kernel user's tenant.")] = None,
+    config: Config = DEFAULT_CONFIG,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Join an SSO subject to the user, and the user to an existing kernel user."""
+    fields = {"subject": subject, "realm": realm, "issuer": issuer}
+    outcome = administer(
+        config, url, "link", username, **fields, kernel_user=kernel_user, tenant=tenant
+    )
+    print_outcome(outcome, as_json)
+
+
+@app.command()
+def unlink(
+    username: Name,
+    subject: Subject = None,
+    realm: Realm = None,
+    issuer: Issuer = None,
+    tenant: Annotated[str | None, _option("Unlink their kernel user in this tenant.")] = None,
+    config: Config = DEFAULT_CONFIG,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Part an SSO subject from the user, or the user from a kernel user."""
+    fields = {"subject": subject, "realm": realm, "issuer": issuer, "tenant": tenant}
+    print_outcome(administer(config, url, "unlink", username, **fields), as_json)
+
+
+@app.command()
+def forget_tokens(config: Config = DEFAULT_CONFIG) -> None:
+    """Drop the tokens that were issued under another pepper. Users and links stay."""
+    with failing_plainly():
+        settings = load_settings(config)
+        state = open_state(config, settings, any_pepper=True)
+        with closing(state), changing_people(state) as db:
+            dropped = forget_stranded(db, settings.auth.token_pepper)
+    typer.echo(f"dropped {dropped} token(s); `memwarden user rotate-token` issues new ones")

@@ -1,0 +1,47 @@
+"""Stored users and tokens, remembered until any of them changes."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
+
+from cachetools import LRUCache
+
+from memwarden.cache.versions import Versions
+from memwarden.state.changes import PEOPLE
+from memwarden.state.database import Database
+from memwarden.state.people import Person, Token, find_person, find_token, is_barred
+from memwarden.wire.fields import MISSING
+
+T = TypeVar("T")
+
+_MAX_ANSWERS = 250_000
+
+
+class People:
+    """Right as of the last `Versions.catch_up`, which each request makes first."""
+
+    def __init__(self, database: Database, versions: Versions) -> None:
+        self._database, self._versions = database, versions
+        self._version: object = None
+        self._answers: LRUCache[Hashable, Any] = LRUCache(_MAX_ANSWERS)
+
+    async def person(self, realm: str, subject: str) -> Person | None:
+        return await self._recall(find_person, realm, subject)
+
+    async def token(self, digest: str) -> Token | None:
+        # Anyone can make up tokens, so the unknown ones must not crowd out the rest.
+        return await self._recall(find_token, digest, keep_none=False)
+
+    async def is_barred(self, tenant: str, kernel_user: str) -> bool:
+        return await self._recall(is_barred, tenant, kernel_user)
+
+    async def _recall(self, query: Callable[..., T], *arguments: str, keep_none: bool = True) -> T:
+        if (version := self._versions.current([PEOPLE])) != self._version:
+            self._version, self._answers = version, LRUCache(_MAX_ANSWERS)
+        # A read that a change overtakes is stored in the cache that the change threw away.
+        answers, key = self._answers, (query, *arguments)
+        answer = answers.get(key, MISSING)
+        if answer is MISSING:
+            answer = await self._database.read(lambda connection: query(connection, *arguments))
+            if keep_none or answer is not None:
+                answers[key] = answer
+        return cast(T, answer)

@@ -1,0 +1,94 @@
+"""From what a credential proves to who that is, and in which tenant they act."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from memwarden.identity import kernel_ids
+from memwarden.identity.caller import Caller
+from memwarden.identity.people import People
+from memwarden.identity.root import ROOT
+from memwarden.policy.model import Actor
+from memwarden.refusal import Reason, Refusal
+from memwarden.state.people import Person
+
+Roles = tuple[str, ...]
+
+
+class Standing(Struct, frozen=True):
+    caller: Caller
+    person: Person | None  # None for someone whom only their SSO knows
+    tenants: Mapping[str, Roles]  # the configured ones that they may act in
+
+    @property
+    def name(self) -> str:
+        return self.person.username if self.person else self.caller.id
+
+
+class Registrar:
+    def __init__(
+        self, people: People, kernel_has_users: Mapping[str, bool], default_tenant: str | None
+    ) -> None:
+        """`kernel_has_users` has an entry for each configured tenant."""
+        self._people, self._kernel_has_users = people, kernel_has_users
+        self._default = {default_tenant: ()} if default_tenant else {}
+
+    async def standing(self, caller: Caller) -> Standing:
+        if caller.rung == ROOT:
+            return Standing(caller, None, {})
+        person = await self._people.person(caller.realm, caller.id)
+        stored = person.memberships if person else {}
+        # A credential that names tenants is confined to them, whatever else is stored.
+        named: Mapping[str, Roles]
+        if caller.tenants is not None:
+            named = caller.tenants
+        elif stored or caller.token:
+            named = dict.fromkeys(stored, ())
+        else:
+            named = self._default
+
+        tenants = {}
+        tied_to = caller.token.tenant if caller.token else None
+        for name, roles in named.items():
+            membership = stored.get(name)
+            if name in self._kernel_has_users and tied_to in (None, name):
+                if membership is None:
+                    tenants[name] = roles
+                elif membership.active:
+                    tenants[name] = tuple(sorted({*roles, *membership.roles}))
+        return Standing(caller, person, tenants)
+
+    async def actor(self, standing: Standing, chosen: str | None) -> Actor:
+        caller, person = standing.caller, standing.person
+        tenant = _choose(standing, chosen)
+        membership = person.memberships.get(tenant) if person else None
+        realm, subject = (person.realm, person.username) if person else (caller.realm, caller.id)
+        if membership and membership.kernel_user:
+            user = membership.kernel_user
+        elif self._kernel_has_users[tenant]:
+            user = kernel_ids.among_own_users(realm, subject)
+        else:
+            user = kernel_ids.in_one_space(tenant, realm, subject)
+
+        # A person who was stopped must not come back under the kernel id that they were linked to.
+        if membership is None and await self._people.is_barred(tenant, user):
+            raise Refusal(Reason.SUSPENDED)
+        if caller.token is None:
+            return Actor(tenant, user, standing.tenants[tenant])
+        token = caller.token
+        return Actor(tenant, user, standing.tenants[tenant], token.read_only, token.agent)
+
+
+def _choose(standing: Standing, chosen: str | None) -> str:
+    caller, tenants = standing.caller, standing.tenants
+    if chosen is None and len(tenants) == 1:
+        return next(iter(tenants))
+    if chosen is None and tenants:
+        raise Refusal(Reason.TENANT_REQUIRED)
+    if chosen is not None and chosen in tenants:
+        return chosen
+    if tenants or caller.tenants or (standing.person and caller.tenants is None):
+        raise Refusal(Reason.WRONG_TENANT)
+    if caller.tenants is None:
+        raise Refusal(Reason.NO_TENANT, "the caller has no membership, and there is no default")
+    raise Refusal(Reason.NO_TENANT, caller.tenant_source)

@@ -1,0 +1,41 @@
+"""A token that the gateway issued. Only its peppered hash is stored."""
+
+import secrets
+from hashlib import sha256
+from time import time
+
+from memwarden.config.values import Secret
+from memwarden.identity.caller import Caller
+from memwarden.identity.people import People
+from memwarden.refusal import Reason, Refusal
+from memwarden.wire.http import Request
+
+PREFIX = "mwu_"
+
+
+def new_token() -> str:
+    return PREFIX + secrets.token_urlsafe(32)
+
+
+def hash_token(token: str, pepper: Secret) -> str:
+    return sha256(f"{token}:{pepper.value}".encode()).hexdigest()
+
+
+def pepper_id(pepper: Secret) -> str:
+    """Stored beside each hash, so that a changed pepper is noticed at start."""
+    return hash_token("pepper", pepper)[:8]
+
+
+class UserTokenRung:
+    def __init__(self, pepper: Secret, people: People) -> None:
+        self._pepper, self._people = pepper, people
+
+    async def recognise(self, request: Request, bearer: str | None) -> Caller | None:
+        if not (bearer and bearer.startswith(PREFIX)):
+            return None
+        token = await self._people.token(hash_token(bearer, self._pepper))
+        if token is None:
+            raise Refusal(Reason.BAD_CREDENTIAL, "the token is unknown, or has been replaced")
+        if time() >= token.valid_until:
+            raise Refusal(Reason.BAD_CREDENTIAL, "the token has expired")
+        return Caller("token", token.realm, token.username, agent=token.agent, token=token)

@@ -1,0 +1,148 @@
+"""SQLite or PostgreSQL. All that differs between them is in this file and in `migrate`."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, select, update
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from memwarden.config.values import StateUrl
+from memwarden.refusal import Reason, Refusal
+from memwarden.state.migrate import migrate, stored_revision
+from memwarden.state.schema import clock
+
+T = TypeVar("T")
+
+_TIMEOUT = 5
+_WRITE_TIMEOUT = 30  # a writer may wait for its turn behind a bulk import
+
+
+class StateError(Exception):
+    """The database's own words for what went wrong, without the statement and its values."""
+
+
+class Database:
+    def __init__(self, url: StateUrl) -> None:
+        self._file = url.file
+        self._engine = _sqlite(url.file) if url.file else _postgresql(url.secret.value)
+        self._poller: Connection | None = None
+
+    def prepare(self) -> None:
+        """Creates or migrates the schema. Raises `StateError` or `ForeignDatabase`."""
+        if self._file:
+            _create_private(self._file)
+        with self.connected() as connection:
+            migrate(connection)
+            if self._file:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+    def revision(self) -> str | None:
+        """Like `prepare`, but changes nothing."""
+        if self._file and not self._file.exists():
+            return None
+        with self.connected() as connection:
+            return stored_revision(connection)
+
+    def close(self) -> None:
+        """Further use opens new connections."""
+        if self._poller:
+            self._poller.close()
+            self._poller = None
+        self._engine.dispose()
+
+    @contextmanager
+    def connected(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except SQLAlchemyError as error:
+            cause = error.orig if isinstance(error, DBAPIError) else type(error).__name__
+            raise StateError(str(cause).partition("\n")[0]) from None
+
+    @contextmanager
+    def writing(self) -> Iterator[tuple[Connection, int]]:
+        """A transaction that no other writer runs beside, and its tick."""
+        with self.connected() as connection:
+            connection.execute(update(clock).values(tick=clock.c.tick + 1))
+            yield connection, connection.execute(select(clock.c.tick)).scalar_one()
+            connection.commit()
+
+    async def read(self, query: Callable[[Connection], T]) -> T:
+        def run() -> T:
+            with self.connected() as connection:
+                return query(connection)
+
+        return await self._briefly(run)
+
+    async def tick(self) -> int:
+        """The one read that every request makes. Calls must not overlap."""
+        return await self._briefly(self._read_tick)
+
+    async def in_background(self, work: Callable[[], T]) -> T:
+        try:
+            return await asyncio.to_thread(work)
+        except StateError as error:
+            raise Refusal(Reason.STATE_UNAVAILABLE) from error
+
+    async def _briefly(self, work: Callable[[], T]) -> T:
+        try:
+            # A reader of SQLite's log never waits, and is done sooner than a thread could start.
+            if self._file:
+                return work()
+            async with asyncio.timeout(_TIMEOUT):
+                return await asyncio.to_thread(work)
+        except (StateError, TimeoutError) as error:
+            raise Refusal(Reason.STATE_UNAVAILABLE) from error
+
+    def _read_tick(self) -> int:
+        """On a connection of its own and at the driver's level, which is ten times cheaper."""
+        poller, self._poller = self._poller, None
+        if poller:
+            with suppress(self._engine.dialect.loaded_dbapi.Error):
+                cursor = poller.connection.cursor()
+                cursor.execute("SELECT tick FROM clock")
+                ((tick,),) = cursor.fetchall()
+                self._poller = poller
+                return int(tick)
+            poller.invalidate()
+            poller.close()
+        with self.connected() as connection:
+            tick = connection.execute(select(clock.c.tick)).scalar_one()
+            self._poller = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            return int(tick)
+
+
+def _sqlite(file: Path) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(file)),
+        connect_args={"timeout": _WRITE_TIMEOUT},
+        # Readers run on the event loop, and must never wait for writers to return a connection.
+        max_overflow=-1,
+    )
+
+    @event.listens_for(engine, "connect")
+    def enforce_references(connection: Any, _: Any) -> None:
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    return engine
+
+
+def _postgresql(url: str) -> Engine:
+    # libpq reads the URL itself, so all of its forms and options work.
+    limits = {"connect_timeout": _TIMEOUT, "tcp_user_timeout": _WRITE_TIMEOUT * 1000}
+    return create_engine(
+        "postgresql+psycopg://", connect_args={"conninfo": url, **limits}, pool_pre_ping=True
+    )
+
+
+def _create_private(file: Path) -> None:
+    try:
+        os.close(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+    except FileExistsError:
+        pass
+    except OSError as error:
+        raise StateError(f"{file} cannot be created: {error.strerror}") from None

@@ -1,0 +1,81 @@
+"""What a request needs to know of its caller: small reads, each on an index."""
+
+from msgspec import Struct
+from sqlalchemy import Connection, bindparam, or_, select
+
+from memwarden.state.schema import identities, memberships, tokens, users
+
+
+class Membership(Struct, frozen=True, gc=False):
+    roles: tuple[str, ...]
+    active: bool
+    kernel_user: str | None  # if linked
+
+
+class Person(Struct, frozen=True, gc=False):
+    username: str
+    realm: str
+    suspended: bool
+    memberships: dict[str, Membership]
+
+
+class Token(Struct, frozen=True, gc=False):
+    username: str
+    realm: str
+    label: str
+    valid_until: float
+    read_only: bool
+    agent: str | None
+    tenant: str | None
+
+
+_PERSON = (
+    select(users.c.username, users.c.realm, users.c.suspended_at)
+    .add_columns(*memberships.c["tenant", "roles", "active", "kernel_user", "linked"])
+    .select_from(identities.join(users).outerjoin(memberships))
+    .where(identities.c.realm == bindparam("realm"), identities.c.subject == bindparam("subject"))
+)
+_TOKEN = select(tokens, users.c.realm).join(users).where(tokens.c.hash == bindparam("hash"))
+_BARRED = (
+    select(users.c.username)
+    .join(memberships)
+    .where(memberships.c.tenant == bindparam("tenant"))
+    .where(memberships.c.kernel_user == bindparam("kernel_user"))
+    .where(or_(users.c.suspended_at.is_not(None), ~memberships.c.active))
+)
+
+
+def find_person(connection: Connection, realm: str, subject: str) -> Person | None:
+    rows = connection.execute(_PERSON, {"realm": realm, "subject": subject}).all()
+    if not rows:
+        return None
+    joined = {
+        row.tenant: Membership(
+            tuple(row.roles.split()), row.active, row.kernel_user if row.linked else None
+        )
+        for row in rows
+        if row.tenant is not None
+    }
+    return Person(rows[0].username, rows[0].realm, rows[0].suspended_at is not None, joined)
+
+
+def find_token(connection: Connection, digest: str) -> Token | None:
+    row = connection.execute(_TOKEN, {"hash": digest}).first()
+    if row is None:
+        return None
+    valid_until = row.created_at + (row.lifetime or float("inf"))
+    return Token(
+        row.username,
+        row.realm,
+        row.label,
+        0 if row.expired_at is not None else valid_until,
+        row.read_only,
+        row.agent,
+        row.tenant,
+    )
+
+
+def is_barred(connection: Connection, tenant: str, kernel_user: str) -> bool:
+    """Whether this kernel user belongs to someone who is suspended, or has left the tenant."""
+    found = connection.execute(_BARRED, {"tenant": tenant, "kernel_user": kernel_user})
+    return found.first() is not None

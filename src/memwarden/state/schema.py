@@ -1,0 +1,85 @@
+"""The tables as this release has them. A change here needs a migration and a new `REVISION`."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+REVISION = "0001"
+
+# Times are seconds since the epoch.
+metadata = MetaData()
+
+# One row. Every write transaction starts by advancing it, so writers take turns, and ticks become
+# visible in order.
+clock = Table("clock", metadata, Column("tick", BigInteger, nullable=False))
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("tick", BigInteger, nullable=False, index=True),
+    Column("unsettled_until", Double, nullable=False),
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("username", Text, primary_key=True),
+    Column("realm", Text, nullable=False),
+    Column("name", Text),
+    Column("email", Text),
+    Column("created_at", Double, nullable=False),
+    Column("suspended_at", Double),
+)
+
+
+def _username(*, primary_key: bool = False, index: bool = False) -> Column[str]:
+    key = ForeignKey("users.username")
+    return Column("username", Text, key, nullable=False, primary_key=primary_key, index=index)
+
+
+# A user's own realm and username are a row here too, so no link can take them.
+identities = Table(
+    "identities",
+    metadata,
+    Column("realm", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    _username(index=True),
+)
+
+memberships = Table(
+    "memberships",
+    metadata,
+    _username(primary_key=True),
+    Column("tenant", Text, primary_key=True),
+    Column("roles", Text, nullable=False),  # separated by spaces
+    Column("active", Boolean, nullable=False),
+    # The linked id, or else the one that the user's own identity gives in a kernel with users.
+    Column("kernel_user", Text, nullable=False),
+    Column("linked", Boolean, nullable=False),
+    UniqueConstraint("tenant", "kernel_user", name="one_user_per_kernel_user"),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("pepper_id", Text, nullable=False),
+    _username(),
+    Column("label", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("lifetime", Double),
+    Column("expired_at", Double),
+    Column("read_only", Boolean, nullable=False),
+    Column("agent", Text),
+    Column("tenant", Text),
+    UniqueConstraint("username", "label", name="one_token_per_label"),
+)
