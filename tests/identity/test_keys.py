@@ -45,7 +45,7 @@ def test_an_https_issuer_cannot_point_at_plain_http(trusting, ask, bystander, is
         asked.append(url)
         return json.dumps({"issuer": "https://idp.example", "jwks_uri": bystander.url}).encode()
 
-    monkeypatch.setattr("memwarden.identity.keys._download", download)
+    monkeypatch.setattr("memwarden.identity.keys.download", download)
     token = issuer.token("alice", iss="https://idp.example")
     assert ask(trusting(issuer="https://idp.example"), bearer(token)) == UNAVAILABLE
     assert asked == [f"https://idp.example{DISCOVERY}"]

@@ -1,39 +1,23 @@
 """The JWT rung."""
 
-import base64
 import hmac
-import json
 import time
 
-import jwt
 import pytest
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from tests.support.gateway import bearer, signed_in
-from tests.support.issuer import Issuer, jwk, private_key
+from tests.support.issuer import Issuer, by_hand, jwk, pem, signer
 from tests.support.servers import eventually
 
 INVALID = (401, "BAD_CREDENTIAL")
 NOT_HERS = (403, "ASSET_NOT_ACCESSIBLE")
 
+rs256 = signer("rsa-1")
+
 
 @pytest.fixture
 def gateway(deploy, issuer):
     return deploy(auth={"jwt": [issuer.settings()]})
-
-
-def part(value, padded=False):
-    text = base64.urlsafe_b64encode(value if type(value) is bytes else json.dumps(value).encode())
-    return text.decode() if padded else text.decode().rstrip("=")
-
-
-def by_hand(header, claims, sign, padded=False):
-    signed = f"{part(header, padded)}.{part(claims, padded)}"
-    return f"{signed}.{part(sign(signed.encode()), padded)}"
-
-
-def rs256(data):
-    return jwt.get_algorithm_by_name("RS256").sign(data, private_key("rsa-1"))
 
 
 @pytest.mark.parametrize("key", ["rsa-1", "ec-1", "ed-1"])
@@ -92,14 +76,10 @@ def test_the_issuer_must_match_whole_and_an_unknown_one_is_never_called(
 
 def test_only_the_issuers_key_and_its_algorithm_verify(gateway, ask, issuer):
     claims, kid = issuer.claims("alice"), {"kid": "rsa-1"}
-    pem = (
-        private_key("rsa-1")
-        .public_key()
-        .public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
-    )
+    public = pem("rsa-1")
     forgeries = [
         by_hand({"alg": "none"} | kid, claims, lambda _: b""),
-        by_hand({"alg": "HS256"} | kid, claims, lambda data: hmac.digest(pem, data, "sha256")),
+        by_hand({"alg": "HS256"} | kid, claims, lambda data: hmac.digest(public, data, "sha256")),
         by_hand({"alg": ["RS256"]} | kid, claims, rs256),
         by_hand({"alg": "RS256", "kid": ["rsa-1"]}, claims, rs256),
         by_hand({"alg": "RS256", "crit": ["x"], "x": 1} | kid, claims, rs256),
@@ -135,6 +115,25 @@ def test_a_remembered_token_vouches_for_no_other(gateway, ask, issuer):
     assert (ask(gateway, bearer(alices)), ask(gateway, bearer(bobs))) == ("delivered", NOT_HERS)
     spliced = f"{alices.rpartition('.')[0]}.{bobs.rpartition('.')[2]}"
     assert ask(gateway, bearer(spliced)) == INVALID
+
+
+def test_a_remembered_token_skips_no_check_of_the_request(deploy, ask, issuer, office):
+    sources = [
+        issuer.settings(header="X-Assertion", realm="main"),
+        issuer.settings(audience="the-api", realm="main"),
+    ]
+    globex = office.as_tenant() | {"service_id": "globex"}
+    gateway, token = (
+        deploy(auth={"jwt": sources}, tenants={"globex": globex}),
+        issuer.token("alice"),
+    )
+    signed = {"X-Assertion": token}
+
+    assert ask(gateway, signed) == "delivered"
+    assert ask(gateway, signed | {"X-Memory-Tenant": "globex"}) == (403, "WRONG_TENANT")
+    assert ask(gateway, signed | {"Origin": "https://evil.example"}) == (403, "CROSS_ORIGIN")
+    assert ask(gateway, bearer(token)) == INVALID
+    assert ask(gateway, bearer(issuer.token("alice", aud="the-api"))) == "delivered"
 
 
 def test_a_token_in_constant_use_still_expires(deploy, ask, issuer):
@@ -204,3 +203,16 @@ def test_a_front_ends_signed_header(deploy, ask, issuer):
     assert ask(gateway, signed | bearer("the client's own")) == "delivered"
     assert ask(gateway, signed | {"Origin": "https://evil.example"}) == (403, "CROSS_ORIGIN")
     assert ask(gateway, bearer(issuer.token("alice"))) == INVALID
+
+
+@pytest.mark.parametrize("verified", [False, "true", 1, None])
+def test_a_required_claim_must_have_that_very_value(deploy, ask, issuer, verified):
+    gateway = deploy(auth={"jwt": [issuer.settings(required_claims={"email_verified": True})]})
+    assert ask(gateway, bearer(issuer.token("alice", email_verified=True))) == "delivered"
+    assert ask(gateway, bearer(issuer.token("alice", email_verified=verified))) == INVALID
+    assert "email_verified" in gateway.audit()[-1]["detail"]
+
+
+def test_an_empty_subject_is_nobody_even_beside_other_names(gateway, ask, issuer):
+    token = issuer.token("", common_name="alice", email="alice", client_id="alice")
+    assert ask(gateway, bearer(token)) == INVALID

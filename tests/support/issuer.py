@@ -1,10 +1,13 @@
 """An identity provider: discovery, keys and tokens."""
 
+import base64
+import json
 import time
 from functools import cache
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from tests.support.servers import reply
 from tests.support.settings import merged
@@ -32,6 +35,28 @@ def jwk(kid, **fields):
         private_key(kid).public_key(), as_dict=True
     )
     return merged(public | {"kid": kid, "alg": algorithm, "use": "sig"}, fields)
+
+
+def pem(kid):
+    public = private_key(kid).public_key()
+    return public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+
+
+def by_hand(header, claims, sign, padded=False):
+    """A token that no JWT library would write."""
+
+    def part(value):
+        raw = value if type(value) is bytes else json.dumps(value).encode()
+        text = base64.urlsafe_b64encode(raw).decode()
+        return text if padded else text.rstrip("=")
+
+    signed = f"{part(header)}.{part(claims)}"
+    return f"{signed}.{part(sign(signed.encode()))}"
+
+
+def signer(kid):
+    algorithm = jwt.get_algorithm_by_name(algorithm_of(kid))
+    return lambda data: algorithm.sign(data, private_key(kid))
 
 
 class Issuer:

@@ -123,14 +123,14 @@ def check_sources(
     proxy: ProxyAuth | None, jwt: Sequence[JwtAuth], tenant_names: Collection[str]
 ) -> None:
     if proxy:
-        check_proxy(proxy)
+        _check_proxy(proxy)
         _check_grants(proxy, "auth.proxy", tenant_names)
-    check_issuers(jwt)
+    _check_issuers(jwt)
     for index, source in enumerate(jwt):
         _check_grants(source, f"auth.jwt[{index}]", tenant_names)
 
 
-def check_proxy(proxy: ProxyAuth) -> None:
+def _check_proxy(proxy: ProxyAuth) -> None:
     headers = proxy.headers
     if not proxy.token and (proxy.token_header or not proxy.peers):
         raise Invalid("auth.proxy.token", "is required, unless peers alone vouch for the front end")
@@ -152,7 +152,7 @@ def check_proxy(proxy: ProxyAuth) -> None:
                 raise Invalid(f"auth.proxy.groups.{name!r}", cause)
 
 
-def check_issuers(sources: Sequence[JwtAuth]) -> None:
+def _check_issuers(sources: Sequence[JwtAuth]) -> None:
     for index, source in enumerate(sources):
         key = f"auth.jwt[{index}]"
         if (source.issuer, source.header) in [(one.issuer, one.header) for one in sources[:index]]:

@@ -17,9 +17,16 @@ from memwarden.refusal import Reason, Refusal
 
 log = logging.getLogger(__name__)
 
-_FETCH_TIMEOUT = 5
+FETCH_TIMEOUT = 5
+FETCH_ERRORS = (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, RecursionError)
 _PATIENCE = 1  # how long a request waits for a refresh when the keys in hand would do
 _MAX_DOCUMENT_BYTES = 1 << 20
+
+
+class NotServed(ValueError):
+    def __init__(self, url: str, status: int) -> None:
+        super().__init__(f"{url} answered {status}")
+        self.status = status
 
 
 class _Discovery(msgspec.Struct):
@@ -69,15 +76,15 @@ class KeySet:
 
     async def _fetch(self) -> None:
         try:
-            async with asyncio.timeout(_FETCH_TIMEOUT):
+            async with asyncio.timeout(FETCH_TIMEOUT):
                 url = self._config.jwks_url or await self._discover()
-                entries = msgspec.json.decode(await _download(url), type=_KeyDocument).keys
+                entries = msgspec.json.decode(await download(url), type=_KeyDocument).keys
             if entries != self._entries:
                 self._keys = tuple(key for entry in entries for key in self._usable_keys(entry))
                 self._entries = entries
             if not self._keys:
                 log.warning("%s lists no usable signing key", self._config.issuer)
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, RecursionError) as error:
+        except FETCH_ERRORS as error:
             log.warning("keys of %s not fetched: %r", self._config.issuer, error)
             self._tried_at = monotonic()
         else:
@@ -85,7 +92,7 @@ class KeySet:
 
     async def _discover(self) -> KeyUrl:
         issuer = self._config.issuer
-        document = await _download(KeyUrl(f"{issuer.rstrip('/')}/.well-known/openid-configuration"))
+        document = await download(KeyUrl(f"{issuer.rstrip('/')}/.well-known/openid-configuration"))
         discovered = msgspec.json.decode(document, type=_Discovery)
         if discovered.issuer != issuer:
             raise ValueError(f"its discovery document is for {discovered.issuer!r}")
@@ -106,14 +113,14 @@ class KeySet:
                     continue
 
 
-async def _download(url: KeyUrl) -> bytes:
+async def download(url: KeyUrl) -> bytes:
     # Redirects are not followed: their target would become a source of trusted keys.
     async with (
         httpx.AsyncClient(trust_env=not url.is_loopback, timeout=None) as client,  # noqa: S113
         client.stream("GET", url, headers={"accept-encoding": "identity"}) as response,
     ):
         if response.status_code != 200:
-            raise ValueError(f"{url} answered {response.status_code}")
+            raise NotServed(url, response.status_code)
         document = b""
         async for chunk in response.aiter_bytes():
             document += chunk
