@@ -11,8 +11,9 @@ from memwarden.sample_kernel import create_kernel
 from tests.support.gateway import Gateway, Host
 from tests.support.issuer import Issuer
 from tests.support.office import KERNEL_KEY, Office
+from tests.support.postgres import postgres
 from tests.support.servers import Gate, tapped
-from tests.support.settings import merged, minimal, write_toml
+from tests.support.settings import PEPPER, merged, minimal, write_toml
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -106,6 +107,27 @@ def deploy(start, settings):
 @pytest.fixture
 def gateway(deploy):
     return deploy()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.programs)])
+def state_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'state.db'}"
+    return request.getfixturevalue("postgres_server").new_database()
+
+
+@pytest.fixture
+def with_users(start, settings, state_url):
+    """Starts a gateway that issues tokens, on each kind of database."""
+    usual = {"state": {"url": state_url}, "auth": {"token_pepper": PEPPER}}
+    return lambda **changes: start(merged(merged(settings, usual), changes))
 
 
 @pytest.fixture

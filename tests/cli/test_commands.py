@@ -14,9 +14,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.support.gateway import Gateway
+from tests.support.gateway import Gateway, on_the_wire
 from tests.support.servers import eventually
-from tests.support.settings import merged, minimal, write_toml
+from tests.support.settings import PEPPER, merged, minimal, write_toml
 
 COMMAND = [sys.executable, "-m", "memwarden"]
 WRITE = "/v3/core/write"
@@ -118,15 +118,25 @@ def test_shutdown_does_not_wait_for_ever(serve, office, kernel, gate, background
     assert json.loads(output)["reason"] == "INTERRUPTED"
 
 
-def test_several_workers_serve_and_share_one_audit_file(serve, office, background):
-    uncached = {"cache": {"ttl": 0, "facts_ttl": 0}, "audit": {"path": "audit.jsonl"}}
-    with serve(server={"workers": 2}, **uncached) as (process, gateway):
-        users = ["alice", "bob"] * 10
-        replies = [background(gateway.post, user, "core/read", office.diary.ids) for user in users]
-        assert [each.result().status_code for each in replies] == [200, 403] * 10
+def test_several_workers_share_revocations_and_one_audit_file(serve, office, kernel, background):
+    def statuses(gateway, who):
+        request = on_the_wire("/v3/core/read", who, office.diary.ids)
+        replies = [background(gateway.raw, request) for _ in range(20)]
+        return {each.result().status_code for each in replies}
+
+    changes = {"auth": {"token_pepper": PEPPER}, "audit": {"path": "audit.jsonl"}}
+    with serve(server={"workers": 2}, **changes) as (process, gateway):
+        alice = gateway.add_user("alice")
+        # Each worker asks the kernel once, so two calls mean that both caches are warm.
+        eventually(
+            lambda: statuses(gateway, alice) == {200} and len(kernel.sent("/v3/core/read")) == 2, 60
+        )
+        asked = len(gateway.audit())
+        gateway.root("users/alice/expire")
+        assert statuses(gateway, alice) == {401}
         process.terminate()
         assert process.wait(20) == 0
-    assert sorted(record["user"] for record in gateway.audit()) == sorted(users)
+    assert len(gateway.audit()) == asked + 21
     assert is_refused(gateway.url)
 
 

@@ -283,7 +283,6 @@ class TestTheGatewaysOwnPort:
 
 
 class TestABrowser:
-    @only("oauth2_proxy", "nginx")
     @each_of(FROM_ANOTHER_SITE)
     def test_cannot_be_ridden_by_another_site(self, front, sign_in, office, kernel, forged):
         headers = [*sign_in("alice"), ("Content-Type", "text/plain"), *forged]

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from tests.support.settings import PROXY_TOKEN
+from tests.support.settings import PROXY_TOKEN, ROOT_TOKEN
 
 
 class Host:
@@ -61,6 +61,26 @@ class Gateway:
         response = self.post(who, route, body)
         assert (response.status_code, response.json()["code"]) == (200, 0), response.text
         return response.json().get("data")
+
+    def admin(self, route, body=None, method="POST", who=None):
+        content = None if body is None else json.dumps(body)
+        headers = bearer(ROOT_TOKEN) if who is None else who
+        return self.http.request(
+            method, f"{self.url}/admin/{route}", content=content, headers=headers
+        )
+
+    def root(self, route, method="POST", **body):
+        """The result of an admin call that has to succeed."""
+        response = self.admin(route, body or None, method)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def add_user(self, username, **fields):
+        """The headers of their first token."""
+        return bearer(self.root("users", username=username, **{"tenant": "acme"} | fields)["token"])
+
+    def whoami(self, headers):
+        return self.http.get(f"{self.url}/memwarden/whoami", headers=headers)
 
     def connect(self):
         address = urlsplit(self.url)

@@ -4,6 +4,7 @@ import json
 
 PROXY_TOKEN = "the-front-ends-own-token"
 ROOT_TOKEN = "the-administrators-token"
+PEPPER = "the-pepper-for-user-tokens"
 
 
 def minimal():

@@ -12,7 +12,7 @@ from memwarden.wire.http import is_id
 DEFAULT_LABEL = "default"
 DEFAULT_ROLES = ("member",)
 
-Label = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Label = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$(?!\n)")]
 Lifetime = Annotated[int, Meta(ge=1, le=100 * 365 * 86_400, description="Seconds")]
 
 

@@ -19,17 +19,20 @@ def tenant_named(settings: Settings, name: str | None) -> str:
 def realm_of(settings: Settings, identity: Identity) -> str:
     """A link in a realm that nobody can arrive in would look done, and do nothing."""
     auth = settings.auth
-    by_issuer = {source.issuer: source.realm or MAIN_REALM for source in auth.jwt}
-    if identity.issuer in by_issuer:
-        return by_issuer[identity.issuer]
-    reports_issuers = auth.proxy and auth.proxy.headers.issuer
+    reports_issuers = bool(auth.proxy and auth.proxy.headers.issuer)
     if identity.issuer:
-        if not reports_issuers:
-            raise Refusal(Reason.BAD_FIELD, f"issuer must be one of: {', '.join(by_issuer)}")
-        return f"oidc:{identity.issuer}"
+        realms = {each.realm or MAIN_REALM for each in auth.jwt if each.issuer == identity.issuer}
+        if len(realms) > 1:
+            raise Refusal(Reason.BAD_FIELD, "that issuer has several realms; give realm instead")
+        if not (realms or reports_issuers):
+            issuers = ", ".join(each.issuer for each in auth.jwt) or "(none is configured)"
+            raise Refusal(Reason.BAD_FIELD, f"issuer must be one of: {issuers}")
+        return min(realms, default=f"oidc:{identity.issuer}")
 
-    realms = {auth.user_realm, *by_issuer.values(), *([auth.proxy.realm] if auth.proxy else [])}
+    realms = {auth.user_realm, *(each.realm or MAIN_REALM for each in auth.jwt)}
+    realms |= {f"service:{each.realm or MAIN_REALM}" for each in auth.jwt if each.service_claim}
+    realms |= {auth.proxy.realm} if auth.proxy else set()
     realm = identity.realm or MAIN_REALM
-    if realm.partition(":")[0] not in realms | ({"oidc"} if reports_issuers else set()):
+    if realm not in realms and not (reports_issuers and realm.startswith("oidc:")):
         raise Refusal(Reason.BAD_FIELD, f"realm must be one of: {', '.join(sorted(realms))}")
     return realm

@@ -32,8 +32,9 @@ def warnings(deployment: Deployment) -> Iterator[str]:
         if len(secret.value) < _SHORT_SECRET:
             yield f"{key} has under {_SHORT_SECRET} characters, and could be guessed"
     auth = settings.auth
-    sources = [*filter(None, [auth.proxy]), *auth.jwt]
-    if auth.default_tenant and sources and all(source.names_tenant for source in sources):
+    names_tenant = [source.names_tenant for source in auth.jwt]
+    names_tenant += [auth.proxy.names_tenant] if auth.proxy else []
+    if auth.default_tenant and names_tenant and all(names_tenant):
         yield (
             "auth.default_tenant serves no SSO source, since each names its tenant; for a front "
             'end that does not, set auth.proxy.headers = { user = "X-Memory-Actor-User" }'

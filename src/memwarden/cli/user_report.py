@@ -53,9 +53,10 @@ def _membership(membership: dict[str, Any]) -> str:
 def _token(token: dict[str, Any]) -> str:
     end = token["expires_at"] and datetime.fromisoformat(token["expires_at"])
     is_over = token["expired_at"] or (end and end <= datetime.now(UTC))
+    until = f"until {end:%Y-%m-%d %H:%M} UTC" if end else None
     return _noted(
         token["label"],
-        "EXPIRED" if is_over else end and f"until {end:%Y-%m-%d %H:%M} UTC",
+        "EXPIRED" if is_over else until,
         token["read_only"] and "read-only",
         token["agent"] and f"agent {token['agent']}",
         token["tenant"] and f"in {token['tenant']}",

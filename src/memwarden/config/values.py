@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 from yarl import URL
 
+_POSTGRESQL_URL = re.compile(r"\w+://(([^@/%\s]|%[0-9A-Fa-f]{2})*@)?[^@\s]*")
+
 # Each of these would otherwise become a secret that anyone could guess, or that never matches.
 _SLIPS = (
     (
@@ -82,6 +84,11 @@ class StateUrl:
             self.file = folder / found[1]
         elif not secret.value.startswith(("postgresql://", "postgres://")):
             raise ValueError('expected "sqlite:///FILE" or "postgresql://USER@HOST/DATABASE"')
+        elif not _POSTGRESQL_URL.fullmatch(secret.value):
+            # libpq would read part of the password as a host, and quote it in its error.
+            raise ValueError(
+                "write a space, %, / or @ in the user or password as %20, %25, %2F, %40"
+            )
 
     @classmethod
     def read(cls, setting: Any, folder: Path) -> "StateUrl":

@@ -1,6 +1,6 @@
 """One person on their own machine, with no credential."""
 
-from yarl import URL
+import re
 
 from memwarden.config.kinds import MAIN_REALM
 from memwarden.config.settings import Auth
@@ -9,6 +9,7 @@ from memwarden.identity.caller import Caller
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import Request
 
+_HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::[0-9]+)?")
 _FORWARDING = ("forwarded", "x-forwarded-for", "x-real-ip", "via")
 
 
@@ -28,12 +29,9 @@ class AnonymousRung:
 
 def _is_local(request: Request) -> bool:
     """A web page can point its own host name at loopback, and a proxy can stand there."""
-    try:
-        host = URL.build(scheme="http", authority=request.header("host") or "").host
-    except ValueError:
-        return False
+    host = _HOST.fullmatch((request.header("host") or "").lower())
     return (
         is_loopback(request.peer or "")
-        and is_loopback(host or "")
+        and is_loopback(host[1] or host[2] if host else "")
         and not any(request.header_values(name) for name in _FORWARDING)
     )

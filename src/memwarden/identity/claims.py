@@ -39,7 +39,8 @@ class ClaimReader:
         if overage:
             log.warning("%s: nothing is granted by group: %s", source.issuer, _OVERAGE)
             cause = cause and f"{cause}; {_OVERAGE}"
-        return Caller("jwt", realm, user, tenants, cause, ambient=source.header is not None)
+        # Even a bearer may have been made from a cookie, as oauth2-proxy makes one.
+        return Caller("jwt", realm, user, tenants, cause, ambient=True)
 
     def _check_purpose(self, claims: Claims) -> None:
         source = self._source

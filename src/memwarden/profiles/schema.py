@@ -13,7 +13,7 @@ from memwarden.wire.fields import Field
 
 FORMAT = 1
 
-Code = Annotated[str, Meta(pattern="^[A-Z][A-Z0-9_]*$")]
+Code = Annotated[str, Meta(pattern=r"^[A-Z][A-Z0-9_]*$(?!\n)")]
 Credential = Literal["lookup", "actor"]
 
 
@@ -109,9 +109,9 @@ class Document(Table, frozen=True):
     extends: Text | None = None
     without: tuple[Pattern, ...] = ()
     directory: Text | None = None
-    health: Annotated[str, Meta(pattern=r"^/[!-~]*$")] | None = None
+    health: Annotated[str, Meta(pattern=r"^/[!-~]*$(?!\n)")] | None = None
     body_bytes: Count | None = None
-    placeholder_token: Annotated[str, Meta(pattern=r"^[!-~]+$")] | None = None
+    placeholder_token: Annotated[str, Meta(pattern=r"^[!-~]+$(?!\n)")] | None = None
     envelope: Envelope = field(default_factory=Envelope)
     codes: dict[str, dict[Code, Code]] = field(default_factory=dict)
     common: dict[str, Rule] = field(default_factory=dict)

@@ -132,11 +132,15 @@ def _sqlite(file: Path) -> Engine:
 
 
 def _postgresql(url: str) -> Engine:
-    # libpq reads the URL itself, so all of its forms and options work.
-    limits = {"connect_timeout": _TIMEOUT, "tcp_user_timeout": _WRITE_TIMEOUT * 1000}
-    return create_engine(
-        "postgresql+psycopg://", connect_args={"conninfo": url, **limits}, pool_pre_ping=True
-    )
+    def connect() -> Any:
+        import psycopg  # slow to import, and a deployment on SQLite never needs it
+
+        # libpq reads the URL itself, so all of its forms and options work.
+        return psycopg.connect(
+            url, connect_timeout=_TIMEOUT, tcp_user_timeout=_WRITE_TIMEOUT * 1000
+        )
+
+    return create_engine("postgresql+psycopg://", creator=connect, pool_pre_ping=True)
 
 
 def _create_private(file: Path) -> None:
