@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint bench install
+.PHONY: demo test test-all lint bench bench-users install
 
 demo: .venv/.installed
 	@exec $(BIN)/memwarden demo $(ARGS)
@@ -23,6 +23,9 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m bench $(ARGS)
+
+bench-users: .venv/.installed-dev
+	$(BIN)/python -m bench.users
 
 install: .venv/.installed
 

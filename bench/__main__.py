@@ -1,32 +1,29 @@
 """`python -m bench`: start the servers, check them, measure them in turns, and report."""
 
 import argparse
-import signal
 import sys
-
-import uvloop
 
 import bench
 from bench import report, workload
 from bench.failure import Failure
 from bench.issuer import Issuer
-from bench.load import Load, Sample
+from bench.load import Load, measure_in_turns
 from bench.parity import check_job
 from bench.report import GOAL_CONNECTIONS, GOAL_REPLY_KB
-from bench.servers import Server, Servers, running
+from bench.servers import running
 
 
 def main() -> None:
     flags = parse_flags()
     issuer, page = Issuer(), workload.page(flags.reply_kb)
-    load = Load(issuer.token(workload.OWNER), page, flags.connections)
+    load = Load([issuer.token(workload.OWNER)], page, flags.connections)
 
     with running(flags.reply_kb, issuer.jwks()) as servers:
         kernel, *proxies = servers
         for proxy in proxies:
             duties = check_job(proxy, kernel, issuer, page)
         print(f"Each proxy {', '.join(duties)}.", flush=True)
-        samples = measure_in_turns(servers, load, flags.rounds, flags.seconds)
+        samples = measure_in_turns(dict.fromkeys(servers, load), flags.rounds, flags.seconds)
 
     goal_applies = (flags.reply_kb, flags.connections) == (GOAL_REPLY_KB, GOAL_CONNECTIONS)
     ours, usual, tuned = (
@@ -40,18 +37,6 @@ def main() -> None:
         report.environment(),
         sep="\n\n",
     )
-
-
-def measure_in_turns(
-    servers: Servers, load: Load, rounds: int, seconds: int
-) -> dict[Server, list[Sample]]:
-    """Taking turns spreads the machine's changes of pace over all of them."""
-    samples: dict[Server, list[Sample]] = {server: [] for server in servers}
-    for number in range(1, rounds + 1):
-        print(f"Round {number} of {rounds}", file=sys.stderr)
-        for server in servers:
-            samples[server].append(uvloop.run(load.measure(server, seconds)))
-    return samples
 
 
 def parse_flags() -> argparse.Namespace:
@@ -76,9 +61,6 @@ def positive_int(text: str) -> int:
 
 
 if __name__ == "__main__":
-    # Left to their defaults, these would end this process and leave the servers running.
-    for each in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(each, signal.default_int_handler)
     try:
         main()
     except Failure as failure:

@@ -18,7 +18,6 @@ _AGENT = {"agent_id": AGENT, **_OWNED}
 _ASSET = {
     "asset_id": f"chat_memory-{TEAM}-{AGENT}",
     "asset_type": "chat_memory",
-    "visibility": "private",
     **_OWNED,
 }
 
@@ -28,7 +27,7 @@ def _ok(body: bytes) -> bytes:
 
 
 class Kernel:
-    def __init__(self, reply_kb: int, jwks: str) -> None:
+    def __init__(self, reply_kb: int, jwks: str, visibility: str) -> None:
         page = workload.page(reply_kb)
         foreign = workload.message(len(page), "Not for the owner's eyes.", workload.STRANGER)
         self._pages = {
@@ -38,7 +37,8 @@ class Kernel:
         self._fixed = {
             "/health": _ok(b'{"status":"ok"}'),
             "/v3/meta/agent/get": _ok(envelope(_AGENT)),
-            "/v3/meta/asset/get": _ok(envelope(_ASSET)),
+            "/v3/meta/asset/get": _ok(envelope(_ASSET | {"visibility": visibility})),
+            "/v3/meta/team/list": _ok(envelope({"items": [_OWNED], "total": 1})),
             JWKS_PATH: _ok(jwks.encode()),
         }
         self._empty_page = _ok(page_reply([]))
@@ -64,5 +64,5 @@ class Kernel:
 
 
 if __name__ == "__main__":
-    _, port, reply_kb, jwks = sys.argv
-    uvloop.run(Kernel(int(reply_kb), jwks).serve(int(port)))
+    _, port, reply_kb, jwks, visibility = sys.argv
+    uvloop.run(Kernel(int(reply_kb), jwks, visibility).serve(int(port)))

@@ -3,9 +3,13 @@
 import asyncio
 import json
 import math
+import sys
 from contextlib import ExitStack
+from itertools import cycle
 from time import perf_counter
 from typing import NamedTuple
+
+import uvloop
 
 from bench.failure import Failure
 from bench.framing import frame, read_frame
@@ -27,15 +31,14 @@ class Sample(NamedTuple):
 
 
 class Load:
-    def __init__(self, token: str, page: list[dict], connections: int) -> None:
+    def __init__(self, tokens: list[str], page: list[dict], connections: int) -> None:
+        """The tokens take turns."""
         self._connections = connections
         self._expected = page_reply(page)
-        self._request = frame(
-            f"POST {QUERY_PATH} HTTP/1.1",
-            to_json(query()),
-            f"host: {LOOPBACK}",
-            f"authorization: Bearer {token}",
-            f"x-tdai-service-id: {TENANT}",
+        start, body = f"POST {QUERY_PATH} HTTP/1.1", to_json(query())
+        headers = (f"host: {LOOPBACK}", f"x-tdai-service-id: {TENANT}")
+        self._requests = cycle(
+            [frame(start, body, *headers, f"authorization: Bearer {token}") for token in tokens]
         )
 
     async def measure(self, server: Server, seconds: float) -> Sample:
@@ -77,7 +80,7 @@ class Load:
     ) -> list[float]:
         latencies = []
         while (sent := perf_counter()) < deadline or not latencies:
-            writer.write(self._request)
+            writer.write(next(self._requests))
             head, body = await read_frame(reader)
             latencies.append(perf_counter() - sent)
             if not (head.startswith(b"HTTP/1.1 200 ") and self._is_right(body)):
@@ -87,6 +90,18 @@ class Load:
     def _is_right(self, body: bytes) -> bool:
         # Equal bytes spare the parse, which would take CPU from the server on a small machine.
         return body == self._expected or json.loads(body) == json.loads(self._expected)
+
+
+def measure_in_turns(
+    loads: dict[Server, Load], rounds: int, seconds: int
+) -> dict[Server, list[Sample]]:
+    """Taking turns spreads the machine's changes of pace over all of them."""
+    samples: dict[Server, list[Sample]] = {server: [] for server in loads}
+    for number in range(1, rounds + 1):
+        print(f"Round {number} of {rounds}", file=sys.stderr)
+        for server, load in loads.items():
+            samples[server].append(uvloop.run(load.measure(server, seconds)))
+    return samples
 
 
 def _percentile(ordered: list[float], percent: int) -> float:

@@ -14,7 +14,7 @@ from bench.servers import Server
 
 GOAL_RATIO, GOAL_REPLY_KB, GOAL_CONNECTIONS = 8, 8, 32
 
-_ROW = "{:<26}  {:>14}  {:>15}  {:>10}  {:>7}  {:>7}  {:>7}"
+_ROW = "{:<34}  {:>14}  {:>15}  {:>10}  {:>7}  {:>7}  {:>7}"
 _HEADINGS = ("", "CPU µs/request", "(min-max)", "requests/s", "p50 ms", "p99 ms", "RSS MiB")
 # httpx does not require sniffio, but without it retries the import several times a request.
 _PACKAGES = "memwarden aiohttp fastapi httpx sniffio uvicorn uvloop httptools pyjwt"
@@ -28,7 +28,7 @@ def table(samples: dict[Server, list[Sample]]) -> str:
 def verdict(
     ours: list[Sample], usual: list[Sample], tuned: list[Sample], *, goal_applies: bool
 ) -> str:
-    outcome = "met" if _ratio(ours, usual) >= GOAL_RATIO else "MISSED"
+    outcome = "met" if cpu_ratio(ours, usual) >= GOAL_RATIO else "MISSED"
     return (
         f"With its reply cache off, Memwarden takes {_share(ours, usual)} of the usual proxy's "
         f"CPU,\nand {_share(ours, tuned)} of the tuned one's.\n"
@@ -46,15 +46,14 @@ def environment() -> str:
     )
 
 
-def _ratio(ours: list[Sample], theirs: list[Sample]) -> float:
+def cpu_ratio(ours: list[Sample], theirs: list[Sample]) -> float:
     return _medians(theirs).cpu_us / _medians(ours).cpu_us
 
 
 def _share(ours: list[Sample], theirs: list[Sample]) -> str:
     by_round = [other.cpu_us / mine.cpu_us for mine, other in zip(ours, theirs, strict=True)]
-    return (
-        f"1/{_ratio(ours, theirs):.1f} (by round, 1/{min(by_round):.1f} to 1/{max(by_round):.1f})"
-    )
+    spread = f"by round, 1/{min(by_round):.1f} to 1/{max(by_round):.1f}"
+    return f"1/{cpu_ratio(ours, theirs):.1f} ({spread})"
 
 
 def _row(name: str, rounds: list[Sample]) -> str:

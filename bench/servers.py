@@ -1,6 +1,7 @@
 """Starts each server in a process of its own, and ends them all."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -56,8 +57,7 @@ class Servers(NamedTuple):
 
 @contextmanager
 def running(reply_kb: int, jwks: str) -> Iterator[Servers]:
-    with TemporaryDirectory(prefix="memwarden-bench-") as folder, ExitStack() as cleanup:
-        launcher = _Launcher(Path(folder), cleanup)
+    with launching() as launcher:
         kernel = launcher.kernel(reply_kb, jwks)
         yield Servers(
             kernel,
@@ -68,17 +68,28 @@ def running(reply_kb: int, jwks: str) -> Iterator[Servers]:
         )
 
 
-class _Launcher:
-    def __init__(self, folder: Path, cleanup: ExitStack) -> None:
-        self._folder, self._cleanup = folder, cleanup
+@contextmanager
+def launching() -> Iterator["Launcher"]:
+    # Left to their defaults, these would end this process and leave the servers running.
+    for each in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(each, signal.default_int_handler)
+    with TemporaryDirectory(prefix="memwarden-bench-") as folder, ExitStack() as cleanup:
+        yield Launcher(Path(folder), cleanup)
 
-    def kernel(self, reply_kb: int, jwks: str) -> Server:
+
+class Launcher:
+    def __init__(self, folder: Path, cleanup: ExitStack) -> None:
+        self.folder, self._cleanup = folder, cleanup
+
+    def kernel(self, reply_kb: int, jwks: str, visibility: str = "private") -> Server:
         port = _free_port()
-        return self._start("Stub kernel alone", port, ["bench.kernel", port, reply_kb, jwks])
+        return self._start(
+            "Stub kernel alone", port, ["bench.kernel", port, reply_kb, jwks, visibility]
+        )
 
     def baseline(self, name: str, kernel: Server, tuned: bool) -> Server:
         port = _free_port()
-        audit = self._folder / f"{port}.jsonl"
+        audit = self.folder / f"{port}.jsonl"
         command = ["uvicorn", "bench.baseline:app", "--host", LOOPBACK, "--port", port]
         command += ["--workers", 1, "--loop", "uvloop", "--http", "httptools", "--no-access-log"]
         return self._start(
@@ -92,9 +103,9 @@ class _Launcher:
             TUNED="yes" if tuned else "",
         )
 
-    def memwarden(self, name: str, kernel: Server, cache_ttl: int) -> Server:
+    def memwarden(self, name: str, kernel: Server, cache_ttl: int, more: str = "") -> Server:
         port = _free_port()
-        config, audit = self._folder / f"{port}.toml", self._folder / f"{port}.jsonl"
+        config, audit = self.folder / f"{port}.toml", self.folder / f"{port}.jsonl"
         settings = _SETTINGS.format(
             host=LOOPBACK,
             port=port,
@@ -107,13 +118,13 @@ class _Launcher:
             kernel_url=kernel.url,
             lookup_key=LOOKUP_KEY,
         )
-        config.write_text(settings)
+        config.write_text(settings + more)
         return self._start(name, port, ["memwarden", "serve", "--config", config], audit)
 
     def _start(
         self, name: str, port: int, command: list, audit: Path | None = None, **env: str
     ) -> Server:
-        log = self._folder / f"{port}.log"
+        log = self.folder / f"{port}.log"
         with log.open("wb") as output:
             process = subprocess.Popen(
                 [sys.executable, "-m", *map(str, command)],

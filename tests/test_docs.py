@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from memwarden.audit import Record
-from memwarden.config import settings
+from memwarden.config import settings, sources
 from memwarden.profiles import schema
 from memwarden.profiles.load import load_profile
 from memwarden.refusal import Reason
@@ -20,6 +20,10 @@ def page(name):
     return (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
 
 
+def slug(heading):
+    return re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+
+
 def test_the_table_of_errors_is_current():
     listed = re.findall(r"^\| (\d+) \| `(\w+)` \| (.+) \|$", page("errors"), re.MULTILINE)
     assert {(int(status), name, text.lower()) for status, name, text in listed} == {
@@ -27,10 +31,13 @@ def test_the_table_of_errors_is_current():
     }
 
 
-@pytest.mark.parametrize(("module", "name"), [(settings, "configuration"), (schema, "profiles")])
+@pytest.mark.parametrize(
+    ("module", "name"), [(settings, "configuration"), (sources, "sso"), (schema, "profiles")]
+)
 def test_every_key_is_documented(module, name):
     tables = [each for each in vars(module).values() if isinstance(each, msgspec.StructMeta)]
-    keys = {key for table in tables for key in table.__struct_fields__}
+    own = [table for table in tables if table.__module__ == module.__name__]
+    keys = {key for table in own for key in table.__struct_fields__}
     in_code_spans = " ".join(re.findall(r"`([^`\n]+)`", page(name)))
     assert keys
     assert keys - set(re.findall(r"\w+", in_code_spans)) == set()
@@ -54,4 +61,4 @@ def test_links_lead_somewhere(file):
     for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", file.read_text(encoding="utf-8")):
         target = (file.parent / path if path else file).read_text(encoding="utf-8")
         headings = re.findall(r"^#+ (.+)", target, re.MULTILINE)
-        assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings]
+        assert not anchor or anchor in [slug(heading) for heading in headings]

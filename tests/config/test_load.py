@@ -150,7 +150,7 @@ def test_a_secret_file_as_editors_save_it(load, tmp_path, saved):
     "resave", [lambda b: b.replace(b"\n", b"\r\n"), lambda b: b"\xef\xbb\xbf" + b]
 )
 def test_the_example_file_as_windows_saves_it(tmp_path, monkeypatch, resave):
-    for name in ("MEMWARDEN_PROXY_TOKEN", "ACME_LOOKUP_KEY", "ACME_ADMIN_KEY"):
+    for name in ("MEMWARDEN_ROOT_TOKEN", "MEMWARDEN_PEPPER", "ACME_LOOKUP_KEY", "ACME_ADMIN_KEY"):
         monkeypatch.setenv(name, name.lower())
     example = Path(__file__).parents[2] / "gateway.toml"
     (file := tmp_path / "gateway.toml").write_bytes(resave(example.read_bytes()))

@@ -36,19 +36,20 @@ class Registrar:
     async def standing(self, caller: Caller) -> Standing:
         if caller.rung == ROOT:
             return Standing(caller, None, {})
-        person = await self._people.person(caller.realm, caller.id)
+        token = caller.token
+        person = token.person if token else await self._people.person(caller.realm, caller.id)
         stored = person.memberships if person else {}
         # A credential that names tenants is confined to them, whatever else is stored.
         named: Mapping[str, Roles]
         if caller.tenants is not None:
             named = caller.tenants
-        elif stored or caller.token:
+        elif stored:
             named = dict.fromkeys(stored, ())
         else:
             named = self._default
 
         tenants = {}
-        tied_to = caller.token.tenant if caller.token else None
+        tied_to = token.tenant if token else None
         for name, roles in named.items():
             membership = stored.get(name)
             if name in self._kernel_has_users and tied_to in (None, name):

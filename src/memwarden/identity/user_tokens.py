@@ -38,4 +38,5 @@ class UserTokenRung:
             raise Refusal(Reason.BAD_CREDENTIAL, "the token is unknown, or has been replaced")
         if time() >= token.valid_until:
             raise Refusal(Reason.BAD_CREDENTIAL, "the token has expired")
-        return Caller("token", token.realm, token.username, agent=token.agent, token=token)
+        person = token.person
+        return Caller("token", person.realm, person.username, agent=token.agent, token=token)

@@ -1,5 +1,8 @@
 """What a request needs to know of its caller: small reads, each on an index."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from msgspec import Struct
 from sqlalchemy import Connection, bindparam, or_, select
 
@@ -20,8 +23,7 @@ class Person(Struct, frozen=True, gc=False):
 
 
 class Token(Struct, frozen=True, gc=False):
-    username: str
-    realm: str
+    person: Person
     label: str
     valid_until: float
     read_only: bool
@@ -29,13 +31,21 @@ class Token(Struct, frozen=True, gc=False):
     tenant: str | None
 
 
-_PERSON = (
-    select(users.c.username, users.c.realm, users.c.suspended_at)
-    .add_columns(*memberships.c["tenant", "roles", "active", "kernel_user", "linked"])
-    .select_from(identities.join(users).outerjoin(memberships))
-    .where(identities.c.realm == bindparam("realm"), identities.c.subject == bindparam("subject"))
+_PEOPLE = select(
+    users.c.username,
+    users.c.realm,
+    users.c.suspended_at,
+    *memberships.c["tenant", "roles", "active", "kernel_user", "linked"],
+).select_from(users.outerjoin(memberships))
+_PERSON = _PEOPLE.join(identities, identities.c.username == users.c.username).where(
+    identities.c.realm == bindparam("realm"), identities.c.subject == bindparam("subject")
 )
-_TOKEN = select(tokens, users.c.realm).join(users).where(tokens.c.hash == bindparam("hash"))
+_TOKEN = (
+    _PEOPLE.join(tokens, tokens.c.username == users.c.username)
+    .add_columns(*tokens.c["label", "created_at", "lifetime", "expired_at", "read_only", "agent"])
+    .add_columns(tokens.c.tenant.label("tied_to"))
+    .where(tokens.c.hash == bindparam("hash"))
+)
 _BARRED = (
     select(users.c.username)
     .join(memberships)
@@ -47,8 +57,26 @@ _BARRED = (
 
 def find_person(connection: Connection, realm: str, subject: str) -> Person | None:
     rows = connection.execute(_PERSON, {"realm": realm, "subject": subject}).all()
+    return _person(rows) if rows else None
+
+
+def find_token(connection: Connection, digest: str) -> Token | None:
+    rows = connection.execute(_TOKEN, {"hash": digest}).all()
     if not rows:
         return None
+    row = rows[0]
+    valid_until = 0 if row.expired_at else row.created_at + (row.lifetime or float("inf"))
+    return Token(_person(rows), row.label, valid_until, row.read_only, row.agent, row.tied_to)
+
+
+def is_barred(connection: Connection, tenant: str, kernel_user: str) -> bool:
+    """Whether this kernel user belongs to someone who is suspended, or has left the tenant."""
+    found = connection.execute(_BARRED, {"tenant": tenant, "kernel_user": kernel_user})
+    return found.first() is not None
+
+
+def _person(rows: Sequence[Any]) -> Person:
+    """From one row for each of their memberships."""
     joined = {
         row.tenant: Membership(
             tuple(row.roles.split()), row.active, row.kernel_user if row.linked else None
@@ -57,25 +85,3 @@ def find_person(connection: Connection, realm: str, subject: str) -> Person | No
         if row.tenant is not None
     }
     return Person(rows[0].username, rows[0].realm, rows[0].suspended_at is not None, joined)
-
-
-def find_token(connection: Connection, digest: str) -> Token | None:
-    row = connection.execute(_TOKEN, {"hash": digest}).first()
-    if row is None:
-        return None
-    valid_until = row.created_at + (row.lifetime or float("inf"))
-    return Token(
-        row.username,
-        row.realm,
-        row.label,
-        0 if row.expired_at is not None else valid_until,
-        row.read_only,
-        row.agent,
-        row.tenant,
-    )
-
-
-def is_barred(connection: Connection, tenant: str, kernel_user: str) -> bool:
-    """Whether this kernel user belongs to someone who is suspended, or has left the tenant."""
-    found = connection.execute(_BARRED, {"tenant": tenant, "kernel_user": kernel_user})
-    return found.first() is not None
