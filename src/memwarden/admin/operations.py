@@ -6,6 +6,7 @@ from typing import Any, get_type_hints
 import msgspec
 
 from memwarden.admin.accounts import Accounts
+from memwarden.admin.bulk import import_users
 from memwarden.admin.models import Input
 from memwarden.profiles.terms import Pattern
 from memwarden.refusal import Reason, Refusal
@@ -51,6 +52,7 @@ OPERATIONS = {
         Operation(f"POST {_USER}/rotate-token", Accounts.rotate_token),
         Operation(f"POST {_USER}/expire", Accounts.expire),
         Operation(f"POST {_USER}/revive", Accounts.revive),
+        Operation("POST /admin/import", import_users),
     )
 }
 

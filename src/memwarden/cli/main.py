@@ -12,6 +12,7 @@ from memwarden.cli import check as report
 from memwarden.cli import server, users
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
 from memwarden.cli.demo import run_demo
+from memwarden.cli.init import init
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.sample_kernel import create_kernel
 
@@ -20,6 +21,7 @@ LOOPBACK = "127.0.0.1"
 # A pretty traceback can show local variables, and those hold secrets.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(users.app, name="user")
+app.command()(init)
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="On loopback; 0 takes any free port.")]
 

@@ -12,11 +12,13 @@ from memwarden.admin.operations import OPERATIONS
 from memwarden.admin.tokens import forget_stranded
 from memwarden.cli.admin_client import ROOT_TOKEN_VARIABLE, administer
 from memwarden.cli.common import DEFAULT_CONFIG, Config, failing_plainly
+from memwarden.cli.user_import import import_users
 from memwarden.cli.user_report import print_outcome, print_users
 from memwarden.config.load import load_settings
 from memwarden.state.changes import changing_people
 
 app = typer.Typer(no_args_is_help=True, help="Manage users, on the local state or with --url.")
+app.command("import")(import_users)
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 

@@ -1,0 +1,116 @@
+"""What an import takes and gives, and the checks that a row needs no other row for."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from memwarden.admin.models import Identity, Input, check_contact, check_ids, check_username
+from memwarden.config.kinds import Role
+
+_SCIENTIFIC = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+")
+# A spreadsheet keeps 15 digits. In a shorter number, zeros after them may well be real.
+_ROUNDED = re.compile(r"[0-9]{15}0{5,}")
+_FAILED_FORMULA = re.compile(r"#(?:N/A|(?:REF|VALUE|NUM|NULL|DIV/0|SPILL)!|NAME\?)")
+
+
+class Row(Input, frozen=True):
+    """What is left out stays as it is. Checked later, so that one mistake hides no other."""
+
+    row: Annotated[int | None, Meta(description="For errors. Default: its place, from 1")] = None
+    username: str = ""
+    name: str | None = None
+    email: str | None = None
+    tenant: str | None = None
+    roles: tuple[str, ...] = ()
+    subject: str | None = None
+    realm: str | None = None
+    issuer: str | None = None
+    kernel_user: str | None = None
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.subject, self.realm, self.issuer)
+
+
+class Import(Input, frozen=True):
+    rows: list[Row]
+    dry_run: bool = False
+
+
+class Mistake(Struct, frozen=True, order=True):
+    row: int
+    column: str
+    cause: str
+
+
+class Added(Struct):
+    users: int
+    memberships: int
+    links: int
+    kernel_users: int
+    contact_details: Annotated[int, Meta(description="Stored users who gained a name or address")]
+
+
+class Report(Struct):
+    applied: bool
+    rows: int
+    added: Annotated[Added, Meta(description="In a dry run, what would be")]
+    error_count: int
+    errors: Annotated[list[Mistake], Meta(description="The first 100")]
+
+
+def faults(row: Row) -> Iterator[tuple[str, str]]:
+    """Each column that is wrong in itself, and why."""
+    if not row.username:
+        yield "username", "is empty"
+    for column, check in _CHECKS.items():
+        # An empty username has been reported; any other empty string fails its check.
+        if (value := getattr(row, column)) is not None and (value or column != "username"):
+            try:
+                _check_intact(value)
+                check(value)
+            except ValueError as error:
+                yield column, str(error)
+    for role in row.roles:
+        try:
+            msgspec.convert(role, Role)
+        except ValueError:
+            rule = "a small letter, and then up to 63 more, digits, _ or -"
+            yield "roles", f"{role[:70]!r} is not a role, which is {rule}"
+
+
+def _check_username(username: str) -> None:
+    check_username(username)
+    if not unicodedata.is_normalized("NFC", username):
+        raise ValueError("has a loose accent, so it could be a look-alike of another; retype it")
+
+
+def _check_intact(value: str) -> None:
+    if _SCIENTIFIC.fullmatch(value):
+        harm = "is in scientific notation"
+    elif _ROUNDED.fullmatch(value):
+        harm = "has been rounded to 15 digits"
+    elif _FAILED_FORMULA.fullmatch(value):
+        raise ValueError(f"{value} is a spreadsheet's error, from a formula that failed")
+    else:
+        return
+    raise ValueError(
+        f"{value[:40]} {harm}: a spreadsheet took it for a number and lost digits; "
+        "format the column as text, and fill it again from its source"
+    )
+
+
+_CHECKS: dict[str, Callable[[str], None]] = {
+    "username": _check_username,
+    "name": lambda value: check_contact(value, None),
+    "email": lambda value: check_contact(None, value),
+    "tenant": lambda value: check_ids(tenant=value),
+    "subject": lambda value: check_ids(subject=value),
+    "realm": lambda value: check_ids(realm=value),
+    "issuer": lambda value: check_ids(issuer=value),
+    "kernel_user": lambda value: check_ids(kernel_user=value),
+}

@@ -1,0 +1,89 @@
+"""`memwarden user import`: many people at once, from a spreadsheet."""
+
+import json
+import re
+import unicodedata
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from memwarden.cli.admin_client import ROOT_TOKEN_VARIABLE, administer
+from memwarden.cli.common import DEFAULT_CONFIG, Config, fail
+from memwarden.cli.spreadsheet import Unreadable, read_sheet
+
+COLUMNS = (
+    "username", "name", "email", "tenant", "roles", "subject", "realm", "issuer", "kernel_user"
+)  # fmt: skip
+
+
+def import_users(
+    file: Annotated[Path, typer.Argument(metavar="FILE.csv", show_default=False)],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
+    ignore_column: Annotated[
+        list[str] | None, typer.Option(help="A heading to leave out; may be repeated.")
+    ] = None,
+    config: Config = DEFAULT_CONFIG,
+    url: Annotated[
+        str | None, typer.Option(help=f"A running gateway, reached with {ROOT_TOKEN_VARIABLE}.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Add users, memberships and links from a CSV file: all of them, or none.
+
+    Columns: username, and any of name, email, tenant, roles, subject, realm, issuer, kernel_user.
+    """
+    rows = _read_rows(file, ignore_column or [])
+    # Only a dry run lists every mistake, and it keeps no other writer waiting.
+    report = administer(config, url, "import_users", rows=rows, dry_run=True)
+    if not (dry_run or report["error_count"]) and any(report["added"].values()):
+        report = administer(config, url, "import_users", rows=rows)
+
+    if as_json:
+        typer.echo(json.dumps(report))
+    if report["error_count"]:
+        _fail_with_errors(file, report)
+    if not as_json:
+        typer.echo(_summary(report))
+
+
+def _read_rows(file: Path, ignored: list[str]) -> list[dict[str, Any]]:
+    try:
+        sheet = read_sheet(file, COLUMNS, ignored)
+    except Unreadable as error:
+        fail(f"{file}: {error}")
+    if not sheet.rows:
+        fail(f"{file}: has no rows below its header")
+    if sheet.has_title:
+        typer.echo(f"note: the header is row {sheet.header_row}; all above is skipped", err=True)
+    return [_as_row(number, cells) for number, cells in sheet.rows.items()]
+
+
+def _as_row(number: int, cells: dict[str, str]) -> dict[str, Any]:
+    row: dict[str, Any] = {"row": number, **cells}
+    if "name" in cells:
+        row["name"] = unicodedata.normalize("NFC", " ".join(cells["name"].split()))
+    if "roles" in cells:
+        row["roles"] = re.findall(r"[^\s,;|]+", cells["roles"])
+    return row
+
+
+def _fail_with_errors(file: Path, report: dict[str, Any]) -> None:
+    for error in report["errors"]:
+        typer.echo(f"{file}: row {error['row']}, {error['column']}: {error['cause']}", err=True)
+    count, shown = report["error_count"], len(report["errors"])
+    capped = f", of which the first {shown} are above" if shown < count else ""
+    fail(f"{count} mistake(s){capped}; nothing was changed")
+
+
+def _summary(report: dict[str, Any]) -> str:
+    added = [
+        f"{count} {kind.removesuffix('s').replace('_', ' ')}(s)"
+        for kind, count in report["added"].items()
+        if count
+    ]
+    if not added:
+        return f"nothing to change: all {report['rows']} row(s) are already stored"
+    if report["applied"]:
+        return f"added {', '.join(added)}"
+    return f"would add {', '.join(added)}; nothing was changed"
