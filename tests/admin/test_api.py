@@ -73,6 +73,7 @@ def test_the_list_is_paged_to_the_end(gateway):
         ("POST users", [], 400, "Expected `object`"),
         ("POST users", {"username": "a b"}, 400, "no space"),
         ("POST users", {"username": "a/b"}, 400, "slash"),
+        ("POST users", {"username": "zoe\u0308"}, 400, "loose accent"),
         ("POST users", {"username": ".."}, 400, "printable"),
         ("POST users", {"username": "a\0"}, 400, "printable"),
         ("POST users", {"username": "\ud83d"}, 400, ""),
@@ -141,6 +142,8 @@ def test_the_audit_log_shows_for_whom_root_issued_a_token(gateway):
     assert (record["rung"], record["decision"]) == ("root", "allow")
     assert record["route"] == "POST /admin/users/{username}/tokens"
     assert record["resource"] == ["username:alice", "label:borrowed"]
+    gateway.root("import", rows=[{"username": "bob"}], dry_run=True)
+    assert gateway.audit()[-1]["resource"] == ["rows:1", "dry_run"]
     assert not re.search("mwu_|Liddell", gateway.audit_file.read_text())
 
 

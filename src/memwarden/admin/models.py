@@ -1,6 +1,7 @@
 """What the admin API takes and gives."""
 
 import re
+import unicodedata
 from datetime import datetime
 from typing import Annotated
 
@@ -21,6 +22,8 @@ def check_username(username: str) -> None:
         raise ValueError("username must be 1 to 254 printable characters")
     if re.search(r"""[\s/\\:;,"'`]""", username):
         raise ValueError("username may hold no space, slash, colon, semicolon, comma or quote")
+    if not unicodedata.is_normalized("NFC", username):
+        raise ValueError("username has a loose accent, so it could be a look-alike; retype it")
 
 
 def check_contact(name: str | None, email: str | None) -> None:

@@ -68,4 +68,7 @@ def concerned(variables: dict[str, str], fields: Any) -> list[str]:
     """Whom and what an operation is about, for the audit log."""
     named = (fields if isinstance(fields, dict) else {}) | variables
     keys = ("username", "tenant", "label", "realm", "issuer", "subject", "kernel_user")
-    return [f"{key}:{named[key]}" for key in keys if is_id(named.get(key))]
+    about = [f"{key}:{named[key]}" for key in keys if is_id(named.get(key))]
+    if isinstance(rows := named.get("rows"), list):
+        about += [f"rows:{len(rows)}", *["dry_run"] * (named.get("dry_run") is True)]
+    return about

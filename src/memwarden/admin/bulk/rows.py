@@ -1,7 +1,6 @@
 """What an import takes and gives, and the checks that a row needs no other row for."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from typing import Annotated
 
@@ -83,12 +82,6 @@ def faults(row: Row) -> Iterator[tuple[str, str]]:
             yield "roles", f"{role[:70]!r} is not a role, which is {rule}"
 
 
-def _check_username(username: str) -> None:
-    check_username(username)
-    if not unicodedata.is_normalized("NFC", username):
-        raise ValueError("has a loose accent, so it could be a look-alike of another; retype it")
-
-
 def _check_intact(value: str) -> None:
     if _SCIENTIFIC.fullmatch(value):
         harm = "is in scientific notation"
@@ -105,7 +98,7 @@ def _check_intact(value: str) -> None:
 
 
 _CHECKS: dict[str, Callable[[str], None]] = {
-    "username": _check_username,
+    "username": check_username,
     "name": lambda value: check_contact(value, None),
     "email": lambda value: check_contact(None, value),
     "tenant": lambda value: check_ids(tenant=value),
