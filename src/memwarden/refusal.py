@@ -33,6 +33,7 @@ class Reason(Enum):
     WRONG_TENANT = 403, "the caller does not belong to that tenant, or it is not configured"
     TENANT_REQUIRED = 400, "the caller is in several tenants; name one in X-Memory-Tenant"
     SUSPENDED = 403, "the caller has been suspended"
+    ID_TAKEN = 403, "the caller's id in the kernel is linked to another user"
     CROSS_ORIGIN = 403, "a page from another origin sent this request"
     NOT_IN_CHANNEL = 403, "the caller is not a member of that channel"
     ROOT_NOT_ALLOWED = 403, "root has no access to memories; use a person's credential"

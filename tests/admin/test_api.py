@@ -80,8 +80,8 @@ def test_the_list_is_paged_to_the_end(gateway):
         ("POST users", {"username": "c", "name": "two\nlines"}, 400, "one line"),
         ("POST users", {"username": "c", "email": "a@b@c"}, 400, "one @"),
         ("POST users", {"username": "c", "tenant": "ACME"}, 400, "one of: acme"),
-        ("POST users", {"username": "c", "roles": ["a b"]}, 400, "roles[0]"),
-        ("POST users", {"username": "c", "roles": ["a\n"]}, 400, "roles[0]"),
+        ("POST users", {"username": "c", "roles": ["a b"]}, 400, "a role is a lower-case letter"),
+        ("POST users", {"username": "c", "roles": ["a\n"]}, 400, "a role is a lower-case letter"),
         ("POST users", {"username": "c", "readonly": True}, 400, "unknown field `readonly`"),
         ("POST users", {"username": "alice"}, 409, "belongs to the user alice"),
         ("POST users", {"username": "123"}, 409, "belongs to the user alice"),
@@ -90,6 +90,9 @@ def test_the_list_is_paged_to_the_end(gateway):
         ("POST users/bob/expire", None, 404, "suspend them"),
         ("POST users/alice/expire", {"label": "laptop"}, 404, "one of: default"),
         ("POST users/alice/expire?label=laptop", None, 400, "in the body"),
+        ("POST users/alice/tokens", {"label": "My Laptop"}, 400, "a label is up to 64"),
+        ("POST users/bob/link", {"kernel_user": "sk-mem-" + "a" * 32}, 400, "looks like a token"),
+        ("POST users/bob/link", {"subject": "eyJhbGc.eyJzdWI.c2ln"}, 400, "looks like a token"),
         ("POST users/alice/tokens", {}, 409, "labelled default"),
         ("POST users/alice/tokens", {"label": "x", "lifetime": 0}, 400, ">= 1"),
         ("POST users/alice/tokens", {"label": "x", "read_only": "yes"}, 400, "Expected `bool`"),
@@ -136,14 +139,17 @@ def test_of_those_who_race_for_a_name_one_gets_it(gateway, background):
 
 def test_the_audit_log_shows_for_whom_root_issued_a_token(gateway):
     gateway.add_user("alice", name="Alice Liddell")
-    gateway.root("users/alice/tokens", label="borrowed")
+    token = gateway.root("users/alice/tokens", label="borrowed")["token"]
 
     record = gateway.audit()[-1]
     assert (record["rung"], record["decision"]) == ("root", "allow")
     assert record["route"] == "POST /admin/users/{username}/tokens"
     assert record["resource"] == ["username:alice", "label:borrowed"]
     gateway.root("import", rows=[{"username": "bob"}], dry_run=True)
-    assert gateway.audit()[-1]["resource"] == ["rows:1", "dry_run"]
+    assert gateway.audit()[-1]["resource"] == ["rows:1", "dry_run:true"]
+    gateway.root("users/alice/memberships/acme", "PUT", active=False)
+    assert gateway.audit()[-1]["resource"] == ["username:alice", "tenant:acme", "active:false"]
+    gateway.admin(f"users/alice/tokens/{token}", method="DELETE")
     assert not re.search("mwu_|Liddell", gateway.audit_file.read_text())
 
 

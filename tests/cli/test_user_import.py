@@ -167,7 +167,7 @@ def test_a_file_is_read_as_spreadsheets_save_it(tmp_path, text):
         ("username\nzoë\n".encode("cp1252"), 'save it as "CSV UTF-8"'),
         ("username\nzoe\n".encode("utf-16"), 'save it as "CSV UTF-8"'),
         ("", "no header row"),
-        ("username\nzo\xeb\nzoe\u0308\n", "row 3, username: has a loose accent"),
+        ("username\nzo\xeb\nzoe\u0308\n", "row 3, username: username has a loose accent"),
         ("username\n", "no rows"),
         ("username,tennant\na,globex\n", "row 1: unknown column 'tennant'"),
         ("username,email,E-mail\na,,\n", "row 1: there are two columns for email"),

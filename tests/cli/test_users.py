@@ -84,6 +84,7 @@ def test_the_list_shows_everything_but_the_tokens_themselves(user):
             ["add", "a b", "--tenant", "acme"],
             "username may hold no space, slash, colon, semicolon, comma or quote",
         ),
+        (["show", "."], "no username can be spelt that way"),
         (["expire", "nobody"], "no stored user has that name; add them first"),
     ],
 )
@@ -115,5 +116,6 @@ def test_after_a_lost_pepper_users_are_kept_and_get_new_tokens(gateway, deploy, 
         assert "auth.token_pepper: has changed" in result.stderr
 
     assert run("forget-tokens", "-c", config).stdout.startswith("dropped 1 token")
+    assert gateway.audit()[-1]["route"] == "forget-tokens"
     token = run("rotate-token", "alice", "-c", config).stdout.strip()
     assert deploy(auth={"token_pepper": "a-new-pepper"}).whoami(bearer(token)).is_success

@@ -74,17 +74,21 @@ def test_a_kernel_user_is_linked_in_one_tenant_only(gateway, globex):
     )
 
 
-@pytest.mark.parametrize("stop", ["suspend", "leave"])
-def test_a_stopped_person_cannot_return_under_their_kernel_id(gateway, ask, stop):
-    gateway.add_user("ann")
-    gateway.root("users/ann/link", kernel_user="alice")
+def test_a_linked_kernel_id_is_no_longer_open_to_its_namesake(gateway, ask):
+    ann = gateway.add_user("ann")
     assert ask(gateway, signed_in("alice")) == "delivered"
 
-    if stop == "suspend":
-        gateway.root("users/ann/suspend")
-    else:
-        gateway.root("users/ann/memberships/acme", "PUT", active=False)
-    assert ask(gateway, signed_in("alice")) == SUSPENDED
+    gateway.root("users/ann/link", kernel_user="alice")
+    assert (ask(gateway, ann), ask(gateway, signed_in("alice"))) == ("delivered", (403, "ID_TAKEN"))
+    gateway.add_user("alice", tenant="globex")
+    assert ask(gateway, signed_in("alice")) == (403, "ID_TAKEN")
+
+
+def test_a_link_admits_nobody_to_a_tenant(gateway):
+    ann = gateway.add_user("ann")
+    response = gateway.admin("users/ann/link", {"kernel_user": "alice", "tenant": "globex"})
+    assert refusal(response) == (400, "BAD_FIELD")
+    assert gateway.whoami(ann).json()["tenants"] == ["acme"]
 
 
 def test_tokens_can_have_a_realm_of_their_own(with_users, ask):

@@ -80,6 +80,14 @@ def test_one_label_is_expired_or_removed_alone(gateway, ask, alice):
     assert (ask(gateway, laptop), ask(gateway, alice)) == (INVALID, "delivered")
 
 
+def test_revival_leaves_a_token_that_was_stopped_earlier(gateway, ask, alice):
+    stolen = further(gateway, "stolen")
+    gateway.root("users/alice/expire", label="stolen")
+    gateway.root("users/alice/expire")
+    gateway.root("users/alice/revive")
+    assert (ask(gateway, stolen), ask(gateway, alice)) == (INVALID, "delivered")
+
+
 def test_rotation_ends_the_old_token_and_revives_no_other(gateway, ask, alice):
     laptop = further(gateway, "laptop")
     assert ask(gateway, alice) == "delivered"
@@ -124,6 +132,13 @@ def test_a_read_only_token_changes_nothing(gateway, office, kernel, ask, alice):
         assert refusal(gateway.post(reader, route, body)) == (403, "READ_ONLY")
     assert kernel.seen == []
     assert gateway.post(alice, "core/write", body).is_success
+
+
+def test_a_read_only_token_leaves_no_trace_of_use(gateway, office, kernel, alice):
+    body = {"agent_id": office.diary.agent, "touch_usage": True}
+    for token in (alice, further(gateway, read_only=True)):
+        gateway.call(token, "meta/agent-fixed-asset/list-with-detail", body)
+    assert [each.body.get("touch_usage") for each in kernel.forwarded] == [True, None]
 
 
 class TestATokenTiedToOneAgent:

@@ -101,9 +101,19 @@ def test_by_default_the_state_is_a_private_file_beside_the_settings(deploy, tmp_
 
 
 @pytest.mark.parametrize(
-    "password", ["s3cret", "s3cret%40", "s3cret%zz", "s3 cret", "s3@cr", "s3/et"]
+    "password",
+    ["s3cret", "s3cret%40", "s3cret%zz", "s3 cret", "s3@cr", "s3/et", "s3cret%00", "s3cret%ff"],
 )
 def test_a_server_that_cannot_be_used_is_reported_without_its_password(deploy, password):
     with dead_url() as url, pytest.raises(ConfigError, match=r"state\.url") as caught:
         deploy(state={"url": f"postgresql://ann:{password}@{url.removeprefix('http://')}/db"})
     assert not re.search("s3|cret|/et", caught.value.cause)
+
+
+@pytest.mark.parametrize(
+    "rest", ["ann:s3cret@[::1/db", "/db?password=s3%zzcret", "/db?password=s3&cret"]
+)
+def test_nor_is_a_malformed_url_quoted(deploy, rest):
+    with pytest.raises(ConfigError, match="the URL is malformed") as caught:
+        deploy(state={"url": f"postgresql://{rest}"})
+    assert "cret" not in caught.value.cause

@@ -10,7 +10,7 @@ from memwarden.cli.server import listen, serving
 from memwarden.state.database import StateError
 from tests.support.gateway import Gateway, refusal
 from tests.support.servers import eventually
-from tests.support.state import connected
+from tests.support.state import connected, database_at
 
 READ, WRITE, UPDATE = "/v3/core/read", "/v3/core/write", "/v3/meta/asset/update"
 
@@ -146,6 +146,17 @@ def test_without_its_state_the_gateway_serves_nothing_from_its_caches(
 
     rename("gone", "clock")
     assert read(one, "alice", office.diary) == ("hit", office.diary.marker)
+
+
+def test_writers_that_wait_their_turn_hold_up_no_reader(one, office, kernel, state_url, background):
+    second = office.new_memory("alice")
+    with database_at(state_url) as database, database.writing():
+        body = office.diary.ids | {"content": "new"}
+        writes = [background(one.post, "alice", WRITE, body) for _ in range(30)]
+        eventually(lambda: len(kernel.sent(WRITE)) == 30)
+        assert read(one, "alice", second) == ("miss", second.marker)
+        assert not any(each.done() for each in writes)
+    assert all(each.result().is_success for each in writes)
 
 
 @pytest.mark.programs

@@ -96,9 +96,10 @@ class Accounts:
                     raise _taken("the subject", holder)
             if link.kernel_user:
                 theirs = [each.tenant for each in outcome.user.memberships]
-                if link.tenant is None and len(theirs) > 1:
-                    raise Refusal(Reason.BAD_FIELD, "the user is in several tenants; name one")
-                tenant = tenant_named(self.settings, link.tenant or min(theirs, default=None))
+                tenant = link.tenant or (theirs[0] if len(theirs) == 1 else "")
+                if tenant not in theirs:
+                    cause = f"tenant must be one that the user has joined: {', '.join(theirs)}"
+                    raise Refusal(Reason.BAD_FIELD, cause)
                 _set_membership(
                     db, username, tenant, MembershipChange(kernel_user=link.kernel_user)
                 )
@@ -141,7 +142,7 @@ class Accounts:
         return outcome
 
     def revive(self, username: str, which: WhichToken) -> Outcome:
-        """Let one expired token work again, or by default all of them."""
+        """Let one expired token work again, or by default those that were expired last."""
         with self._changing(username) as (db, outcome):
             tokens.revive(db, outcome.user, which.label)
         return outcome

@@ -8,6 +8,7 @@ from typing import Annotated
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from memwarden.config.kinds import Role
+from memwarden.identity.user_tokens import PREFIX
 from memwarden.wire.http import is_id
 
 DEFAULT_LABEL = "default"
@@ -17,7 +18,14 @@ Label = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$(?!\n)")]
 Lifetime = Annotated[int, Meta(ge=1, le=100 * 365 * 86_400, description="Seconds")]
 
 
+def is_credential(text: str) -> bool:
+    """One is easily pasted where a name belongs, and names are shown and logged."""
+    return bool(re.search(rf"({PREFIX}|\bsk-)[\w-]{{20}}|\beyJ[\w=-]+\.[\w=-]+\.", text))
+
+
 def check_username(username: str) -> None:
+    if is_credential(username):
+        raise ValueError("username looks like a token or a key")
     if not is_id(username) or len(username) > 254 or username in (".", ".."):
         raise ValueError("username must be 1 to 254 printable characters")
     if re.search(r"""[\s/\\:;,"'`]""", username):
@@ -37,6 +45,8 @@ def check_ids(**values: object) -> None:
     for field, value in values.items():
         if isinstance(value, str) and not (is_id(value) and value == value.strip()):
             raise ValueError(f"{field} must be 1 to 512 printable characters, and not padded")
+        if isinstance(value, str) and is_credential(value):
+            raise ValueError(f"{field} looks like a token or a key, and must be an id")
 
 
 class Input(Struct, frozen=True, forbid_unknown_fields=True):

@@ -7,7 +7,7 @@ import msgspec
 
 from memwarden.admin.accounts import Accounts
 from memwarden.admin.bulk import import_users
-from memwarden.admin.models import Input
+from memwarden.admin.models import Input, is_credential
 from memwarden.profiles.terms import Pattern
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id
@@ -30,8 +30,16 @@ class Operation:
             # A query has only strings; a body must have the right types.
             given = msgspec.convert(fields, self.takes or Input, strict=not self.changes_nothing)
         except ValueError as error:
-            raise Refusal(Reason.BAD_FIELD, ascii(str(error))[1:-1][:200]) from None
+            raise Refusal(Reason.BAD_FIELD, _plainly(str(error))) from None
         return self.run(accounts, *variables.values(), *([given] if self.takes else []))
+
+
+def _plainly(message: str) -> str:
+    if "matching regex" not in message:
+        return ascii(message)[1:-1][:200]
+    if message.endswith(".label`"):
+        return "a label is up to 64 letters, digits, dots, hyphens and underscores"
+    return "a role is a lower-case letter, then up to 63 more, digits, hyphens and underscores"
 
 
 _USER = "/admin/users/{username}"
@@ -68,7 +76,8 @@ def concerned(variables: dict[str, str], fields: Any) -> list[str]:
     """Whom and what an operation is about, for the audit log."""
     named = (fields if isinstance(fields, dict) else {}) | variables
     keys = ("username", "tenant", "label", "realm", "issuer", "subject", "kernel_user")
-    about = [f"{key}:{named[key]}" for key in keys if is_id(named.get(key))]
+    about = [f"{k}:{named[k]}" for k in keys if is_id(named.get(k)) and not is_credential(named[k])]
     if isinstance(rows := named.get("rows"), list):
-        about += [f"rows:{len(rows)}", *["dry_run"] * (named.get("dry_run") is True)]
-    return about
+        about.append(f"rows:{len(rows)}")
+    switches = (key for key in ("active", "dry_run") if type(named.get(key)) is bool)
+    return about + [f"{key}:{str(named[key]).lower()}" for key in switches]

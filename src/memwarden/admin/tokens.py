@@ -36,7 +36,10 @@ def expire(db: Connection, user: User, label: str | None) -> None:
 
 
 def revive(db: Connection, user: User, label: str | None) -> None:
-    db.execute(update(tokens).where(*_which(user, label)).values(expired_at=None))
+    """Undoes the last expiry only: a token that was stopped before it may have been stolen."""
+    which = _which(user, label)
+    last = db.scalar(select(func.max(tokens.c.expired_at)).where(*which))
+    db.execute(update(tokens).where(*which, tokens.c.expired_at == last).values(expired_at=None))
 
 
 def remove(db: Connection, user: User, label: str) -> None:

@@ -1,6 +1,5 @@
 """Runs an admin operation on the local state, or on a running gateway."""
 
-import getpass
 import os
 import secrets
 from contextlib import closing
@@ -17,8 +16,10 @@ from memwarden.admin.operations import OPERATIONS, Operation, concerned
 from memwarden.audit import AuditLog, Record
 from memwarden.cli.common import fail, failing_plainly
 from memwarden.config.load import load_settings
+from memwarden.config.settings import Settings
 from memwarden.config.values import HttpUrl, Secret
 from memwarden.wire import strict_json
+from memwarden.wire.http import is_id, is_plain_segment
 
 ROOT_TOKEN_VARIABLE = "MEMWARDEN_ROOT_TOKEN"  # noqa: S105
 _TIMEOUT = 300
@@ -28,6 +29,9 @@ def administer(config: Path, url: str | None, name: str, /, *path: str, **fields
     """The reply of the operation `name`, as JSON values. A field that is None is left out."""
     operation = OPERATIONS[name]
     variables = dict(zip(operation.pattern.variables.values(), path, strict=True))
+    for key, value in variables.items():
+        if not (is_id(value) and is_plain_segment(value)):
+            fail(f"no {key} can be spelt that way")
     given = {key: value for key, value in fields.items() if value is not None}
     with failing_plainly():
         if url:
@@ -39,14 +43,19 @@ def _locally(config: Path, operation: Operation, variables: dict[str, str], fiel
     settings = load_settings(config)
     with closing(open_state(config, settings)) as database:
         result = operation.perform(Accounts(settings, database), variables, fields)
+    if not operation.changes_nothing:
+        record_command(settings, operation.pattern.text, concerned(variables, fields))
+    return msgspec.to_builtins(result)
+
+
+def record_command(settings: Settings, route: str, about: list[str]) -> None:
     # On standard output the record would be taken for the command's own result.
-    if settings.audit.path and not operation.changes_nothing:
-        record = Record(request_id=secrets.token_hex(12), rung="command", user=getpass.getuser())
-        record.route, record.resource = operation.pattern.text, concerned(variables, fields)
+    if settings.audit.path:
+        record = Record(request_id=secrets.token_hex(12), rung="command", user=f"uid {os.getuid()}")
+        record.route, record.resource = route, about
         record.decision, record.reason, record.status = "allow", "ROOT", 200
         with closing(AuditLog(settings.audit)) as audit:
             audit.write(record)
-    return msgspec.to_builtins(result)
 
 
 def _remotely(
@@ -57,7 +66,7 @@ def _remotely(
     except ValueError as error:
         fail(f"--url: {error}")
     method, _, template = operation.pattern.text.partition(" ")
-    quoted = {key: quote(value, safe="", errors="replace") for key, value in variables.items()}
+    quoted = {key: quote(value, safe="") for key, value in variables.items()}
     try:
         response = httpx.request(
             method,

@@ -41,7 +41,11 @@ def warnings(deployment: Deployment) -> Iterator[str]:
         )
     if auth.token_pepper and len(auth.token_pepper.value) < _SHORT_SECRET:
         yield f"auth.token_pepper has under {_SHORT_SECRET} characters"
+    first_with_key: dict[str, str] = {}
     for name, tenant in settings.tenants.items():
+        key = tenant.lookup_key
+        if key and (other := first_with_key.setdefault(key.value, name)) != name:
+            yield f"tenants.{name} has the lookup_key of {other}, but a key fits one service id"
         if tenant.lookup_key and not tenant.admin_key:
             yield f"tenants.{name} has no admin_key, so its users cannot share or bind"
     for name, upstream in settings.upstreams.items():

@@ -19,7 +19,12 @@ from memwarden.sample_kernel import create_kernel
 LOOPBACK = "127.0.0.1"
 
 # A pretty traceback can show local variables, and those hold secrets.
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 app.add_typer(users.app, name="user")
 app.command()(init)
 

@@ -10,7 +10,7 @@ import typer
 from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS
 from memwarden.admin.tokens import forget_stranded
-from memwarden.cli.admin_client import ROOT_TOKEN_VARIABLE, administer
+from memwarden.cli.admin_client import ROOT_TOKEN_VARIABLE, administer, record_command
 from memwarden.cli.common import DEFAULT_CONFIG, Config, failing_plainly
 from memwarden.cli.user_import import import_users
 from memwarden.cli.user_report import print_outcome, print_users
@@ -213,4 +213,5 @@ def forget_tokens(config: Config = DEFAULT_CONFIG) -> None:
         state = open_state(config, settings, any_pepper=True)
         with closing(state), changing_people(state) as db:
             dropped = forget_stranded(db, settings.auth.token_pepper)
+    record_command(settings, "forget-tokens", [f"tokens:{dropped}"])
     typer.echo(f"dropped {dropped} token(s); `memwarden user rotate-token` issues new ones")

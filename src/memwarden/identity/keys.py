@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import math
+import ssl
 from collections.abc import Iterator, Sequence
+from functools import cache
 from time import monotonic
 from typing import Any, get_args
 
@@ -113,10 +115,17 @@ class KeySet:
                     continue
 
 
+@cache
+def _trusted_authorities() -> ssl.SSLContext:
+    """Loading them holds up the event loop, and a stranger's token can cause a fetch."""
+    return httpx.create_ssl_context()
+
+
 async def download(url: KeyUrl) -> bytes:
     # Redirects are not followed: their target would become a source of trusted keys.
+    tls, by_proxy = _trusted_authorities(), not url.is_loopback
     async with (
-        httpx.AsyncClient(trust_env=not url.is_loopback, timeout=None) as client,  # noqa: S113
+        httpx.AsyncClient(verify=tls, trust_env=by_proxy, timeout=None) as client,  # noqa: S113
         client.stream("GET", url, headers={"accept-encoding": "identity"}) as response,
     ):
         if response.status_code != 200:

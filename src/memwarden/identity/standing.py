@@ -71,9 +71,9 @@ class Registrar:
         else:
             user = kernel_ids.in_one_space(tenant, realm, subject)
 
-        # A person who was stopped must not come back under the kernel id that they were linked to.
-        if membership is None and await self._people.is_barred(tenant, user):
-            raise Refusal(Reason.SUSPENDED)
+        # An SSO id that happens to equal somebody's linked kernel id must not become them.
+        if membership is None and await self._people.is_held(tenant, user):
+            raise Refusal(Reason.ID_TAKEN)
         if caller.token is None:
             return Actor(tenant, user, standing.tenants[tenant])
         token = caller.token
@@ -88,8 +88,10 @@ def _choose(standing: Standing, chosen: str | None) -> str:
         raise Refusal(Reason.TENANT_REQUIRED)
     if chosen is not None and chosen in tenants:
         return chosen
-    if tenants or caller.tenants or (standing.person and caller.tenants is None):
+    if tenants or caller.tenants:
         raise Refusal(Reason.WRONG_TENANT)
+    if standing.person and caller.tenants is None:
+        raise Refusal(Reason.WRONG_TENANT, "the user is not an active member of any tenant")
     if caller.tenants is None:
         raise Refusal(Reason.NO_TENANT, "the caller has no membership, and there is no default")
     raise Refusal(Reason.NO_TENANT, caller.tenant_source)

@@ -26,7 +26,13 @@ def check_rule(key: str, rule: Rule, profile: Document) -> Action:
     for selector in selectors(rule):
         _check_selector(f"{key}.{'resource' if selector is rule.resource else 'also'}", selector)
     _check_pins(f"{key}.pin", rule)
-    for field in (*rule.accept, *rule.confine, *rule.pin, *(each.field for each in rule.sessions)):
+    for field in (
+        *rule.accept,
+        *rule.effects,
+        *rule.confine,
+        *rule.pin,
+        *(each.field for each in rule.sessions),
+    ):
         if field.steps[0] == "header" and _OWN_HEADERS.fullmatch(field.steps[1]):
             raise Invalid(key, f"{field} is the gateway's own to send or withhold")
     for pattern in rule.match:
@@ -40,6 +46,8 @@ def check_rule(key: str, rule: Rule, profile: Document) -> Action:
             _require_in_body(f"{key}.{name}", field)
             if field.many:
                 raise Invalid(f"{key}.{name}", f"{field} may not go through a list")
+    if any(field.steps[-1] == EACH for field in rule.effects):
+        raise Invalid(f"{key}.effects", "a field must end in a key")
     if (rule.sessions or any(each.session for each in rule.filter)) and not rule.session_owner:
         raise Invalid(f"{key}.session_owner", "is required where a route names sessions")
     if rule.cache and not rule.action.changes_nothing:

@@ -71,6 +71,9 @@ def rewrite(call: Call, context: Context) -> Outbound:
     for holder, key, shape in route.request_shape.unnamed(message):
         if not shape.whole:
             del holder[key]
+    for field in route.rule.effects if context.actor.read_only else ():
+        for holder in field.holders(message):
+            holder.pop(field.steps[-1], None)
     for field, source in route.rule.pin.items():
         field.set(message, source.require(context))
     if context.session_suffix:

@@ -20,7 +20,13 @@ class Route:
         self.envelope = profile.envelope
 
         places = [places for selector in selectors(rule) for places in selector.places]
-        given = [*rule.accept, *rule.forbid, *rule.confine, *(each.field for each in rule.sessions)]
+        given = [
+            *rule.accept,
+            *rule.effects,
+            *rule.forbid,
+            *rule.confine,
+            *(each.field for each in rule.sessions),
+        ]
         variables = [Field(f"path.{name}") for name in pattern.variables.values()]
         self.request_shape = Shape.of(
             [*given, *rule.pin, *variables, *(each.first for each in places)]

@@ -77,6 +77,7 @@ class Rule(Table, frozen=True):
     resource: Selector | None = None
     also: tuple[Also, ...] = ()
     accept: tuple[Field, ...] = ()
+    effects: tuple[Field, ...] = ()
     forbid: tuple[Field, ...] = ()
     confine: dict[Field, Literal["relative", "rooted"]] = field(default_factory=dict)
     sessions: tuple[Session, ...] = ()

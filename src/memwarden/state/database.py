@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ from memwarden.state.schema import clock
 T = TypeVar("T")
 
 _TIMEOUT = 5
+_WRITERS = 4
 _WRITE_TIMEOUT = 30  # a writer may wait for its turn behind a bulk import
 
 
@@ -30,6 +32,7 @@ class Database:
         self._file = url.file
         self._engine = _sqlite(url.file) if url.file else _postgresql(url.secret.value)
         self._poller: Connection | None = None
+        self._writers: ThreadPoolExecutor | None = None
 
     def prepare(self) -> None:
         """Creates or migrates the schema. Raises `StateError` or `ForeignDatabase`."""
@@ -49,6 +52,9 @@ class Database:
 
     def close(self) -> None:
         """Further use opens new connections."""
+        if self._writers:
+            self._writers.shutdown()
+            self._writers = None
         if self._poller:
             self._poller.close()
             self._poller = None
@@ -67,6 +73,8 @@ class Database:
     def writing(self) -> Iterator[tuple[Connection, int]]:
         """A transaction that no other writer runs beside, and its tick."""
         with self.connected() as connection:
+            if not self._file:
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_WRITE_TIMEOUT}s'")
             connection.execute(update(clock).values(tick=clock.c.tick + 1))
             yield connection, connection.execute(select(clock.c.tick)).scalar_one()
             connection.commit()
@@ -83,8 +91,10 @@ class Database:
         return await self._briefly(self._read_tick)
 
     async def in_background(self, work: Callable[[], T]) -> T:
+        """For what may wait its turn to write. Such work must not hold the readers' threads."""
+        self._writers = self._writers or ThreadPoolExecutor(_WRITERS, "state")
         try:
-            return await asyncio.to_thread(work)
+            return await asyncio.get_running_loop().run_in_executor(self._writers, work)
         except StateError as error:
             raise Refusal(Reason.STATE_UNAVAILABLE) from error
 
@@ -135,6 +145,11 @@ def _postgresql(url: str) -> Engine:
     def connect() -> Any:
         import psycopg  # slow to import, and a deployment on SQLite never needs it
 
+        try:
+            psycopg.conninfo.conninfo_to_dict(url)
+        except (psycopg.Error, UnicodeError):
+            # The library's own message quotes the URL, password and all.
+            raise StateError("the URL is malformed; percent-encode special characters") from None
         # libpq reads the URL itself, so all of its forms and options work.
         return psycopg.connect(
             url, connect_timeout=_TIMEOUT, tcp_user_timeout=_WRITE_TIMEOUT * 1000

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Connection, bindparam, or_, select
+from sqlalchemy import Connection, bindparam, select
 
 from memwarden.state.schema import identities, memberships, tokens, users
 
@@ -46,12 +46,9 @@ _TOKEN = (
     .add_columns(tokens.c.tenant.label("tied_to"))
     .where(tokens.c.hash == bindparam("hash"))
 )
-_BARRED = (
-    select(users.c.username)
-    .join(memberships)
-    .where(memberships.c.tenant == bindparam("tenant"))
-    .where(memberships.c.kernel_user == bindparam("kernel_user"))
-    .where(or_(users.c.suspended_at.is_not(None), ~memberships.c.active))
+_HOLDER = select(memberships.c.username).where(
+    memberships.c.tenant == bindparam("tenant"),
+    memberships.c.kernel_user == bindparam("kernel_user"),
 )
 
 
@@ -69,9 +66,9 @@ def find_token(connection: Connection, digest: str) -> Token | None:
     return Token(_person(rows), row.label, valid_until, row.read_only, row.agent, row.tied_to)
 
 
-def is_barred(connection: Connection, tenant: str, kernel_user: str) -> bool:
-    """Whether this kernel user belongs to someone who is suspended, or has left the tenant."""
-    found = connection.execute(_BARRED, {"tenant": tenant, "kernel_user": kernel_user})
+def is_held(connection: Connection, tenant: str, kernel_user: str) -> bool:
+    """Whether this kernel user belongs to a stored user."""
+    found = connection.execute(_HOLDER, {"tenant": tenant, "kernel_user": kernel_user})
     return found.first() is not None
 
 

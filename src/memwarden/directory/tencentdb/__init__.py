@@ -23,7 +23,8 @@ def _check_tenants(settings: Settings, tenants: Mapping[str, Tenant]) -> None:
         # The kernel makes a file path of it, unchecked.
         if tenant.service_id is None or not _SERVICE_ID.fullmatch(tenant.service_id):
             raise Invalid(
-                f"{key}.service_id", "may hold letters, digits, _, - and, except at its start, ."
+                f"{key}.service_id",
+                "may hold letters, digits, _, - and dots, but not start with a dot",
             )
         # It names the metadata's database after this form of it.
         database = tenant.service_id.replace(".", "_")[:50].lower()
