@@ -43,8 +43,8 @@ def warnings(deployment: Deployment) -> Iterator[str]:
         yield f"auth.token_pepper has under {_SHORT_SECRET} characters"
     first_with_key: dict[str, str] = {}
     for name, tenant in settings.tenants.items():
-        key = tenant.lookup_key
-        if key and (other := first_with_key.setdefault(key.value, name)) != name:
+        lookup = tenant.lookup_key
+        if lookup and (other := first_with_key.setdefault(lookup.value, name)) != name:
             yield f"tenants.{name} has the lookup_key of {other}, but a key fits one service id"
         if tenant.lookup_key and not tenant.admin_key:
             yield f"tenants.{name} has no admin_key, so its users cannot share or bind"
