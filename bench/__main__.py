@@ -1,11 +1,10 @@
 """`python -m bench`: start the servers, check them, measure them in turns, and report."""
 
 import argparse
-import sys
 
 import bench
 from bench import report, workload
-from bench.failure import Failure
+from bench.failure import run
 from bench.issuer import Issuer
 from bench.load import Load, measure_in_turns
 from bench.parity import check_job
@@ -61,9 +60,4 @@ def positive_int(text: str) -> int:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except Failure as failure:
-        sys.exit(f"error: {failure}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run(main)

@@ -3,7 +3,6 @@
 Each user has a token, and reads one team-shared memory with the reply cache off.
 """
 
-import sys
 from contextlib import closing
 from pathlib import Path
 from time import time
@@ -11,7 +10,7 @@ from time import time
 from sqlalchemy import insert
 
 from bench import report, workload
-from bench.failure import Failure
+from bench.failure import run
 from bench.load import Load, measure_in_turns
 from bench.report import GOAL_CONNECTIONS, GOAL_REPLY_KB
 from bench.servers import launching
@@ -78,9 +77,4 @@ def store_users(file: Path, count: int) -> list[str]:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except Failure as failure:
-        sys.exit(f"error: {failure}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run(main)

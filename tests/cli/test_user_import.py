@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 
 from memwarden.cli.main import app
 from tests.support.gateway import bearer
-from tests.support.postgres import postgres
 from tests.support.settings import ROOT_TOKEN, merged, minimal, write_toml
 
 GLOBEX = {"upstream": "core", "service_id": "globex", "lookup_key": "another-key"}
@@ -48,17 +47,9 @@ class Users:
         return {user["username"]: user | {"created_at": None} for user in listed}
 
 
-@pytest.fixture(scope="module")
-def server():
-    with postgres() as server:
-        yield server
-
-
-@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.programs)])
-def users(request, tmp_path):
-    if request.param == "sqlite":
-        return Users(tmp_path)
-    return Users(tmp_path, request.getfixturevalue("server").new_database())
+@pytest.fixture
+def users(tmp_path, state_url):
+    return Users(tmp_path, state_url)
 
 
 def test_it_stores_what_the_single_commands_would(users, tmp_path):

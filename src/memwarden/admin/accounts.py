@@ -31,6 +31,7 @@ from memwarden.identity.kernel_ids import among_own_users
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import changing_people
 from memwarden.state.database import Database
+from memwarden.state.people import find_holder
 from memwarden.state.schema import identities, memberships, users
 
 
@@ -196,10 +197,7 @@ def _set_membership(db: Connection, username: str, tenant: str, change: Membersh
         row["linked"] = bool(change.kernel_user)
         row["kernel_user"] = change.kernel_user or among_own_users(realm, username)
 
-    same_id = select(memberships.c.username).filter_by(
-        tenant=tenant, kernel_user=row["kernel_user"]
-    )
-    if (holder := db.scalar(same_id)) not in (None, username):
+    if (holder := find_holder(db, tenant, row["kernel_user"])) not in (None, username):
         raise _taken("in that tenant the kernel user", holder)
     statement = update(memberships).filter_by(**key) if stored else insert(memberships)
     db.execute(statement.values(row | key))

@@ -21,7 +21,7 @@ def realm_of(settings: Settings, identity: Identity) -> str:
     auth = settings.auth
     reports_issuers = bool(auth.proxy and auth.proxy.headers.issuer)
     if identity.issuer:
-        realms = {each.realm or MAIN_REALM for each in auth.jwt if each.issuer == identity.issuer}
+        realms = {each.realm_name for each in auth.jwt if each.issuer == identity.issuer}
         if len(realms) > 1:
             raise Refusal(Reason.BAD_FIELD, "that issuer has several realms; give realm instead")
         if not (realms or reports_issuers):
@@ -29,8 +29,8 @@ def realm_of(settings: Settings, identity: Identity) -> str:
             raise Refusal(Reason.BAD_FIELD, f"issuer must be one of: {issuers}")
         return min(realms, default=f"oidc:{identity.issuer}")
 
-    realms = {auth.user_realm, *(each.realm or MAIN_REALM for each in auth.jwt)}
-    realms |= {f"service:{each.realm or MAIN_REALM}" for each in auth.jwt if each.service_claim}
+    realms = {auth.user_realm, *(each.realm_name for each in auth.jwt)}
+    realms |= {f"service:{each.realm_name}" for each in auth.jwt if each.service_claim}
     realms |= {auth.proxy.realm} if auth.proxy else set()
     realm = identity.realm or MAIN_REALM
     if realm not in realms and not (reports_issuers and realm.startswith("oidc:")):

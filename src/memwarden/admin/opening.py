@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sqlalchemy import func, select
-
+from memwarden.admin.tokens import count_stranded
 from memwarden.config.document import ConfigError
 from memwarden.config.settings import Settings
-from memwarden.identity.user_tokens import pepper_id
 from memwarden.state.database import Database, StateError
 from memwarden.state.migrate import ForeignDatabase
-from memwarden.state.schema import REVISION, tokens
+from memwarden.state.schema import REVISION
 
 
 def open_state(file: Path, settings: Settings, *, any_pepper: bool = False) -> Database:
@@ -45,9 +43,8 @@ def _blaming_the_url(file: Path, settings: Settings) -> Iterator[None]:
 
 def _check_pepper(file: Path, settings: Settings, database: Database) -> None:
     pepper = settings.auth.token_pepper
-    others = select(func.count()).where(tokens.c.pepper_id != (pepper_id(pepper) if pepper else ""))
     with database.connected() as connection:
-        stranded = connection.execute(others).scalar_one()
+        stranded = count_stranded(connection, pepper)
     if stranded:
         raise ConfigError(
             file,

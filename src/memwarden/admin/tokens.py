@@ -46,10 +46,17 @@ def remove(db: Connection, user: User, label: str) -> None:
     db.execute(delete(tokens).where(*_which(user, label)))
 
 
+def count_stranded(db: Connection, pepper: Secret | None) -> int:
+    return db.execute(select(func.count()).where(_stranded(pepper))).scalar_one()
+
+
 def forget_stranded(db: Connection, pepper: Secret | None) -> int:
     """Drops the tokens that were hashed with another pepper, and says how many."""
-    current = pepper_id(pepper) if pepper else ""
-    return db.execute(delete(tokens).where(tokens.c.pepper_id != current)).rowcount
+    return db.execute(delete(tokens).where(_stranded(pepper))).rowcount
+
+
+def _stranded(pepper: Secret | None) -> ColumnElement[bool]:
+    return tokens.c.pepper_id != (pepper_id(pepper) if pepper else "")
 
 
 def _fresh(pepper: Secret | None) -> tuple[str, dict[str, object]]:

@@ -4,17 +4,18 @@ import os
 import secrets
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import httpx
 import msgspec
+import typer
 
 from memwarden.admin.accounts import Accounts
 from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS, Operation, concerned
 from memwarden.audit import AuditLog, Record
-from memwarden.cli.common import fail, failing_plainly
+from memwarden.cli.common import fail, failing_plainly, secret_from_environment
 from memwarden.config.load import load_settings
 from memwarden.config.settings import Settings
 from memwarden.config.values import HttpUrl, Secret
@@ -23,6 +24,12 @@ from memwarden.wire.http import is_id, is_plain_segment
 
 ROOT_TOKEN_VARIABLE = "MEMWARDEN_ROOT_TOKEN"  # noqa: S105
 _TIMEOUT = 300
+
+Url = Annotated[
+    str | None,
+    typer.Option("--url", help=f"A running gateway, reached with {ROOT_TOKEN_VARIABLE}."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def administer(config: Path, url: str | None, name: str, /, *path: str, **fields: Any) -> Any:
@@ -90,10 +97,7 @@ def _remotely(
 
 
 def _root_token(config: Path) -> Secret:
-    if ROOT_TOKEN_VARIABLE in os.environ:
-        try:
-            return Secret.read({"env": ROOT_TOKEN_VARIABLE}, config.parent)
-        except ValueError as error:
-            fail(str(error))
+    if token := secret_from_environment(ROOT_TOKEN_VARIABLE):
+        return token
     token = load_settings(config).auth.root_token if config.exists() else None
     return token or fail(f"--url needs {ROOT_TOKEN_VARIABLE}, or auth.root_token in {config}")

@@ -67,5 +67,5 @@ def _realms(auth: Auth) -> dict[str, list[str]]:
     if auth.proxy:
         realms[auth.proxy.realm].append("auth.proxy")
     for source in auth.jwt:
-        realms[source.realm or MAIN_REALM].append(source.issuer)
+        realms[source.realm_name].append(source.issuer)
     return realms

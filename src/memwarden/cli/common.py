@@ -1,5 +1,6 @@
 """What all commands share."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from memwarden.config.document import ConfigError
+from memwarden.config.values import Secret
 from memwarden.refusal import Refusal
 from memwarden.state.database import StateError
 
@@ -19,6 +21,13 @@ Config = Annotated[Path, typer.Option("--config", "-c", help="The settings file.
 def fail(message: str) -> NoReturn:
     typer.echo(f"error: {message}", err=True)
     raise typer.Exit(1)
+
+
+def secret_from_environment(name: str) -> Secret | None:
+    try:
+        return Secret.read({"env": name}, Path()) if name in os.environ else None
+    except ValueError as error:
+        fail(str(error))
 
 
 @contextmanager

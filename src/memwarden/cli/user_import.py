@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.admin_client import ROOT_TOKEN_VARIABLE, administer
+from memwarden.cli.admin_client import Json, Url, administer
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail
 from memwarden.cli.spreadsheet import Unreadable, read_sheet
 
@@ -24,10 +24,8 @@ def import_users(
         list[str] | None, typer.Option(help="A heading to leave out; may be repeated.")
     ] = None,
     config: Config = DEFAULT_CONFIG,
-    url: Annotated[
-        str | None, typer.Option(help=f"A running gateway, reached with {ROOT_TOKEN_VARIABLE}.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    url: Url = None,
+    as_json: Json = False,
 ) -> None:
     """Add users, memberships and links from a CSV file: all of them, or none.
 

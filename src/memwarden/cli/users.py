@@ -10,7 +10,7 @@ import typer
 from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS
 from memwarden.admin.tokens import forget_stranded
-from memwarden.cli.admin_client import ROOT_TOKEN_VARIABLE, administer, record_command
+from memwarden.cli.admin_client import Json, Url, administer, record_command
 from memwarden.cli.common import DEFAULT_CONFIG, Config, failing_plainly
 from memwarden.cli.user_import import import_users
 from memwarden.cli.user_report import print_outcome, print_users
@@ -28,10 +28,6 @@ def _option(help_text: str, *names: str) -> Any:
 
 
 Name = Annotated[str, typer.Argument(metavar="USERNAME", show_default=False)]
-Url = Annotated[
-    str | None, _option(f"A running gateway, reached with {ROOT_TOKEN_VARIABLE}.", "--url")
-]
-Json = Annotated[bool, _option("Print the result as JSON.", "--json")]
 Roles = Annotated[list[str] | None, _option("A role there; may be repeated.", "--role")]
 Label = Annotated[str | None, _option("Which token.")]
 Subject = Annotated[str | None, _option("The person's id at their SSO.")]

@@ -115,6 +115,10 @@ class JwtAuth(Source, frozen=True):
         return self.tenant_claim is not None or self.grants_tenants
 
     @property
+    def realm_name(self) -> str:
+        return self.realm or MAIN_REALM
+
+    @property
     def audiences(self) -> tuple[str, ...]:
         return (self.audience,) if isinstance(self.audience, str) else self.audience
 

@@ -11,9 +11,9 @@ from memwarden.audit import AuditLog, Record
 from memwarden.gateway.client import Client
 from memwarden.identity.root import ROOT
 from memwarden.identity.standing import Registrar, Standing
+from memwarden.profiles.request import decode_body
 from memwarden.profiles.schema import Envelope
 from memwarden.refusal import Reason, Refusal
-from memwarden.wire import strict_json
 from memwarden.wire.http import BodyLimit, Reply, Request, group, query_pairs
 
 PREFIXES = ("admin", "memwarden")
@@ -60,7 +60,8 @@ class OwnRoutes:
                 raise Refusal(Reason.BAD_QUERY, "this route takes its fields in the body")
             if self._audit.failing:
                 raise Refusal(Reason.AUDIT_FAILED)
-            fields = _decode(await client.read_body(_BODY_LIMIT))
+            body = await client.read_body(_BODY_LIMIT)
+            fields = decode_body(body, _JSON_DEPTH) if body else {}
         record.resource = concerned(variables, fields)
         accounts = self._accounts
         return await accounts.database.in_background(
@@ -90,10 +91,3 @@ class OwnRoutes:
             and {"label": token.label, "read_only": token.read_only, "agent": token.agent},
             "problem": problem,
         }
-
-
-def _decode(body: bytes) -> Any:
-    try:
-        return strict_json.decode(body, _JSON_DEPTH) if body else {}
-    except strict_json.JsonError as error:
-        raise Refusal(Reason.BAD_JSON, f"the body is not strict JSON: {error}") from None

@@ -3,7 +3,6 @@
 import logging
 from typing import Any
 
-from memwarden.config.kinds import MAIN_REALM
 from memwarden.config.sources import Claim, JwtAuth
 from memwarden.identity.caller import Caller
 from memwarden.identity.grants import Granter, matching
@@ -56,7 +55,7 @@ class ClaimReader:
 
     def _identity(self, claims: Claims) -> tuple[str, str]:
         source = self._source
-        realm, id_claim = source.realm or MAIN_REALM, source.user_claim
+        realm, id_claim = source.realm_name, source.user_claim
         if source.person_claim and _value(claims, source.person_claim) in (MISSING, None, ""):
             if source.service_claim is None:
                 raise invalid_token(f"it lacks {source.person_claim!r}, so it is not a person's")

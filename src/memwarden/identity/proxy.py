@@ -1,6 +1,5 @@
 """An SSO front end that proves itself, and names the user in headers."""
 
-from memwarden.config.kinds import MAIN_REALM
 from memwarden.config.settings import Auth
 from memwarden.config.sources import ProxyAuth
 from memwarden.identity.caller import Caller
@@ -22,7 +21,7 @@ class ProxyRung:
         self._granter = Granter(config, f"the header {names.tenant} is absent")
         # A subject is the same person whether the front end reports it or its own token does.
         self._realm_of_issuer = {
-            source.issuer: source.realm or MAIN_REALM
+            source.issuer: source.realm_name
             for source in reversed(auth.jwt)
             if source.user_claim in ("sub", ("sub",)) and not source.user_prefix_claim
         }

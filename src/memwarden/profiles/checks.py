@@ -4,7 +4,7 @@ import re
 
 from memwarden.config.document import Invalid
 from memwarden.policy.model import Action
-from memwarden.profiles.route import selectors, sources
+from memwarden.profiles.route import accepted, selectors, sources
 from memwarden.profiles.schema import Document, Filter, Rule, Selector
 from memwarden.profiles.terms import Pattern
 from memwarden.wire.fields import EACH, Field
@@ -26,13 +26,7 @@ def check_rule(key: str, rule: Rule, profile: Document) -> Action:
     for selector in selectors(rule):
         _check_selector(f"{key}.{'resource' if selector is rule.resource else 'also'}", selector)
     _check_pins(f"{key}.pin", rule)
-    for field in (
-        *rule.accept,
-        *rule.effects,
-        *rule.confine,
-        *rule.pin,
-        *(each.field for each in rule.sessions),
-    ):
+    for field in (*accepted(rule), *rule.pin):
         if field.steps[0] == "header" and _OWN_HEADERS.fullmatch(field.steps[1]):
             raise Invalid(key, f"{field} is the gateway's own to send or withhold")
     for pattern in rule.match:

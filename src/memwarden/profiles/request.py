@@ -88,6 +88,13 @@ def rewrite(call: Call, context: Context) -> Outbound:
     return Outbound(route.pattern.method, _target(route, message), headers, body)
 
 
+def decode_body(body: bytes, max_depth: int) -> Any:
+    try:
+        return strict_json.decode(body, max_depth)
+    except strict_json.JsonError as error:
+        raise Refusal(Reason.BAD_JSON, f"the body is not strict JSON: {error}") from None
+
+
 def _to_message(
     route: Route, variables: dict[str, str], request: Request, body: bytes, max_depth: int
 ) -> Message:
@@ -99,10 +106,7 @@ def _to_message(
         },
     }
     if body:
-        try:
-            message["body"] = strict_json.decode(body, max_depth)
-        except strict_json.JsonError as error:
-            raise Refusal(Reason.BAD_JSON, f"the body is not strict JSON: {error}") from None
+        message["body"] = decode_body(body, max_depth)
     return message
 
 

@@ -20,13 +20,7 @@ class Route:
         self.envelope = profile.envelope
 
         places = [places for selector in selectors(rule) for places in selector.places]
-        given = [
-            *rule.accept,
-            *rule.effects,
-            *rule.forbid,
-            *rule.confine,
-            *(each.field for each in rule.sessions),
-        ]
+        given = [*accepted(rule), *rule.forbid]
         variables = [Field(f"path.{name}") for name in pattern.variables.values()]
         self.request_shape = Shape.of(
             [*given, *rule.pin, *variables, *(each.first for each in places)]
@@ -46,6 +40,11 @@ class Route:
             and rule.credential != "actor"
             and all(source.name != "actor.user" for source in sources(rule))
         )
+
+
+def accepted(rule: Rule) -> list[Field]:
+    """The client's own fields that reach the kernel, besides the ids that are judged."""
+    return [*rule.accept, *rule.effects, *rule.confine, *(each.field for each in rule.sessions)]
 
 
 def selectors(rule: Rule) -> list[Selector]:

@@ -109,7 +109,7 @@ class Database:
             raise Refusal(Reason.STATE_UNAVAILABLE) from error
 
     def _read_tick(self) -> int:
-        """On a connection of its own and at the driver's level, which is ten times cheaper."""
+        """On a connection of its own and at the driver's level, to skip pool and toolkit."""
         poller, self._poller = self._poller, None
         if poller:
             with suppress(self._engine.dialect.loaded_dbapi.Error):

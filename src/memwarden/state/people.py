@@ -66,10 +66,9 @@ def find_token(connection: Connection, digest: str) -> Token | None:
     return Token(_person(rows), row.label, valid_until, row.read_only, row.agent, row.tied_to)
 
 
-def is_held(connection: Connection, tenant: str, kernel_user: str) -> bool:
-    """Whether this kernel user belongs to a stored user."""
-    found = connection.execute(_HOLDER, {"tenant": tenant, "kernel_user": kernel_user})
-    return found.first() is not None
+def find_holder(connection: Connection, tenant: str, kernel_user: str) -> str | None:
+    """The stored user whom this kernel user belongs to."""
+    return connection.scalars(_HOLDER, {"tenant": tenant, "kernel_user": kernel_user}).first()
 
 
 def _person(rows: Sequence[Any]) -> Person:

@@ -1,6 +1,5 @@
 """What `init` needs to know: from flags, then from a terminal, and then by default."""
 
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from memwarden.cli.common import fail
+from memwarden.cli.common import fail, secret_from_environment
 from memwarden.config.load import DEFAULT_STATE
 from memwarden.config.presets import PRESETS
 from memwarden.config.values import Address, HttpUrl, Secret, StateUrl
@@ -51,7 +50,7 @@ def gather(
     sso: dict[str, str | None],
 ) -> Answers:
     kernel_url = _ask("--kernel-url", kernel_url, "The kernel's URL", DEFAULT_KERNEL, HttpUrl)
-    api_key = _from_environment(API_KEY) or ask_secret("Its API key, or Enter if it has none")
+    api_key = secret_from_environment(API_KEY) or ask_secret("Its API key, or Enter if it has none")
     tenant = _ask("--tenant", tenant, "The tenant's name", DEFAULT_TENANT)
     service_id = _ask("--service-id", service_id, "Its service id in the kernel", tenant)
     listen = _ask("--listen", listen, "The address to listen on", DEFAULT_LISTEN, Address)
@@ -67,8 +66,8 @@ def gather(
         sign_in=sign_in,
         sso=_sso_values(sign_in, sso),
         api_key=api_key,
-        admin_key=_from_environment(ADMIN_KEY),
-        lookup_key=_from_environment(LOOKUP_KEY),
+        admin_key=secret_from_environment(ADMIN_KEY),
+        lookup_key=secret_from_environment(LOOKUP_KEY),
     )
 
 
@@ -134,10 +133,3 @@ def _check_sign_in(name: str) -> None:
 
 def _state(url: str) -> StateUrl:
     return StateUrl.read(url, Path())
-
-
-def _from_environment(name: str) -> Secret | None:
-    try:
-        return Secret.read({"env": name}, Path()) if name in os.environ else None
-    except ValueError as error:
-        fail(str(error))

@@ -1,17 +1,16 @@
 """Gets a tenant's two keys from TencentDB's kernel, creating the users that are missing."""
 
-import re
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import httpx
 import msgspec
 
 from memwarden.cli.init.answers import ADMIN_KEY, API_KEY, LOOKUP_KEY, Answers, ask_secret
 from memwarden.config.values import Secret
-from memwarden.directory.tencentdb.api import USER_KEY_HEADER
+from memwarden.directory.tencentdb.api import USER_KEY_HEADER, Envelope
 
 T = TypeVar("T")
 
@@ -42,12 +41,6 @@ class _Refused(KernelError):
     def __init__(self, message: str, name: str) -> None:
         super().__init__(message)
         self.name = name
-
-
-class _Envelope(msgspec.Struct):
-    code: int
-    message: str = ""
-    data: Any = None
 
 
 class _User(msgspec.Struct):
@@ -103,7 +96,7 @@ class Kernel:
             cause = error if isinstance(error, httpx.ConnectError) else type(error).__name__
             raise KernelError(f"no kernel answers at {self._url}: {cause}") from None
         try:
-            envelope = msgspec.json.decode(response.content, type=_Envelope)
+            envelope = msgspec.json.decode(response.content, type=Envelope)
             if envelope.code != 0:
                 raise self._objection(route, envelope)
             return msgspec.convert(envelope.data, shape)
@@ -112,10 +105,8 @@ class Kernel:
                 f"{self._url} answered {response.status_code}, and not as TencentDB's kernel does"
             ) from None
 
-    def _objection(self, route: str, envelope: _Envelope) -> KernelError:
-        named = re.match(r"[a-z_]{1,40}(?=:)", envelope.message)
-        name = named[0] if named else ""
-        message = f"the kernel answered {route} with {envelope.code} {name}".rstrip()
+    def _objection(self, route: str, envelope: Envelope) -> KernelError:
+        name, message = envelope.error_name, envelope.describe_error(route)
         if envelope.code == 401:
             message += f"; set {API_KEY} to its TDAI_GATEWAY_API_KEY"
         return _Refused(message, name) if 400 <= envelope.code < 500 else KernelError(message)

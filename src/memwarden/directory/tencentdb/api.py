@@ -20,10 +20,19 @@ PAGE_SIZE = 100
 _MAX_PAGES = 1000
 
 
-class _Envelope(msgspec.Struct):
+class Envelope(msgspec.Struct):
     code: int
     message: str = ""
     data: Any = None
+
+    @property
+    def error_name(self) -> str:
+        """The rest of the message may quote a request, and is never shown."""
+        named = re.match(r"[a-z_]{1,40}(?=:)", self.message)
+        return named[0] if named else ""
+
+    def describe_error(self, route: str) -> str:
+        return f"the kernel answered {route} with {self.code} {self.error_name}".rstrip()
 
 
 class _Page(msgspec.Struct):
@@ -34,10 +43,8 @@ class _Page(msgspec.Struct):
 class KernelSaidNo(Refusal):
     """An error in the kernel's envelope. Of its message only the leading name is kept."""
 
-    def __init__(self, path: str, key_name: str, envelope: _Envelope) -> None:
-        named = re.match(r"[a-z_]{1,40}(?=:)", envelope.message)
-        self.name = named[0] if named else ""
-        detail = f"the kernel answered {path} with {envelope.code} {self.name}".rstrip()
+    def __init__(self, path: str, key_name: str, envelope: Envelope) -> None:
+        self.name, detail = envelope.error_name, envelope.describe_error(path)
         if envelope.code in (401, 403):
             detail += f"; check the tenant's {key_name} and service_id, and the upstream's token"
         super().__init__(Reason.LOOKUP_FAILED, detail)
@@ -58,7 +65,7 @@ class Api:
         outbound = Outbound("POST", path, self._headers, strict_json.encode(fields))
         reply = await self._upstream.send(outbound)
         try:
-            envelope = msgspec.convert(strict_json.decode(reply.body, self._json_depth), _Envelope)
+            envelope = msgspec.convert(strict_json.decode(reply.body, self._json_depth), Envelope)
         except ValueError:
             envelope = None
         if envelope and envelope.code != 0:
