@@ -4,7 +4,8 @@ In exchanges.jsonl, headers are given as changes to `HEADERS`, an error message 
 machine-readable start, and memory text is cut down to the stated fact. Two kinds of line differ:
 
 - `setup` lines were not recorded. They stand in for calls that the recording left out.
-- `shape_only` replies show scenario files, whose names and text a language model chose.
+- `shape_only` replies hold text that is not reproduced: a language model's, or the real kernel's
+  own prose.
 """
 
 import gzip
@@ -25,13 +26,14 @@ API_KEY = "replay-key"
 HEADERS = {"authorization": "Bearer <KERNEL_API_KEY>", "x-tdai-service-id": "default"}
 KNOWN_NAMES = {
     "<KERNEL_API_KEY>": API_KEY,
+    "<USER_KEY:frank>": "a-key-that-frank-chose",
     "alice-grows.md": "notes.md",
     "guest-bob.md": "notes.md",
 }
 
 # Each of these is generated once, and has to be the same wherever it appears again.
 GENERATED = [
-    *(rf"{kind}-[a-z0-9]{{10}}" for kind in ("usr", "uky", "team", "agt")),
+    *(rf"{kind}-[a-z0-9]{{10}}" for kind in ("usr", "uky", "team", "agt", "task")),
     r"msg-[0-9a-f]{12}",
     r"m_\d{13}_[0-9a-f]{8}",
     r"req-[0-9a-f]{16}",

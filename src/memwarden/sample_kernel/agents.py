@@ -30,6 +30,11 @@ DEFAULTS = {
     "status": "active",
     "metadata_json": "{}",
 }
+DEFAULT_AGENT = {
+    "description": "An assistant for everyday work.",
+    "prompt": "",
+    "metadata_json": '{"ui":{"role_prompt":"","rules_prompt":""}}',
+}
 
 
 def ensure_memory_asset(db: Instance, agent: Row) -> None:
@@ -46,7 +51,7 @@ def ensure_default_agent(db: Instance, team_id: str, user: Row) -> None:
     name = f"default-agent-{user['username']}"
     fields = {"team_id": team_id, "owner_user_id": user["user_id"], "name": name}
     if not db.agents.find(**fields, status="active"):
-        _insert_agent(db, fields)
+        _insert_agent(db, DEFAULT_AGENT | fields)
 
 
 def create_agent(call: Call, team_id: Name, owner_user_id: Name, name: Name) -> Row:
@@ -84,10 +89,10 @@ def archive_agent(call: Call, agent_id: Name) -> Row:
 def delete_agents(call: Call, agent_ids: Names) -> Row:
     for agent in [require_owner(call, call.db.agents.need(agent_id)) for agent_id in agent_ids]:
         # Fault: unlike archiving, this leaves the memory readable.
-        call.db.agents.remove_where(agent_id=agent["agent_id"])
+        call.db.links.remove_where(agent_id=agent["agent_id"])
         call.db.bindings.remove_where(agent_id=agent["agent_id"])
         remove_asset(call.db, _memory_id(agent))
-    return {"deleted_ids": agent_ids, "failed": []}
+    return call.db.agents.remove_each(agent_ids)
 
 
 def clear_memories(

@@ -80,7 +80,12 @@ class Kernel:
     async def _metadata(self, request: Request, path: str) -> Row | None:
         if path not in METADATA:
             raise Failure(404, "not_found")
-        if not (service := request.headers.get("x-tdai-service-id")):
+        service = request.headers.get("x-tdai-service-id")
+        internal = path.startswith(INTERNAL)
+        body = await _metadata_body(request) if internal else None
+        if not service and isinstance(body, dict) and isinstance(body.get("instance_id"), str):
+            service = body["instance_id"].strip()
+        if not service:
             raise Failure(400, "missing_instance_id: send x-tdai-service-id")
         db = self._store.instance(service)
         caller: Row | None = {}
@@ -90,12 +95,17 @@ class Kernel:
             caller = user_with_key(db, key)
         if caller is None:
             raise Failure(401, "unauthorized: invalid_user_key")
-        try:
-            body = await read_json(request)
-        except Failure as unreadable:
-            # Fault: here a bad body is reported as a crash.
-            raise Failure(500, "internal_error") from unreadable
+        if not internal:
+            body = await _metadata_body(request)
         return Call(db, request.headers, body, caller).run(METADATA[path])
+
+
+async def _metadata_body(request: Request) -> object:
+    try:
+        return await read_json(request)
+    except Failure as unreadable:
+        # Fault: here a bad body is reported as a crash.
+        raise Failure(500, "internal_error") from unreadable
 
 
 def _bearer(request: Request) -> str:

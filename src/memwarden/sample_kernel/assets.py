@@ -5,13 +5,14 @@ from typing import Literal
 from .access import require_creator, require_owner
 from .call import Call, Name, Names, filters
 from .failure import Failure
-from .store import Instance, Row, created_now
+from .store import Instance, Row, created_now, timestamp
 
 AssetType = Literal["skill", "llm_wiki", "code_graph", "chat_memory"]
 Visibility = Literal["private", "team", "restricted", "agent", "task"]
 # Automatic assets are "active", which no request may name.
 Status = Literal["draft", "candidate", "approved", "deprecated", "archived", "failed"]
 
+RETIRED = ("archived", "deprecated", "failed")
 NOTES = ("description", "source_ref", "content_ref", "expires_at")
 EDITABLE = {
     "name": str,
@@ -38,6 +39,11 @@ def insert_asset(db: Instance, fields: Row) -> Row:
 def remove_asset(db: Instance, asset_id: str) -> None:
     db.assets.remove_where(asset_id=asset_id)
     db.bindings.remove_where(asset_id=asset_id)
+    db.grants.remove_where(asset_id=asset_id)
+
+
+def count_use(db: Instance, asset: Row) -> None:
+    db.assets.put(asset | {"usage_count": asset["usage_count"] + 1, "last_used_at": timestamp()})
 
 
 def create_asset(
@@ -74,6 +80,11 @@ def update_asset(call: Call, asset_id: Name) -> Row:
     changes = call.optional(EDITABLE | {"version": int})
     # Fault: making an asset private leaves other people's bindings to it in place.
     return call.db.assets.update(require_owner(call, call.db.assets.need(asset_id)), changes)
+
+
+def touch_asset(call: Call, asset_id: Name) -> Row:
+    count_use(call.db, require_owner(call, call.db.assets.need(asset_id)))
+    return {"ok": True}
 
 
 def delete_assets(call: Call, asset_ids: Names) -> Row:

@@ -6,12 +6,11 @@ from uuid import uuid4
 from msgspec import Meta
 
 from .access import require_owner
-from .assets import AssetType
+from .assets import RETIRED, AssetType, count_use
 from .call import Call, Name, filters
 from .failure import Failure
 from .store import Instance, Row, pick, timestamp
 
-RETIRED = ("archived", "deprecated", "failed")
 AGENT_DETAILS = ("agent_id", "team_id", "owner_user_id", "prompt", "visibility", "status")
 ASSET_DETAILS = ("asset_id", "asset_type", "name", "description", "status", "visibility")
 
@@ -49,7 +48,9 @@ def list_bindings(call: Call, agent_id: Name) -> Row:
     return call.page(sorted(rows, key=lambda row: -row["priority"]))
 
 
-def list_bound_assets(call: Call, agent_id: Name, apply_visibility_filter: bool = False) -> Row:
+def list_bound_assets(
+    call: Call, agent_id: Name, apply_visibility_filter: bool = False, touch_usage: bool = False
+) -> Row:
     agent = call.db.agents.need(agent_id)
     page = list_bindings(call, agent_id)
     # Fault: the page is cut before it is filtered, so a short page is not the last.
@@ -60,6 +61,10 @@ def list_bound_assets(call: Call, agent_id: Name, apply_visibility_filter: bool 
         and asset["status"] not in RETIRED
         and (not apply_visibility_filter or _may_bind(agent, asset))
     ]
+    if touch_usage:
+        # Fault: unlike asset/touch-usage, this is open to anyone.
+        for item in items:
+            count_use(call.db, call.db.assets.need(item["asset_id"]))
     return page | {"agent": pick(agent, *AGENT_DETAILS), "items": items}
 
 

@@ -1,6 +1,6 @@
 """Every POST route that the sample kernel serves."""
 
-from . import agents, assets, bindings, documents, records, teams, users
+from . import agents, assets, bindings, documents, grants, preferences, records, tasks, teams, users
 from .call import Handler
 
 _IN_V2_AND_V3: dict[str, Handler] = {
@@ -34,17 +34,21 @@ INTERNAL = "/v3/internal/meta/"
 
 KEYLESS: dict[str, Handler] = {
     "/v3/internal/meta/user/init-admin": users.init_admin,
+    "/v3/internal/meta/user/list-by-instance": users.list_instance_users,
     "/v3/meta/auth/verify": users.verify_key,
 }
 
 METADATA: dict[str, Handler] = {
     **KEYLESS,
     "/v3/meta/user/create": users.create_user,
+    "/v3/meta/user/create-with-key": users.create_user_with_key,
     "/v3/meta/user/get": users.get_user,
     "/v3/meta/user/list": users.list_users,
     "/v3/meta/user/delete": users.delete_users,
     "/v3/meta/user-key/create": users.create_key,
     "/v3/meta/user-key/list": users.list_keys,
+    "/v3/meta/user-key/get": users.get_key,
+    "/v3/meta/user-key/update": users.update_key,
     "/v3/meta/user-key/revoke": users.revoke_key,
     "/v3/meta/team/create": teams.create_team,
     "/v3/meta/team/get": teams.get_team,
@@ -61,13 +65,33 @@ METADATA: dict[str, Handler] = {
     "/v3/meta/agent/update": agents.update_agent,
     "/v3/meta/agent/archive": agents.archive_agent,
     "/v3/meta/agent/delete": agents.delete_agents,
+    "/v3/meta/task/create": tasks.create_task,
+    "/v3/meta/task/get": tasks.get_task,
+    "/v3/meta/task/list": tasks.list_tasks,
+    "/v3/meta/task/update": tasks.update_task,
+    "/v3/meta/task/archive": tasks.archive_task,
+    "/v3/meta/task/delete": tasks.delete_tasks,
+    "/v3/meta/task-agent/link": tasks.link_agent,
+    "/v3/meta/task-agent/unlink": tasks.unlink_agent,
+    "/v3/meta/task-agent/list": tasks.list_links,
+    "/v3/meta/participation-log/append": tasks.append_participation,
+    "/v3/meta/participation-log/list": tasks.list_participations,
     "/v3/meta/asset/create": assets.create_asset,
     "/v3/meta/asset/get": assets.get_asset,
     "/v3/meta/asset/list": assets.list_assets,
     "/v3/meta/asset/update": assets.update_asset,
+    "/v3/meta/asset/list-accessible": grants.list_accessible,
+    "/v3/meta/asset/touch-usage": assets.touch_asset,
     "/v3/meta/asset/delete": assets.delete_assets,
     "/v3/meta/agent-fixed-asset/set": bindings.set_bindings,
     "/v3/meta/agent-fixed-asset/list": bindings.list_bindings,
     "/v3/meta/agent-fixed-asset/list-with-detail": bindings.list_bound_assets,
     "/v3/meta/agent-fixed-asset/summary-by-agents": bindings.count_bindings,
+    "/v3/meta/acl/grant": grants.grant,
+    "/v3/meta/acl/revoke": grants.revoke,
+    "/v3/meta/acl/list": grants.list_grants,
+    "/v3/meta/acl/check": grants.check,
+    "/v3/meta/instance-quota/get": preferences.get_quotas,
+    "/v3/meta/config/user/get": preferences.get_preferences,
+    "/v3/meta/config/user/set": preferences.set_preferences,
 }

@@ -94,6 +94,17 @@ class Table:
     def remove_where(self, **where: object) -> int:
         return self.remove(self.find(**where))
 
+    def remove_each(self, keys: Iterable[str]) -> Row:
+        """The reply to a batch delete."""
+        deleted, failed = [], []
+        for key in keys:
+            if key in self._rows:
+                self.remove([self._rows[key]])
+                deleted.append(key)
+            else:
+                failed.append({"id": key, "reason": "not_found"})
+        return {"deleted_ids": deleted, "failed": failed}
+
 
 class Instance:
     """Everything that one service id can reach."""
@@ -106,6 +117,11 @@ class Instance:
         self.agents = Table(db, service, "agent", "agent_id")
         self.assets = Table(db, service, "asset", "asset_id")
         self.bindings = Table(db, service, "binding", "id")
+        self.grants = Table(db, service, "acl", "id")
+        self.tasks = Table(db, service, "task", "task_id")
+        self.links = Table(db, service, "task_agent", "id")
+        self.participations = Table(db, service, "participation", "id")
+        self.preferences = Table(db, service, "preference", "user_id")
         self.messages = Table(db, service, "message", "id")
         self.facts = Table(db, service, "fact", "id")
         self.documents = documents

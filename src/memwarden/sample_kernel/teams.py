@@ -50,10 +50,11 @@ def update_team(call: Call, team_id: Name) -> Row:
 
 def delete_teams(call: Call, team_ids: Names) -> Row:
     for team in [_managed_team(call, team_id) for team_id in team_ids]:
-        # Fault: the memory written under the team stays readable.
-        for table in (call.db.teams, call.db.members, call.db.agents, call.db.assets):
+        # Fault: the memory written under the team stays readable. Grants and bindings stay too,
+        # and apply to whichever asset takes a freed id.
+        for table in (call.db.members, call.db.agents, call.db.tasks, call.db.assets):
             table.remove_where(team_id=team["team_id"])
-    return {"deleted_ids": team_ids, "failed": []}
+    return call.db.teams.remove_each(team_ids)
 
 
 def add_member(

@@ -1,7 +1,7 @@
 """Users and their keys: the only things over which a system admin has extra rights."""
 
 import secrets
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -12,7 +12,17 @@ from .failure import Failure, require
 from .store import Instance, Row, new_id, omit, pick, timestamp
 from .teams import insert_team
 
+KeyName = Annotated[str, Meta(min_length=1, max_length=128)]
+UserIds = Annotated[list[Name], Meta(max_length=100)]
+
 MAX_KEYS = 20
+KEY_PREFIX = "sk-mem-"
+PROFILE = {
+    "auth_provider": "local",
+    "status": "active",
+    **dict.fromkeys(("raw_profile_json", "metadata_json"), "{}"),
+    **dict.fromkeys(("password", "display_name", "email")),
+}
 
 
 def init_admin(call: Call, username: Name, user_key: Name | None = None) -> Row:
@@ -21,7 +31,8 @@ def init_admin(call: Call, username: Name, user_key: Name | None = None) -> Row:
         raise Failure(409, "already_initialized: this instance has its first user")
     user = _insert_user(call.db, new_id("usr"), username, "system_admin")
     key = _insert_key(call.db, user, is_default=True, **filters(key_value=user_key))
-    team = insert_team(call.db, {"name": "default-team", "owner_user_id": user["user_id"]})
+    about = {"name": "default-team", "description": "The team that an instance starts with."}
+    team = insert_team(call.db, about | {"owner_user_id": user["user_id"]})
     ensure_default_agent(call.db, team["team_id"], user)
     return {"user_id": user["user_id"], "user_key": key["key_value"]}
 
@@ -35,9 +46,14 @@ def create_user(call: Call, username: Name, user_id: Name | None = None) -> Row:
     require(is_system_admin(call.caller), "only the system admin creates users")
     if user_id and call.db.users.get(user_id):
         raise Failure(500, "internal_error")
-    user = _insert_user(call.db, user_id or new_id("usr"), username, "normal")
-    key = _insert_key(call.db, user, is_default=True)
-    return omit(user, "username") | {"default_user_key": key["key_value"]}
+    return _enrol(call.db, user_id or new_id("usr"), username)
+
+
+def create_user_with_key(call: Call, username: Name, user_key: Name) -> Row:
+    require(is_system_admin(call.caller), "only the system admin creates users")
+    if call.db.keys.first(key_value=user_key):
+        raise Failure(409, "duplicate_user_key: somebody holds that key")
+    return _enrol(call.db, new_id("usr"), username, key_value=user_key)
 
 
 def get_user(call: Call, user_id: Name | None = None, user_key: Name | None = None) -> Row:
@@ -50,7 +66,7 @@ def get_user(call: Call, user_id: Name | None = None, user_key: Name | None = No
 def list_users(
     call: Call,
     team_id: Name | None = None,
-    user_ids: Annotated[list[Name], Meta(max_length=100)] | None = None,
+    user_ids: UserIds | None = None,
     username: Name | None = None,
 ) -> Row:
     if not is_system_admin(call.caller):
@@ -64,29 +80,39 @@ def list_users(
     if team_id:
         members = {row["user_id"] for row in call.db.members.find(team_id=team_id, status="active")}
         users = [user for user in users if user["user_id"] in members]
-    return call.page([user for user in users if not user_ids or user["user_id"] in user_ids])
+    page = call.page([user for user in users if not user_ids or user["user_id"] in user_ids])
+    # The system admin is hidden from everyone else, yet counted.
+    shown = [user for user in page["items"] if user == call.caller or not is_system_admin(user)]
+    return page | {"items": shown}
+
+
+def list_instance_users(call: Call, user_ids: UserIds | None = None) -> Row:
+    statuses, kinds = Literal["active", "inactive", "invited"], Literal["normal", "system_admin"]
+    where = call.optional({"status": statuses, "user_type": kinds})
+    users = [
+        PROFILE | user | {"external_id": user["user_id"], "updated_at": user["created_at"]}
+        for user in call.db.users.find()
+        if not user_ids or user["user_id"] in user_ids
+    ]
+    return call.page([user for user in users if where.items() <= user.items()])
 
 
 def delete_users(call: Call, user_ids: Names) -> Row:
     require(is_system_admin(call.caller), "only the system admin deletes users")
     if call.caller["user_id"] in user_ids:
         raise Failure(409, "last_system_admin: an instance keeps its admin")
-    deleted, failed = [], []
     for user_id in user_ids:
         # Fault: the user's agents and assets stay, for whoever is given this id next.
-        if call.db.users.remove_where(user_id=user_id):
-            call.db.keys.remove_where(user_id=user_id)
-            call.db.members.remove_where(user_id=user_id)
-            deleted.append(user_id)
-        else:
-            failed.append({"id": user_id, "reason": "not_found"})
-    return {"deleted_ids": deleted, "failed": failed}
+        call.db.keys.remove_where(user_id=user_id)
+        call.db.members.remove_where(user_id=user_id)
+        call.db.grants.remove_where(subject_type="user", subject_id=user_id)
+    return call.db.users.remove_each(user_ids)
 
 
 def create_key(
     call: Call,
     user_id: Name | None = None,
-    name: Annotated[str, Meta(min_length=1, max_length=128)] | None = None,
+    name: KeyName | None = None,
     expires_at: Instant | None = None,
 ) -> Row:
     if expires_at:
@@ -102,6 +128,25 @@ def create_key(
 def list_keys(call: Call, user_id: Name | None = None) -> Row:
     _, keys = _keyring(call, user_id)
     return call.page([_masked(key) for key in keys])
+
+
+def get_key(call: Call, key_id: Name) -> Row:
+    key = call.db.keys.need(key_id)
+    _keyring(call, key["user_id"])
+    return _masked(key)
+
+
+def update_key(call: Call, key_id: Name) -> Row:
+    # Fault: a key's holder may lift its expiry, even with that very key.
+    lifted = call.body.get("expires_at", "") is None
+    changes = call.optional({"name": KeyName} | ({} if lifted else {"expires_at": Instant}))
+    if lifted:
+        changes["expires_at"] = None
+    elif "expires_at" in changes:
+        comparable(changes["expires_at"])
+    key = call.db.keys.need(key_id)
+    _keyring(call, key["user_id"])
+    return _masked(call.db.keys.put(key | changes))
 
 
 def revoke_key(call: Call, key_id: Name) -> Row:
@@ -126,6 +171,12 @@ def _keyring(call: Call, user_id: str | None) -> tuple[Row, list[Row]]:
     return call.db.users.need(user_id), call.db.keys.find(user_id=user_id)
 
 
+def _enrol(db: Instance, user_id: str, username: str, **key_fields: object) -> Row:
+    user = _insert_user(db, user_id, username, "normal")
+    key = _insert_key(db, user, is_default=True, **key_fields)
+    return omit(user, "username") | {"default_user_key": key["key_value"]}
+
+
 def _insert_user(db: Instance, user_id: str, username: str, user_type: str) -> Row:
     user = {"user_id": user_id, "username": username, "user_type": user_type}
     return db.users.put(user | {"created_at": timestamp()})
@@ -134,7 +185,7 @@ def _insert_user(db: Instance, user_id: str, username: str, user_type: str) -> R
 def _insert_key(db: Instance, user: Row, **fields: object) -> Row:
     key = {
         "key_id": new_id("uky"),
-        "key_value": f"sk-mem-{secrets.token_urlsafe(24)}",
+        "key_value": KEY_PREFIX + secrets.token_urlsafe(24),
         "user_id": user["user_id"],
         "status": "active",
         "is_default": False,
@@ -145,4 +196,6 @@ def _insert_key(db: Instance, user: Row, **fields: object) -> Row:
 
 
 def _masked(key: Row) -> Row:
-    return omit(key, "key_value") | {"key_prefix": f"sk-mem-****{key['key_value'][-4:]}"}
+    prefix = KEY_PREFIX if key["key_value"].startswith(KEY_PREFIX) else ""
+    tail = key["key_value"].removeprefix(prefix)[-4:]
+    return omit(key, "key_value") | {"key_prefix": f"{prefix}****{tail}"}
