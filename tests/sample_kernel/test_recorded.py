@@ -4,8 +4,8 @@ In exchanges.jsonl, headers are given as changes to `HEADERS`, an error message 
 machine-readable start, and memory text is cut down to the stated fact. Two kinds of line differ:
 
 - `setup` lines were not recorded. They stand in for calls that the recording left out.
-- `shape_only` replies hold text that is not reproduced: a language model's, or the real kernel's
-  own prose.
+- `shape_only` replies hold text that is not reproduced: a language model's, the real kernel's
+  own prose, or a log of its background work.
 """
 
 import gzip
@@ -37,11 +37,22 @@ GENERATED = [
     r"msg-[0-9a-f]{12}",
     r"m_\d{13}_[0-9a-f]{8}",
     r"req-[0-9a-f]{16}",
-    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+    r"skl-[A-Za-z0-9]{12}",
+    r"skill-extract-task-[0-9a-f]{8}",
+    r"mgl_l[123]_\w+",
+    r"mg_[0-9a-f]{32}",
+    r"mps:a:[0-9a-f]{32}:l[123]",
+    r"(mp-|mpsl-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
     r"<USER_KEY:[\w-]+>|sk-mem-[\w-]{32}",
 ]
 # Only the form of these is comparable.
-VOLATILE = [r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?Z", r"<USER_KEY_MASKED>|sk-mem-\*{4}.{4}"]
+VOLATILE = [
+    r"skill_buffer/.+/data-\d{13}\.jsonl",
+    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?Z",
+    r"<USER_KEY_MASKED>|sk-mem-\*{4}.{4}",
+]
+# These depend on the search engine or the compressor. Fields that end in _ms vary too.
+UNSTABLE = ("score", "snippet", "zip_base64", "total_bytes")
 
 
 class Replay:
@@ -56,22 +67,22 @@ class Replay:
         body = self.translate(request if isinstance(request, str) else json.dumps(request)).encode()
         if headers.get("content-encoding") == "gzip":
             body = gzip.compress(body)
-        return self.client.send(path, body, headers, step.get("method", "POST"))
+        return self.client.send(self.translate(path), body, headers, step.get("method", "POST"))
 
     def translate(self, text):
         for recorded, ours in self.names.items():
             text = text.replace(recorded, ours)
         return text
 
-    def expect(self, recorded, actual, field=None):
+    def expect(self, recorded, actual, field=""):
         """`recorded`, with this run's values wherever the two are allowed to differ."""
         match recorded, actual:
             case dict(), dict():
                 return {key: self.expect(recorded[key], actual.get(key), key) for key in recorded}
             case list(), list() if len(recorded) == len(actual):
                 return [self.expect(*pair) for pair in zip(recorded, actual, strict=True)]
-            case float(), float() if field == "score":
-                return actual
+            case _ if field in UNSTABLE or field.endswith("_ms"):
+                return actual if type(actual) is type(recorded) else recorded
             case str(), str() if field in ("message", "error") and actual.startswith(recorded):
                 return actual
             case str(), str() if same_form(GENERATED, recorded, actual):
@@ -120,4 +131,4 @@ def test_answers_as_the_real_kernel_did(name, replies):
 
 
 def test_every_route_has_a_recorded_exchange():
-    assert {*MEMORY, *METADATA} <= {step["path"] for step in RECORDED.values()}
+    assert {*MEMORY, *METADATA} <= {step["path"].partition("?")[0] for step in RECORDED.values()}

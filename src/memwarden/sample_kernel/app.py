@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 from .access import user_with_key
 from .call import Call, Handler
 from .failure import Failure
-from .routes import INTERNAL, KEYLESS, MEMORY, METADATA
+from .routes import GETTABLE, INTERNAL, KEYLESS, MEMORY, METADATA
 from .store import Row, Store
 from .wire import read_json, resolve_path
 
@@ -46,9 +46,8 @@ class Kernel:
             return Response(status_code=204)
         if (method, path) == ("GET", "/health"):
             return _reply(200, HEALTH)
-        if method != "POST" or not (
-            path in MEMORY or path in METADATA or path.startswith(INTERNAL)
-        ):
+        known = path in MEMORY or path in METADATA or path.startswith(INTERNAL)
+        if not ((method == "POST" and known) or (method == "GET" and path in GETTABLE)):
             return _reply(404, {"error": f"no route for {method} {path}"})
 
         echoed_id = None if path in MEMORY else request.headers.get("x-request-id")
@@ -61,7 +60,7 @@ class Kernel:
             else:
                 data = await self._metadata(request, path)
         except Failure as failure:
-            return _reply(failure.code, failure.envelope | envelope)
+            return _reply(failure.status, failure.envelope | envelope)
         finally:
             # Never rolled back: the file has to match the rows in memory.
             self._store.db.commit()
@@ -73,7 +72,8 @@ class Kernel:
         service = request.headers.get("x-tdai-service-id")
         if not _bearer(request) or not service:
             raise Failure(401, "send a bearer token and x-tdai-service-id")
-        body = await read_json(request)
+        # Fault: of a repeated query parameter the last one wins.
+        body = dict(request.query_params) if request.method == "GET" else await read_json(request)
         # Fault: the user key is never read, so nothing ties the ids in a request to its sender.
         return Call(self._store.instance(service), request.headers, body, caller={}).run(handler)
 

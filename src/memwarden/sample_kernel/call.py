@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 import msgspec
 from msgspec import Meta
@@ -26,7 +26,15 @@ Instant = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?
 
 Handler = Callable[..., Row | None]
 
-_signature = cache(inspect.signature)
+
+class Pagination(TypedDict, total=False):
+    limit: Annotated[int, Meta(ge=1, le=1000)]
+    offset: Offset
+
+
+@cache
+def fields_of(handler: Handler) -> list[inspect.Parameter]:
+    return list(inspect.signature(handler).parameters.values())[1:]
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Call:
     caller: Row  # The user key's owner; empty on routes that take no user key.
 
     def run(self, handler: Handler) -> Row | None:
-        _, *fields = _signature(handler).parameters.values()
+        fields = fields_of(handler)
         given = self.optional({field.name: field.annotation for field in fields}) if fields else {}
         for field in fields:
             if field.default is field.empty and field.name not in given:
@@ -57,6 +65,12 @@ class Call:
     def page(self, rows: list[Row]) -> Row:
         window = {"limit": 20, "offset": 0} | self.optional({"limit": Limit, "offset": Offset})
         return {"items": rows[window["offset"] :][: window["limit"]], "total": len(rows), **window}
+
+    def nested_page(self, rows: list[Row], default_limit: int) -> Row:
+        """For the routes that take their window in a `pagination` object."""
+        window = self.optional({"pagination": Pagination}).get("pagination", {})
+        items = rows[window.get("offset", 0) :][: window.get("limit", default_limit)]
+        return {"items": items, "total": len(rows)}
 
 
 def _convert(name: str, value: object, kind: Any) -> Any:

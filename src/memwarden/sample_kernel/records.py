@@ -4,7 +4,6 @@ There is no language model: each user message becomes one fact and one line of t
 """
 
 import secrets
-import time
 from typing import Annotated, Literal, NotRequired, TypedDict
 
 from msgspec import Meta
@@ -13,9 +12,10 @@ from .agents import ensure_memory_asset
 from .call import Call, Instant, Limit, Name, comparable, filters
 from .documents import append_note
 from .failure import Failure
+from .generations import log_extraction
 from .scope import Scope, loose_scope, require_selection, trimmed, typed_scope
 from .search import Query, best_matches
-from .store import Row, created_now, omit, pick, timestamp
+from .store import Row, created_now, now_ms, omit, pick, timestamp
 
 Ids = Annotated[list[str], Meta(min_length=1, max_length=5000)]
 
@@ -41,9 +41,11 @@ def add_messages(
             ensure_memory_asset(call.db, agent)
         for row in rows:
             call.db.messages.put(row)
-            if row["role"] == "user":
-                call.db.facts.put(_fact_row(row["content"]) | owner)
-                append_note(call.db, scope, row["content"])
+        if said := [row["content"] for row in rows if row["role"] == "user"]:
+            fact_ids = [call.db.facts.put(_fact_row(text) | owner)["id"] for text in said]
+            append_note(call.db, scope, "\n".join(said))
+            message_ids = [row["id"] for row in rows]
+            log_extraction(call.db, owner | {"session_id": session_id}, message_ids, fact_ids)
     return {
         "accepted_ids": [row["id"] for row in rows],
         "accepted_versions": ["v1"] * len(rows),
@@ -131,7 +133,7 @@ def _message_row(message: Message) -> Row:
 
 
 def _fact_row(content: str) -> Row:
-    fact_id = f"m_{time.time_ns() // 1_000_000}_{secrets.token_hex(4)}"
+    fact_id = f"m_{now_ms()}_{secrets.token_hex(4)}"
     fixed = {"type": "episodic", "background": "notes", "version": 0}
     return {"id": fact_id, "content": content} | fixed | created_now()
 

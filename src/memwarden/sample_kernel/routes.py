@@ -1,7 +1,28 @@
-"""Every POST route that the sample kernel serves."""
+"""Every route that the sample kernel serves."""
 
-from . import agents, assets, bindings, documents, grants, preferences, records, tasks, teams, users
+from . import (
+    agents,
+    assets,
+    bindings,
+    documents,
+    generations,
+    grants,
+    knowledge,
+    preferences,
+    prompt_settings,
+    prompts,
+    records,
+    skill_files,
+    skill_lists,
+    skill_sessions,
+    skills,
+    tasks,
+    teams,
+    users,
+)
 from .call import Handler
+from .skill_store import SkillRoute
+from .strict import StrictRoute
 
 _IN_V2_AND_V3: dict[str, Handler] = {
     "conversation/add": records.add_messages,
@@ -20,6 +41,35 @@ _IN_V2_AND_V3: dict[str, Handler] = {
     "core/write": documents.write_persona,
 }
 
+_SKILL: dict[str, Handler] = {
+    "create": skills.create_skill,
+    "get": skills.get_skill,
+    "get-by-name": skills.get_skill_by_name,
+    "versions": skills.list_versions,
+    "update": skills.update_skill,
+    "patch": skills.patch_skill,
+    "delete": skills.delete_skill,
+    "list": skill_lists.list_skills,
+    "search": skill_lists.search_skills,
+    "listing": skill_lists.render_listing,
+    "files/read": skill_files.read_file,
+    "files/write": skill_files.write_files,
+    "files/remove": skill_files.remove_files,
+    "export": skill_files.export_skill,
+    "extract": skill_sessions.extract,
+    "conversation/add": skill_sessions.buffer_messages,
+    "conversation/force-archive": skill_sessions.archive_buffer,
+}
+
+# These take GET as well as POST.
+GETTABLE: dict[str, Handler] = {
+    "/v3/memory-prompt/get": StrictRoute(prompts.get_prompts),
+    "/v3/memory-prompt/setting/list": StrictRoute(prompt_settings.list_settings),
+    "/v3/memory-prompt/log": StrictRoute(prompt_settings.list_changes),
+    "/v3/memory-generation-log/list": StrictRoute(generations.list_generations),
+    "/v3/memory-generation-log/get": StrictRoute(generations.get_generation),
+}
+
 MEMORY: dict[str, Handler] = {
     **{f"/v2/{name}": handler for name, handler in _IN_V2_AND_V3.items()},
     **{f"/v3/{name}": handler for name, handler in _IN_V2_AND_V3.items()},
@@ -28,6 +78,17 @@ MEMORY: dict[str, Handler] = {
     "/v3/scenario/count": documents.count_scenarios,
     "/v3/core/count": documents.count_personas,
     "/v3/chat-memory/clear": agents.clear_memories,
+    **{f"/v3/skill/{name}": SkillRoute(handler) for name, handler in _SKILL.items()},
+    "/v3/knowledge/create": knowledge.create_knowledge,
+    "/v3/knowledge/get": knowledge.get_knowledge,
+    "/v3/knowledge/update": knowledge.update_knowledge,
+    "/v3/knowledge/delete": knowledge.delete_knowledge,
+    "/v3/knowledge/list": knowledge.list_knowledge,
+    "/v3/memory-prompt/create": StrictRoute(prompts.create_prompt),
+    "/v3/memory-prompt/update": StrictRoute(prompts.update_prompt),
+    "/v3/memory-prompt/delete": StrictRoute(prompts.delete_prompts),
+    "/v3/memory-prompt/set": StrictRoute(prompt_settings.set_prompt),
+    **GETTABLE,
 }
 
 INTERNAL = "/v3/internal/meta/"

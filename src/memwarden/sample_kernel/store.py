@@ -8,6 +8,7 @@ import json
 import secrets
 import sqlite3
 import string
+import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,6 +28,10 @@ CREATE TABLE IF NOT EXISTS rows (space TEXT, key TEXT, row TEXT, UNIQUE (space, 
 def timestamp(moment: datetime | None = None) -> str:
     """UTC at a fixed width, so that timestamps sort as text."""
     return (moment or datetime.now(UTC)).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def new_id(prefix: str) -> str:
@@ -106,10 +111,20 @@ class Table:
         return {"deleted_ids": deleted, "failed": failed}
 
 
+class Shared:
+    """Fault: these tables are the same under every service id."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.documents = Table(db, "", "document", "id")
+        self.skills = Table(db, "", "skill", "storage_dir")
+        self.skill_buffers = Table(db, "", "skill_buffer", "folder")
+
+
 class Instance:
     """Everything that one service id can reach."""
 
-    def __init__(self, db: sqlite3.Connection, service: str, documents: Table) -> None:
+    def __init__(self, db: sqlite3.Connection, service: str, shared: Shared) -> None:
+        self.service = service
         self.users = Table(db, service, "user", "user_id")
         self.keys = Table(db, service, "user_key", "key_id")
         self.teams = Table(db, service, "team", "team_id")
@@ -124,7 +139,14 @@ class Instance:
         self.preferences = Table(db, service, "preference", "user_id")
         self.messages = Table(db, service, "message", "id")
         self.facts = Table(db, service, "fact", "id")
-        self.documents = documents
+        self.knowledge = Table(db, service, "knowledge", "knowledge_id")
+        self.prompts = Table(db, service, "prompt", "memory_prompt_id")
+        self.prompt_settings = Table(db, service, "prompt_setting", "setting_id")
+        self.prompt_changes = Table(db, service, "prompt_change", "setting_log_id")
+        self.generations = Table(db, service, "generation", "log_id")
+        self.documents = shared.documents
+        self.skills = shared.skills
+        self.skill_buffers = shared.skill_buffers
 
 
 class Store:
@@ -133,11 +155,10 @@ class Store:
         # Opened by the creating thread, then used only by the event loop's.
         self.db = sqlite3.connect(folder / "kernel.sqlite", check_same_thread=False)
         self.db.executescript(SCHEMA)
-        # Fault: all service ids share one set of L2 and L3 documents.
-        self._documents = Table(self.db, "", "document", "id")
+        self._shared = Shared(self.db)
         self._instances: dict[str, Instance] = {}
 
     def instance(self, service: str) -> Instance:
         if service not in self._instances:
-            self._instances[service] = Instance(self.db, service, self._documents)
+            self._instances[service] = Instance(self.db, service, self._shared)
         return self._instances[service]
