@@ -17,6 +17,10 @@ class Client:
     connection: HTTPConnection
     headers: dict
 
+    @property
+    def url(self):
+        return f"http://{self.connection.host}:{self.connection.port}"
+
     def with_headers(self, headers):
         return replace(self, headers=self.headers | headers)
 
@@ -44,9 +48,13 @@ class Client:
         return status, envelope["message"].partition(":")[0]
 
 
-@contextmanager
 def serve(folder, api_key=None):
-    server = uvicorn.Server(uvicorn.Config(create_kernel(folder, api_key), log_config=None))
+    return serve_app(create_kernel(folder, api_key), api_key)
+
+
+@contextmanager
+def serve_app(app, api_key=None):
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection = HTTPConnection(*listener.getsockname(), timeout=30)

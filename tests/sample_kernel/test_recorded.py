@@ -1,11 +1,11 @@
-"""Replays exchanges recorded from the real MemoryCore (commit 97f9465, standalone on SQLite).
+"""Replays exchanges recorded from the real MemoryCore and MemoryPanel (97f9465, on SQLite).
 
 In exchanges.jsonl, headers are given as changes to `HEADERS`, an error message is cut down to its
 machine-readable start, and memory text is cut down to the stated fact. Two kinds of line differ:
 
 - `setup` lines were not recorded. They stand in for calls that the recording left out.
 - `shape_only` replies hold text that is not reproduced: a language model's, the real kernel's
-  own prose, or a log of its background work.
+  own prose, or a log of its background work. Or their order or ids cannot be matched.
 """
 
 import gzip
@@ -16,7 +16,9 @@ from pathlib import Path
 import pytest
 
 from memwarden.sample_kernel.routes import MEMORY, METADATA
-from tests.sample_kernel.harness import serve
+from tests.sample_kernel.harness import serve, serve_app
+from tests.support.panel import create_panel
+from tests.support.panel.app import ROUTES
 
 LINES = Path(__file__).with_name("exchanges.jsonl").read_text().splitlines()
 STEPS = [json.loads(line) for line in LINES]
@@ -37,6 +39,8 @@ GENERATED = [
     r"msg-[0-9a-f]{12}",
     r"m_\d{13}_[0-9a-f]{8}",
     r"req-[0-9a-f]{16}",
+    r"mem-[a-z0-9]{12}",
+    r"imported-[a-z0-9]{8}",
     r"skl-[A-Za-z0-9]{12}",
     r"skill-extract-task-[0-9a-f]{8}",
     r"mgl_l[123]_\w+",
@@ -56,8 +60,8 @@ UNSTABLE = ("score", "snippet", "zip_base64", "total_bytes")
 
 
 class Replay:
-    def __init__(self, client):
-        self.client = client
+    def __init__(self, kernel, panel):
+        self.kernel, self.panel = kernel, panel
         self.names = dict(KNOWN_NAMES)
 
     def send(self, path, step):
@@ -67,7 +71,8 @@ class Replay:
         body = self.translate(request if isinstance(request, str) else json.dumps(request)).encode()
         if headers.get("content-encoding") == "gzip":
             body = gzip.compress(body)
-        return self.client.send(self.translate(path), body, headers, step.get("method", "POST"))
+        client = self.panel if path.startswith("/api/") else self.kernel
+        return client.send(self.translate(path), body, headers, step.get("method", "POST"))
 
     def translate(self, text):
         for recorded, ours in self.names.items():
@@ -108,8 +113,11 @@ def shape(value):
 def replies(tmp_path_factory):
     """For each exchange's name: our status, our reply and the reply to expect."""
     found = {}
-    with serve(tmp_path_factory.mktemp("replay"), API_KEY) as client:
-        replay = Replay(client)
+    with (
+        serve(tmp_path_factory.mktemp("replay"), API_KEY) as kernel,
+        serve_app(create_panel(kernel.url, API_KEY)) as panel,
+    ):
+        replay = Replay(kernel, panel)
         for step in STEPS:
             status, reply = replay.send(step.get("setup") or step["path"], step)
             if "setup" in step:
@@ -131,4 +139,6 @@ def test_answers_as_the_real_kernel_did(name, replies):
 
 
 def test_every_route_has_a_recorded_exchange():
-    assert {*MEMORY, *METADATA} <= {step["path"].partition("?")[0] for step in RECORDED.values()}
+    panel = [f"/api/v1/{route}" for route in ROUTES if route.startswith("chat-memory/")]
+    recorded = {step["path"].partition("?")[0] for step in RECORDED.values()}
+    assert {*MEMORY, *METADATA, *panel} <= recorded
