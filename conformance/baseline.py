@@ -12,6 +12,7 @@ from conformance.attacks import Attack
 from conformance.clients import Access, Outcome
 from conformance.gateway import SignIn, gateway_for
 from conformance.report import Table
+from conformance.stack import Stack
 from conformance.world import Memory, Person, Snapshot, Tenant, changes, fill, said, settle
 
 
@@ -41,8 +42,8 @@ class Attempt:
         return "read" if any(word in str(outcome.data) for word in private) else ""
 
 
-def run(kernel: Access) -> Iterator[Table]:
-    home, other, *spare = tenants = [Tenant(kernel) for _ in range(4)]
+def run(stack: Stack) -> Iterator[Table]:
+    home, other, *spare = tenants = [Tenant(stack.kernel) for _ in range(4)]
     teammate = Attacker("teammate", home.bob, home.name)
     outsider = Attacker("outsider", home.dave, home.name)
     foreigner = Attacker("other tenant", other.dave, other.name)
@@ -53,7 +54,7 @@ def run(kernel: Access) -> Iterator[Table]:
 
     # The legacy routes search the default service id only, so her memory is put there.
     legacy = home.alice.new_memory()
-    legacy_copy = replace(legacy, owner=replace(home.alice, bare=kernel))
+    legacy_copy = replace(legacy, owner=replace(home.alice, bare=stack.kernel))
 
     with gateway_for(tenants) as sign_in:
         yield _controls(everyone, sign_in)

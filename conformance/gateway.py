@@ -28,7 +28,7 @@ server.listen = "127.0.0.1:0"
 audit.path = "audit.jsonl"
 
 [upstreams.core]
-profile = "tencentdb"
+profile = "{profile}"
 url = {url}
 token = {token}
 separate_sessions = {separate_sessions}
@@ -39,24 +39,57 @@ audience = "memwarden"
 jwks_url = "{issuer}/keys"
 tenant_claim = "tenant"
 """
+PANEL = """
+[upstreams.panel]
+profile = "tencentdb-panel"
+url = {url}
+fronts = "core"
+"""
+KERNEL_KEYS = """
+[auth.kernel_key]
+bearer = "{bearer}"
+"""
 TENANT = """
 [tenants.{0.name}]
 upstream = "core"
 service_id = "{0.name}"
+"""
+KEYS = """\
 lookup_key = "{0.lookup.user_key}"
 admin_key = "{0.admin.user_key}"
 """
+OLD_BEARER = "the-bearer-that-every-client-had-before-the-gateway"
+
+
+def with_kernel_key(person: Person, sign_in: SignIn) -> Access:
+    """A client from before the gateway, which has changed only its URL."""
+    return replace(sign_in(person), api_key=OLD_BEARER)
 
 
 @contextmanager
-def gateway_for(tenants: Sequence[Tenant], *, separate_sessions: bool = False) -> Iterator[SignIn]:
+def gateway_for(
+    tenants: Sequence[Tenant],
+    *,
+    profile: str = "tencentdb",
+    url: str | None = None,
+    panel: str | None = None,
+    kernel_keys: bool = False,
+    separate_sessions: bool = False,
+) -> Iterator[SignIn]:
     key, kernel = ec.generate_private_key(ec.SECP256R1()), tenants[0].admin
     with _publish(key.public_key()) as issuer:
-        url, token = json.dumps(kernel.endpoint), json.dumps(kernel.api_key)
         settings = SETTINGS.format(
-            url=url, token=token, issuer=issuer, separate_sessions=json.dumps(separate_sessions)
+            profile=profile,
+            url=json.dumps(url or kernel.endpoint),
+            token=json.dumps(kernel.api_key),
+            issuer=issuer,
+            separate_sessions=json.dumps(separate_sessions),
         )
-        with _serve(settings + "".join(map(TENANT.format, tenants))) as endpoint:
+        settings += PANEL.format(url=json.dumps(panel)) if panel else ""
+        settings += KERNEL_KEYS.format(bearer=OLD_BEARER) if kernel_keys else ""
+        tenant = TENANT + KEYS if profile == "tencentdb" else TENANT
+        distinct = {each.name: each for each in tenants}.values()
+        with _serve(settings + "".join(map(tenant.format, distinct))) as endpoint:
 
             @cache
             def sign_in(person: Person) -> Access:

@@ -16,6 +16,7 @@ from conformance import owner_calls as calls
 from conformance.clients import MEMORY_CLIENTS, METADATA_CLIENTS, SCOPE, Access, Outcome, parameters
 from conformance.gateway import gateway_for
 from conformance.report import Table
+from conformance.stack import Stack
 from conformance.world import Memory, Tenant, changes, fill, said, settle, wait_for
 
 # Ids that the kernel makes up, and any time but those in 2020 and 2999 that the run chose.
@@ -35,8 +36,8 @@ class Twins:
     gateway: Access
 
 
-def run(kernel: Access) -> Iterator[Table]:
-    tenants = [Tenant(kernel) for _ in range(2 * len(MEMORY_CLIENTS))]
+def run(stack: Stack) -> Iterator[Table]:
+    tenants = [Tenant(stack.kernel) for _ in range(2 * len(MEMORY_CLIENTS))]
     memories = [tenant.alice.new_memory(secret="twin") for tenant in tenants]
     _give_history(memories)
     with gateway_for(tenants) as sign_in:

@@ -6,13 +6,14 @@ from conformance import attacks
 from conformance.clients import Access, Outcome
 from conformance.gateway import SignIn, gateway_for
 from conformance.report import Table
+from conformance.stack import Stack
 from conformance.world import SCENARIO, Memory, Person, Tenant, changes, fill, settle
 
 NAME = "Alice's travel notes"
 
 
-def run(kernel: Access) -> Iterator[Table]:
-    tenant = Tenant(kernel)
+def run(stack: Stack) -> Iterator[Table]:
+    tenant = Tenant(stack.kernel)
     carol = tenant.new_person("carol", joining=tenant.alice)
     people = [tenant.alice, tenant.bob, carol, tenant.dave]
     keys_before = _keys(tenant, people)

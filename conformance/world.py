@@ -80,22 +80,36 @@ class Memory:
         }
 
 
-class Tenant:
-    """A fresh service id. Alice and Bob share a team; Dave has another."""
+class ServiceInUseError(RuntimeError):
+    pass
 
-    def __init__(self, kernel: Access) -> None:
-        self.name = f"conformance-{secrets.token_hex(6)}"
-        kernel = replace(kernel, service_id=self.name)
-        first = kernel.post("/v3/internal/meta/user/init-admin", username="admin").require()
-        self.admin = replace(kernel, user_key=first["data"]["user_key"])
-        self.lookup = self._new_user("lookup")
+
+class Tenant:
+    """A fresh service id. Alice and Bob share a team; Dave has another.
+
+    With `admin_key` it may be one that earlier runs have used, and `suffix` keeps user ids apart.
+    """
+
+    def __init__(
+        self, kernel: Access, name: str | None = None, suffix: str = "", admin_key: str = ""
+    ) -> None:
+        self.name, self.suffix = name or f"conformance-{secrets.token_hex(6)}", suffix
+        key = admin_key or f"sk-mem-{secrets.token_hex(16)}"
+        self.admin = replace(kernel, service_id=self.name, user_key=key)
+        first = self.admin.post("/v3/internal/meta/user/init-admin", username="admin", user_key=key)
+        if first.code != 409:
+            first.require()
+        elif not admin_key or self.admin.meta("list_users").code:
+            raise ServiceInUseError(f"the service id {self.name} has users that no run made")
+        self.lookup = self._new_user(f"lookup{suffix}")
         self.alice, self.dave = self.new_person("alice"), self.new_person("dave")
         self.bob = self.new_person("bob", joining=self.alice)
 
-    def new_person(self, name: str, joining: Person | None = None) -> Person:
+    def new_person(self, name: str, joining: Person | None = None, role: str = "member") -> Person:
+        name += self.suffix
         bare = self._new_user(name)
         if joining:
-            member = {"team_id": joining.team, "user_id": name, "role": "member"}
+            member = {"team_id": joining.team, "user_id": name, "role": role}
             joining.bare.meta("add_team_member", member).require()
             return Person(name, joining.team, bare)
         team = bare.meta("create_team", {"name": name, "owner_user_id": name}).require()
