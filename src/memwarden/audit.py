@@ -43,6 +43,7 @@ class Record(msgspec.Struct, kw_only=True):
     decision: str = "deny"
     reason: str | None = None
     detail: str | None = None
+    would_refuse: str | None = None
     cache: str | None = None
     status: int = 0
     returned: list[Item] = []

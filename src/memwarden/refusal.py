@@ -20,6 +20,7 @@ class Reason(Enum):
     BAD_FIELD = 400, "a field is missing or has an unusable value"
     AMBIGUOUS_FIELD = 400, "a field differs from a known one by letter case alone"
     FORBIDDEN_FIELD = 400, "the request sets a field that this route forbids"
+    UNKNOWN_FIELD = 400, "the request has a field that this route does not know"
     TOO_MANY_IDS = 400, "the request names too many ids"
     BODY_TIMEOUT = 408, "the body did not arrive in time"
     BODY_TOO_LARGE = 413, "the body is too large"
@@ -45,6 +46,10 @@ class Reason(Enum):
     WRONG_KIND = 400, "the id names another kind of resource"
     NOT_OWNER = 403, "only the owner may do this"
     NOT_SHARED = 403, "the owner has not shared this with the caller"
+    NOT_MEMBER = 403, "only the team's members may do this"
+    NOT_ADMIN = 403, "only the team's owner and admins may do this"
+    NOT_YOURSELF = 403, "the request names somebody other than the caller"
+    UNKNOWN_TO_KERNEL = 403, "the kernel has no such user yet; see the tenant's create_users"
     NOT_LENDABLE = 403, "the owner does not lend this to the caller"
     READ_ONLY = 403, "this token is read-only"
     OTHER_AGENT = 403, "this token is tied to one agent, and cannot reach this or change sharing"
@@ -54,6 +59,9 @@ class Reason(Enum):
     ADMIN_KEY_REQUIRED = 403, "this route needs the tenant's admin_key, which is not configured"
     KEY_LIMIT_REACHED = 409, "the caller has no room for one more kernel key; revoke one of theirs"
     CONFLICT = 409, "the name or id already belongs to a user"
+    ID_RESERVED = 409, "the id is in use, or has named somebody else's data"
+    TEAM_IN_USE = 409, "others still own assets, agents or tasks in the team"
+    ALREADY_BOUND = 409, "the agent is already bound to this"
     NO_PEPPER = 503, "tokens need auth.token_pepper, which is not set"
 
     LOOKUP_FAILED = 502, "the kernel could not say who may do this"
@@ -61,6 +69,7 @@ class Reason(Enum):
     UPSTREAM_REJECTED_GATEWAY = 502, "the kernel does not accept the gateway's own credential"
     BAD_REPLY = 502, "the kernel's reply could not be understood"
     REPLY_TOO_LARGE = 502, "the kernel's reply is too large"
+    LIST_TOO_LONG = 502, "the kernel's list has too many pages to filter; narrow the request"
     UPSTREAM_BUSY = 503, "every connection to the kernel is in use"
     UPSTREAM_TIMEOUT = 504, "the kernel did not answer in time"
     STATE_UNAVAILABLE = 503, "the gateway's database could not be used"
@@ -78,8 +87,11 @@ class Refusal(Exception):
     """Ends a request. `detail` reaches the client and the audit log, so it may hold names of
     fields and limits but never a value from a request or a reply."""
 
-    def __init__(self, reason: Reason, detail: str = "", *, code: str = "") -> None:
+    def __init__(
+        self, reason: Reason, detail: str = "", *, code: str = "", number: int | None = None
+    ) -> None:
         self.reason = reason
+        self.number = number or reason.status  # for the body, where a kernel has codes of its own
         self.detail = detail or reason.meaning
         self.code = code or reason.name
         super().__init__(f"{self.code}: {self.detail}")

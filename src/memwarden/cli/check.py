@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from memwarden.config.kinds import MAIN_REALM
 from memwarden.config.load import admitting_secrets
@@ -14,7 +15,7 @@ _SHORT_SECRET = 16
 def summary(deployment: Deployment, state: str) -> Iterator[str]:
     settings = deployment.settings
     for name, upstream in settings.upstreams.items():
-        routes = len(deployment.profiles[name].table.routes)
+        routes = len(deployment.profiles[name].table.open)
         yield f"upstream {name}: {upstream.url}, profile {upstream.profile}, {routes} open routes"
     for name, tenant in settings.tenants.items():
         service = f", service id {tenant.service_id}" if tenant.service_id else ""
@@ -41,17 +42,26 @@ def warnings(deployment: Deployment) -> Iterator[str]:
         )
     if auth.token_pepper and len(auth.token_pepper.value) < _SHORT_SECRET:
         yield f"auth.token_pepper has under {_SHORT_SECRET} characters"
+    if shared := auth.shared_bearer:
+        yield (
+            f"auth.shared_bearer is admitted until {shared.until}: nothing is isolated from it, "
+            "and whoever holds it can read, change and delete everyone's memories"
+            if datetime.now(UTC).date() <= shared.until
+            else f"auth.shared_bearer ended on {shared.until} and is refused; remove the table"
+        )
     first_with_key: dict[str, str] = {}
     for name, tenant in settings.tenants.items():
         lookup = tenant.lookup_key
         if lookup and (other := first_with_key.setdefault(lookup.value, name)) != name:
             yield f"tenants.{name} has the lookup_key of {other}, but a key fits one service id"
         if tenant.lookup_key and not tenant.admin_key:
-            yield f"tenants.{name} has no admin_key, so its users cannot share or bind"
+            unless = " without a kernel key" if auth.admits_kernel_keys(name) else ""
+            yield f"tenants.{name} has no admin_key, so its users cannot share or bind{unless}"
     for name, upstream in settings.upstreams.items():
         if upstream.token is None and not upstream.url.is_loopback:
             yield f"upstreams.{name} has no token; whoever reaches its port can read everything"
-        if deployment.profiles[name].has_sessions and not upstream.separate_sessions:
+        has_sessions = deployment.profiles[name].has_sessions and not upstream.fronts
+        if has_sessions and not deployment.separates_sessions(name):
             yield (
                 f"upstreams.{name}.separate_sessions is off, so inside the kernel people who "
                 "use the same session id share that session's state"
@@ -62,6 +72,8 @@ def _realms(auth: Auth) -> dict[str, list[str]]:
     realms = defaultdict(list)
     if auth.token_pepper:
         realms[auth.user_realm].append("user tokens")
+    if auth.kernel_key:
+        realms[MAIN_REALM].append("kernel keys")
     if auth.allow_anonymous:
         realms[MAIN_REALM].append(f"anonymous, as {auth.anonymous_user}")
     if auth.proxy:

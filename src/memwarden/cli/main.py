@@ -13,6 +13,7 @@ from memwarden.cli import server, users
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
 from memwarden.cli.demo import run_demo
 from memwarden.cli.init import init
+from memwarden.cli.routes import routes
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.sample_kernel import create_kernel
 
@@ -27,6 +28,7 @@ app = typer.Typer(
 )
 app.add_typer(users.app, name="user")
 app.command()(init)
+app.command()(routes)
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="On loopback; 0 takes any free port.")]
 

@@ -51,6 +51,11 @@ def _check_tenants(settings: Settings) -> None:
     for name, upstream in settings.upstreams.items():
         if "?" in upstream.url:
             raise Invalid(f"upstreams.{name}.url", "the URL must hold no query")
+        behind = settings.upstreams.get(upstream.fronts or "")
+        if upstream.fronts and (behind is None or behind.fronts):
+            raise Invalid(f"upstreams.{name}.fronts", "must name the upstream of a kernel")
+        if upstream.fronts and upstream.separate_sessions is not None:
+            raise Invalid(f"upstreams.{name}.separate_sessions", f"belongs to {upstream.fronts}")
     for name, tenant in settings.tenants.items():
         if not is_id(name) or name != name.strip():
             raise Invalid(f"tenants.{name!r}", "a tenant's name must be printable and not padded")
@@ -59,6 +64,11 @@ def _check_tenants(settings: Settings) -> None:
                 f"tenants.{name}.upstream",
                 f"no upstream is named {tenant.upstream!r}; known: {', '.join(settings.upstreams)}",
             )
+        if behind_name := settings.upstreams[tenant.upstream].fronts:
+            cause = f"must be {behind_name}: its tenants are served by {tenant.upstream} too"
+            raise Invalid(f"tenants.{name}.upstream", cause)
+        if tenant.create_users and not tenant.admin_key:
+            raise Invalid(f"tenants.{name}.admin_key", "is required with create_users")
     default = settings.auth.default_tenant
     if default is not None and default not in settings.tenants:
         raise Invalid("auth.default_tenant", f"no tenant is named {default!r}")
@@ -66,12 +76,15 @@ def _check_tenants(settings: Settings) -> None:
 
 def _check_rungs(settings: Settings) -> None:
     auth = settings.auth
-    others = [key for key in ("root_token", "token_pepper", "proxy", "jwt") if getattr(auth, key)]
+    rungs = ("root_token", "token_pepper", "proxy", "jwt", "kernel_key", "shared_bearer")
+    others = [key for key in rungs if getattr(auth, key)]
     if not auth.allow_anonymous:
         if auth.anonymous_token:
             raise Invalid("auth.anonymous_token", "means nothing without auth.allow_anonymous")
         if not others:
-            raise Invalid("auth", "nobody could sign in; set token_pepper, proxy or jwt")
+            raise Invalid(
+                "auth", "nobody could sign in; set token_pepper, proxy, jwt or kernel_key"
+            )
     elif others:
         raise Invalid("auth.allow_anonymous", f"would let anyone past auth.{others[0]}")
     elif not is_loopback(settings.server.listen.host):
@@ -85,11 +98,14 @@ def _check_rungs(settings: Settings) -> None:
 def _check_secrets_differ(settings: Settings) -> None:
     """What the kernel and its old clients know must not make them anybody here."""
     others = {f"upstreams.{name}.token": each.token for name, each in settings.upstreams.items()}
-    others["auth.token_pepper"] = settings.auth.token_pepper
+    auth = settings.auth
+    others["auth.token_pepper"] = auth.token_pepper
+    others["auth.kernel_key.bearer"] = auth.kernel_key.bearer if auth.kernel_key else None
+    others["auth.shared_bearer.token"] = auth.shared_bearer.token if auth.shared_bearer else None
     for name, tenant in settings.tenants.items():
         others[f"tenants.{name}.lookup_key"] = tenant.lookup_key
         others[f"tenants.{name}.admin_key"] = tenant.admin_key
-    for key, secret in admitting_secrets(settings.auth):
+    for key, secret in admitting_secrets(auth):
         for other_key, other in others.items():
             if other and other.matches(secret.value):
                 raise Invalid(key, f"must differ from {other_key}")

@@ -1,5 +1,6 @@
 """Every key of `gateway.toml`, with its type and default."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
@@ -43,6 +44,20 @@ class Limits(Table, frozen=True):
     json_depth: Annotated[int, Meta(ge=1, le=500)] = 100
 
 
+Tenants = Annotated[tuple[Text, ...], Meta(min_length=1)]
+
+
+class KernelKey(Table, frozen=True):
+    bearer: Secret | None = None
+    tenants: Tenants | None = None
+
+
+class SharedBearer(Table, frozen=True):
+    token: Secret
+    until: date
+    tenants: Tenants | None = None
+
+
 class Auth(Table, frozen=True):
     root_token: Secret | None = None
     root_username: Text = "root"
@@ -55,6 +70,15 @@ class Auth(Table, frozen=True):
     origins: tuple[Origin, ...] = ()
     proxy: ProxyAuth | None = None
     jwt: tuple[JwtAuth, ...] = ()
+    kernel_key: KernelKey | None = None
+    shared_bearer: SharedBearer | None = None
+
+    def admits_kernel_keys(self, tenant: str) -> bool:
+        return self.kernel_key is not None and tenant in (self.kernel_key.tenants or (tenant,))
+
+    def admits_shared_bearer(self, tenant: str) -> bool:
+        shared = self.shared_bearer
+        return shared is not None and tenant in (shared.tenants or (tenant,))
 
 
 class Upstream(Table, frozen=True):
@@ -64,7 +88,8 @@ class Upstream(Table, frozen=True):
     timeout: Timeout = 20
     max_connections: Count = 256
     body_bytes: Count | None = None
-    separate_sessions: bool = False
+    separate_sessions: bool | None = None
+    fronts: Text | None = None
 
 
 class Tenant(Table, frozen=True):
@@ -72,6 +97,7 @@ class Tenant(Table, frozen=True):
     service_id: str | None = None
     lookup_key: Secret | None = None
     admin_key: Secret | None = None
+    create_users: bool = False
 
 
 class Settings(Table, frozen=True):

@@ -22,7 +22,7 @@ from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.gateway.health import Health
 from memwarden.gateway.pipeline import Pipeline
 from memwarden.gateway.refusals import render
-from memwarden.gateway.tenants import connect_tenants, connect_upstreams
+from memwarden.gateway.tenants import connect_faces, connect_tenants
 from memwarden.profiles.schema import Envelope
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import Reply, Request, path_segments
@@ -43,12 +43,13 @@ class Gateway:
         self._database = open_state(deployment.file, settings)
         versions = Versions(self._database, max(settings.cache.ttl, settings.cache.facts_ttl))
         self._deployment = deployment
-        self._upstreams = connect_upstreams(deployment)
-        self._tenants = connect_tenants(deployment, self._upstreams, versions)
+        faces = connect_faces(deployment)
+        self._upstreams = {name: face.upstream for name, face in faces.items()}
+        self._tenants = connect_tenants(deployment, faces, self._database, versions)
         self._audit = AuditLog(settings.audit)
         self._health = Health(deployment, self._upstreams, versions, self._audit)
         self._warned: TTLCache[object, bool] = TTLCache(maxsize=1000, ttl=_WARN_EVERY)
-        self._pipeline = Pipeline(settings, self._tenants, self._database, versions, self._audit)
+        self._pipeline = Pipeline(deployment, self._tenants, self._database, versions, self._audit)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -67,6 +68,8 @@ class Gateway:
             await self.close()
 
     async def close(self) -> None:
+        for tenant in self._tenants.values():
+            await tenant.connection.close()
         for upstream in self._upstreams.values():
             await upstream.close()
         self._audit.close()
@@ -116,7 +119,7 @@ class Gateway:
     def _envelope_for(self, request: Request, tenant: str | None) -> Envelope:
         """Before the tenant is known, the path is the best guess at which client is calling."""
         if tenant in self._tenants:
-            return self._tenants[tenant].profile.document.envelope
+            return self._tenants[tenant].faces[0].profile.document.envelope
         profiles = list(self._deployment.profiles.values())
         with suppress(Refusal):
             path = path_segments(request.raw_path)

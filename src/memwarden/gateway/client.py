@@ -17,6 +17,7 @@ _WATCH_AFTER = 0.05
 class Client:
     def __init__(self, scope: Scope, receive: Receive, send: Send, limits: Limits) -> None:
         self._receive, self._send, self._limits = receive, send, limits
+        self._body: bytes | None = None
         raw_path = scope["raw_path"].removeprefix(scope.get("root_path", "").encode())
         headers: dict[bytes, list[bytes]] = {}
         self._head_bytes = len(raw_path) + len(scope["query_string"])
@@ -35,6 +36,8 @@ class Client:
 
     async def read_body(self, limit: BodyLimit) -> bytes:
         """The body, inflated. Its declared type is ignored: it is JSON or it is refused."""
+        if self._body is not None:
+            return self._body
         limit.enforce(int((self.request.header("content-length") or "").lstrip("0") or 0))
         try:
             async with asyncio.timeout(self._limits.body_timeout):
@@ -50,6 +53,7 @@ class Client:
         except Corrupt as error:
             raise Refusal(Reason.BAD_ENCODING, f"the body cannot be read: {error}") from None
         limit.enforce(len(body))
+        self._body = body
         return body
 
     def while_connected(self) -> "_HangUpWatch":
@@ -64,7 +68,8 @@ class Client:
             *((name.encode(), value.encode("latin-1")) for name, value in reply.headers),
         ]
         if reply.status != 204:
-            headers.append((b"content-type", b"application/json"))
+            if all(name != "content-type" for name, _ in reply.headers):
+                headers.append((b"content-type", b"application/json"))
             headers.append((b"content-length", b"%d" % len(reply.body)))
         await self._send(
             {"type": "http.response.start", "status": reply.status, "headers": headers}

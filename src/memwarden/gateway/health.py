@@ -28,7 +28,8 @@ class Health:
         self._probes = [
             (upstreams[name], Outbound("GET", profile.document.health, (), None))
             for name, profile in deployment.profiles.items()
-            if profile.document.health
+            # A kernel's clients must not be turned away because a page in front of it is down.
+            if profile.document.health and not profile.document.front
         ]
         self._recent: Memo[bool] = Memo(_PROBE_INTERVAL, 1, weigh=lambda _: 1)
 

@@ -10,6 +10,7 @@ from memwarden.admin.operations import concerned, find_operation
 from memwarden.audit import AuditLog, Record
 from memwarden.gateway.client import Client
 from memwarden.identity.root import ROOT
+from memwarden.identity.shared_bearer import SHARED_BEARER
 from memwarden.identity.standing import Registrar, Standing
 from memwarden.profiles.request import decode_body
 from memwarden.profiles.schema import Envelope
@@ -72,7 +73,7 @@ class OwnRoutes:
         """Also for someone who could not act, since they are the one who needs to know."""
         caller, token = standing.caller, standing.caller.token
         actor, problem = None, None
-        if caller.rung != ROOT:
+        if caller.rung not in (ROOT, SHARED_BEARER):
             try:
                 actor = await self._registrar.actor(standing, request.header("x-memory-tenant"))
             except Refusal as refusal:

@@ -12,7 +12,7 @@ from memwarden.wire.http import Reply
 def render(refusal: Refusal, envelope: Envelope, request_id: str) -> Reply:
     status = refusal.reason.status
     values = {
-        "{status}": status,
+        "{status}": refusal.number,
         "{code}": refusal.code,
         "{message}": str(refusal),
         "{request_id}": request_id,

@@ -1,86 +1,95 @@
 """Everything that serves one tenant, wired together once."""
 
-from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from typing import Any
 
+from memwarden.cache.memo import Memo
 from memwarden.cache.versions import Versions
 from memwarden.config import settings
-from memwarden.directory.cached import CachedDirectory, new_memo
-from memwarden.directory.interface import Directory, Keyring
+from memwarden.directory.interface import Connection, Hook, Site
+from memwarden.directory.ledger import Ledger
+from memwarden.directory.recall import Recall, new_memo
 from memwarden.gateway.deployment import ADAPTERS, Deployment
-from memwarden.policy.model import Actor, Ref, Resource
-from memwarden.profiles.route import Profile
-from memwarden.profiles.schema import Credential
+from memwarden.identity.kernel_key import Door
+from memwarden.policy.digest import digest
+from memwarden.profiles.route import Endpoint, Profile
 from memwarden.refusal import Reason, Refusal
+from memwarden.state.changes import permissions_of
+from memwarden.state.database import Database
 from memwarden.upstream import Upstream
-from memwarden.wire.http import BodyLimit, Headers
+from memwarden.wire.http import BodyLimit
+
+
+@dataclass(frozen=True, slots=True)
+class Face:
+    """A server through which a tenant's data is reached: its kernel, or one in front of that."""
+
+    profile: Profile
+    upstream: Upstream
+    body_limit: BodyLimit
+
+    def hook(self, name: str) -> Hook:
+        return ADAPTERS[str(self.profile.document.directory)].hooks[name]
 
 
 @dataclass(frozen=True, slots=True)
 class Tenant:
     name: str
     config: settings.Tenant
-    profile: Profile
-    upstream: Upstream
-    body_limit: BodyLimit
+    faces: list[Face]  # the kernel's own first
     separate_sessions: bool
-    keyring: Keyring
-    fresh_facts: Directory
-    recent_facts: Directory
-    permissions_scope: str
+    connection: Connection
+    facts: Memo[Any]
+    versions: Versions
+
+    def match(self, method: str, path: tuple[str, ...]) -> tuple[Face, Endpoint, dict[str, str]]:
+        for face in self.faces:
+            if found := face.profile.table.find(method, path):
+                return face, *found
+        raise Refusal(Reason.ROUTE_CLOSED)
+
+    def recall(self) -> Recall:
+        """Shares what others have looked up since the tenant's permissions last changed."""
+        version = self.versions.current([permissions_of(self.name)]) if self.facts.ttl else None
+        return Recall() if version is None else Recall(self.facts, (self.name, version))
+
+    def door(self) -> Door | None:
+        async def identify(key: str) -> str | None:
+            return await self.recall().shared(digest(key), lambda: self.connection.identify(key))
+
+        clients = self.faces[0].profile.document.clients
+        return Door(self.name, self.config.service_id, clients, identify) if clients else None
 
 
-class _NoDirectory:
-    """For a profile whose routes are confined by pins alone. It knows nothing and grants none."""
-
-    async def find(self, ref: Ref) -> Resource | None:
-        return None
-
-    async def is_member(self, user: str, resource: Resource) -> bool:
-        return False
-
-    async def has_borrowed(self, actor: Actor, resource: Resource) -> bool:
-        return False
-
-    def headers_for(
-        self, credential: Credential, user: str
-    ) -> AbstractAsyncContextManager[Headers]:
-        raise Refusal(Reason.LOOKUP_FAILED)
-
-
-def connect_upstreams(deployment: Deployment) -> dict[str, Upstream]:
-    upstreams = {}
+def connect_faces(deployment: Deployment) -> dict[str, Face]:
+    faces = {}
     for name, config in deployment.settings.upstreams.items():
-        placeholder = deployment.profiles[name].document.placeholder_token
-        token = config.token.value if config.token else placeholder
-        upstreams[name] = Upstream(name, config, token, deployment.settings.limits.reply_bytes)
-    return upstreams
+        profile = deployment.profiles[name]
+        token = config.token.value if config.token else profile.document.placeholder_token
+        upstream = Upstream(name, config, token, deployment.settings.limits.reply_bytes)
+        faces[name] = Face(profile, upstream, _body_limit(deployment, name))
+    return faces
 
 
 def connect_tenants(
-    deployment: Deployment, upstreams: dict[str, Upstream], versions: Versions
+    deployment: Deployment, faces: dict[str, Face], database: Database, versions: Versions
 ) -> dict[str, Tenant]:
     facts = new_memo(deployment.settings.cache.facts_ttl)
     tenants = {}
     for name, config in deployment.settings.tenants.items():
-        profile, upstream = deployment.profiles[config.upstream], upstreams[config.upstream]
-        directory: Directory = _NoDirectory()
-        keyring: Keyring = _NoDirectory()
-        if profile.document.directory:
-            adapter = ADAPTERS[profile.document.directory]
-            directory, keyring = adapter.connect(name, config, upstream, deployment.settings.limits)
-        scope = f"{name}/permissions"
+        kernel, connection = faces[config.upstream], Connection()
+        if directory := kernel.profile.document.directory:
+            ledger = Ledger(database, config.upstream, name)
+            site = Site(name, config, kernel.upstream, ledger, deployment.settings.limits)
+            connection = ADAPTERS[directory].connect(site)
         tenants[name] = Tenant(
             name=name,
             config=config,
-            profile=profile,
-            upstream=upstream,
-            body_limit=_body_limit(deployment, config.upstream),
-            separate_sessions=deployment.settings.upstreams[config.upstream].separate_sessions,
-            keyring=keyring,
-            fresh_facts=directory,
-            recent_facts=CachedDirectory(directory, scope, facts, versions),
-            permissions_scope=scope,
+            faces=[faces[each] for each in deployment.faces_of(config.upstream)],
+            separate_sessions=deployment.separates_sessions(config.upstream),
+            connection=connection,
+            facts=facts,
+            versions=versions,
         )
     return tenants
 

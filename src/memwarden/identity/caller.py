@@ -5,6 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from memwarden.policy.model import Key
 from memwarden.state.people import Token
 from memwarden.wire.http import Request
 
@@ -21,6 +22,12 @@ class Caller(Struct, frozen=True):
     # A front end adds such a credential to whatever a signed-in browser sends, for any site.
     ambient: bool = False
     token: Token | None = None  # if the credential is a user token
+    key: Key | None = None
+
+    @property
+    def is_kernel_user(self) -> bool:
+        """Then `id` is the kernel's own name for them, in the one tenant that `tenants` names."""
+        return self.key is not None and self.key.is_kernels
 
 
 class Rung(Protocol):

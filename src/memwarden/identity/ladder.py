@@ -1,11 +1,15 @@
 """The first rung that recognises a credential decides. A request never climbs to another."""
 
+from collections.abc import Sequence
+
 from memwarden.config.settings import Auth
 from memwarden.identity.anonymous import AnonymousRung
 from memwarden.identity.caller import Caller, Rung
+from memwarden.identity.kernel_key import Door, KernelKeyRung
 from memwarden.identity.people import People
 from memwarden.identity.proxy import ProxyRung
 from memwarden.identity.root import RootRung
+from memwarden.identity.shared_bearer import SharedBearerRung
 from memwarden.identity.tokens import jwt_rungs
 from memwarden.identity.user_tokens import UserTokenRung
 from memwarden.refusal import Reason, Refusal
@@ -13,7 +17,7 @@ from memwarden.wire.http import Request
 
 
 class Ladder:
-    def __init__(self, auth: Auth, people: People) -> None:
+    def __init__(self, auth: Auth, people: People, doors: Sequence[Door] = ()) -> None:
         self._origins = auth.origins
         self._rungs: list[Rung] = []
         if auth.root_token:
@@ -22,7 +26,13 @@ class Ladder:
             self._rungs.append(ProxyRung(auth.proxy, auth))
         self._rungs += jwt_rungs(auth.jwt)
         if auth.token_pepper:
-            self._rungs.append(UserTokenRung(auth.token_pepper, people))
+            key_headers = {door.clients.key_header for door in doors}
+            self._rungs.append(UserTokenRung(auth.token_pepper, people, key_headers))
+        if auth.kernel_key:
+            opened = [door for door in doors if auth.admits_kernel_keys(door.tenant)]
+            self._rungs.append(KernelKeyRung(auth.kernel_key.bearer, opened))
+        if auth.shared_bearer:
+            self._rungs.append(SharedBearerRung(auth.shared_bearer))
         if auth.allow_anonymous:
             self._rungs.append(AnonymousRung(auth))
 

@@ -8,7 +8,7 @@ from cachetools import LRUCache
 from memwarden.cache.versions import Versions
 from memwarden.state.changes import PEOPLE
 from memwarden.state.database import Database
-from memwarden.state.people import Person, Token, find_holder, find_person, find_token
+from memwarden.state.people import Person, Token, find_holding_person, find_person, find_token
 from memwarden.wire.fields import MISSING
 
 T = TypeVar("T")
@@ -31,8 +31,8 @@ class People:
         # Anyone can make up tokens, so the unknown ones must not crowd out the rest.
         return await self._recall(find_token, digest, keep_none=False)
 
-    async def is_held(self, tenant: str, kernel_user: str) -> bool:
-        return await self._recall(find_holder, tenant, kernel_user) is not None
+    async def holder(self, tenant: str, kernel_user: str) -> Person | None:
+        return await self._recall(find_holding_person, tenant, kernel_user)
 
     async def _recall(self, query: Callable[..., T], *arguments: str, keep_none: bool = True) -> T:
         if (version := self._versions.current([PEOPLE])) != self._version:

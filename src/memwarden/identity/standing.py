@@ -8,6 +8,7 @@ from memwarden.identity import kernel_ids
 from memwarden.identity.caller import Caller
 from memwarden.identity.people import People
 from memwarden.identity.root import ROOT
+from memwarden.identity.shared_bearer import SHARED_BEARER
 from memwarden.policy.model import Actor
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.people import Person
@@ -34,10 +35,9 @@ class Registrar:
         self._default = {default_tenant: ()} if default_tenant else {}
 
     async def standing(self, caller: Caller) -> Standing:
-        if caller.rung == ROOT:
+        if caller.rung in (ROOT, SHARED_BEARER):
             return Standing(caller, None, {})
-        token = caller.token
-        person = token.person if token else await self._people.person(caller.realm, caller.id)
+        token, person = caller.token, await self._person(caller)
         stored = person.memberships if person else {}
         # A credential that names tenants is confined to them, whatever else is stored.
         named: Mapping[str, Roles]
@@ -64,7 +64,9 @@ class Registrar:
         tenant = _choose(standing, chosen)
         membership = person.memberships.get(tenant) if person else None
         realm, subject = (person.realm, person.username) if person else (caller.realm, caller.id)
-        if membership and membership.kernel_user:
+        if caller.is_kernel_user:
+            user = caller.id
+        elif membership and membership.kernel_user:
             user = membership.kernel_user
         elif self._kernel_has_users[tenant]:
             user = kernel_ids.among_own_users(realm, subject)
@@ -72,12 +74,23 @@ class Registrar:
             user = kernel_ids.in_one_space(tenant, realm, subject)
 
         # An SSO id that happens to equal somebody's linked kernel id must not become them.
-        if membership is None and await self._people.is_held(tenant, user):
+        if membership is None and await self._people.holder(tenant, user):
             raise Refusal(Reason.ID_TAKEN)
-        if caller.token is None:
-            return Actor(tenant, user, standing.tenants[tenant])
-        token = caller.token
-        return Actor(tenant, user, standing.tenants[tenant], token.read_only, token.agent)
+        roles, token = standing.tenants[tenant], caller.token
+        if token is None:
+            return Actor(tenant, user, roles, key=caller.key)
+        return Actor(tenant, user, roles, token.read_only, token.agent, caller.key)
+
+    async def _person(self, caller: Caller) -> Person | None:
+        if caller.token:
+            return caller.token.person
+        person = await self._people.person(caller.realm, caller.id)
+        if not caller.is_kernel_user:
+            return person
+        # A stored user of the same name may be linked to another of the kernel's users.
+        (tenant,) = caller.tenants or {}
+        namesake = person if person and tenant not in person.memberships else None
+        return await self._people.holder(tenant, caller.id) or namesake
 
 
 def _choose(standing: Standing, chosen: str | None) -> str:

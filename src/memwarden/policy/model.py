@@ -9,26 +9,39 @@ from memwarden.refusal import Reason
 
 class Action(StrEnum):
     READ = "read"
+    CREATE = "create"
     WRITE = "write"
     DELETE = "delete"
     CLEAR = "clear"
     SHARE = "share"
+    ADMINISTER = "administer"
+    LIST_GRANTS = "list_grants"
     LIST_BINDINGS = "list_bindings"
     SET_BINDINGS = "set_bindings"
     BIND = "bind"
 
     @property
     def changes_nothing(self) -> bool:
-        return self in (Action.READ, Action.LIST_BINDINGS)
+        return self in (Action.READ, Action.LIST_GRANTS, Action.LIST_BINDINGS)
 
     @property
     def changes_permissions(self) -> bool:
-        return self in (Action.SHARE, Action.SET_BINDINGS)
+        return self in (Action.SHARE, Action.SET_BINDINGS, Action.ADMINISTER)
 
     @property
     def needs_fresh_facts(self) -> bool:
         """What destroys data or grants access is never decided on cached facts."""
-        return self.changes_permissions or self in (Action.DELETE, Action.CLEAR)
+        return self.changes_permissions or self in (Action.CREATE, Action.DELETE, Action.CLEAR)
+
+
+class Key(Struct, frozen=True):
+    """What a caller signed in with, where a kernel has per-user keys."""
+
+    value: str
+    is_kernels: bool  # otherwise a token of ours, which no kernel may see
+
+    def __repr__(self) -> str:
+        return "Key(***)"
 
 
 class Actor(Struct, frozen=True):
@@ -37,6 +50,7 @@ class Actor(Struct, frozen=True):
     roles: tuple[str, ...] = ()  # in the tenant; none gives access to content
     read_only: bool = False
     agent: str | None = None  # the one agent that their token is tied to
+    key: Key | None = None
 
 
 class Ref(Struct, frozen=True):
@@ -48,6 +62,14 @@ class Ref(Struct, frozen=True):
     agent: str | None = None
 
 
+class Shelf(Struct, frozen=True):
+    """The ids under which the kernel files a resource's content."""
+
+    team: str | None
+    agent: str | None
+    user: str
+
+
 class Resource(Struct, frozen=True):
     tenant: str
     kind: str
@@ -55,17 +77,32 @@ class Resource(Struct, frozen=True):
     owner: str
     visibility: str = "private"
     team: str | None = None
-    agent: str | None = None  # the agent that this is, or whose own memory it is
+    agent: str | None = None  # the agent that this is, or that it belongs to
     is_memory: bool = False  # only memories count towards the borrowing limit
     shared_until: float = float("inf")  # epoch seconds
+    task: str | None = None  # the one that its owner names, for the visibility `task`
+    shelf: Shelf | None = None  # where that differs from its team, agent and owner
+
+    @property
+    def stored(self) -> Shelf:
+        return self.shelf or Shelf(self.team, self.agent, self.owner)
+
+
+class Relation(StrEnum):
+    """How an actor can stand to a resource, the cheapest to find out first."""
+
+    MEMBER = "member"  # of its team
+    ADMIN = "admin"  # of its team
+    BORROWER = "borrower"  # it is bound to an active agent of theirs there; if tied, to that one
+    GRANTEE = "grantee"  # a grant to read it names them, their team role or an agent of theirs
+    PARTICIPANT = "participant"  # in a task that it is shared with
 
 
 class Facts(Struct, frozen=True):
-    """How the actor stands to one resource. A fact only ever adds access."""
+    """A relation only ever adds access."""
 
     now: float
-    member: bool = False  # of the resource's team
-    borrowed: bool = False  # bound to an active agent of the actor's there; if tied, to that one
+    relations: frozenset[Relation] = frozenset()
 
 
 class Decision(Struct, frozen=True):

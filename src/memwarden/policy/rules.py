@@ -4,15 +4,24 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from memwarden.policy.model import Action, Actor, Decision, Facts, Resource
+from memwarden.policy.model import Action, Actor, Decision, Facts, Relation, Resource
 from memwarden.refusal import Reason
 
 BORROW_LIMIT = 2
 LENDABLE = ("team", "agent")
 
 AS_OWNER = Decision(True, "OWNER")
-AS_TEAMMATE = Decision(True, "TEAM_SHARED")
+AS_MEMBER = Decision(True, "TEAM_MEMBER")
+AS_ADMIN = Decision(True, "TEAM_ADMIN")
 AS_BORROWER = Decision(True, "BORROWED")
+
+# For each visibility that shares, what a member of the team must also be, and on what ground.
+_READERS = {
+    "team": (Relation.MEMBER, Decision(True, "TEAM_SHARED")),
+    "agent": (Relation.BORROWER, AS_BORROWER),
+    "restricted": (Relation.GRANTEE, Decision(True, "GRANTED")),
+    "task": (Relation.PARTICIPANT, Decision(True, "TASK_SHARED")),
+}
 
 
 class Policy(Struct, frozen=True, forbid_unknown_fields=True):
@@ -21,32 +30,40 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     def decide(
         self, actor: Actor, action: Action, resource: Resource | None, facts: Facts
     ) -> Decision:
+        relations = facts.relations
         if resource is None or resource.tenant != actor.tenant:
             return Decision.refuse(Reason.NOT_FOUND)
         if actor.agent not in (None, resource.agent) and not (
-            action is Action.READ and facts.borrowed
+            action is Action.READ and Relation.BORROWER in relations
         ):
             return Decision.refuse(Reason.OTHER_AGENT)
         if resource.owner == actor.user:
             return AS_OWNER
 
-        open_to_actor = facts.member and facts.now < resource.shared_until
-        if action is Action.READ:
-            if open_to_actor and resource.visibility == "team":
-                return AS_TEAMMATE
-            if open_to_actor and facts.borrowed and self._loan_holds(resource):
-                return AS_BORROWER
-            return Decision.refuse(Reason.NOT_SHARED)
-        if action is Action.BIND:
-            if open_to_actor and resource.visibility in LENDABLE:
-                return AS_BORROWER
-            return Decision.refuse(Reason.NOT_LENDABLE)
+        is_member = Relation.MEMBER in relations
+        is_open = is_member and facts.now < resource.shared_until
+        match action:
+            case Action.READ:
+                needed, ground = self._readers(resource.visibility)
+                if is_open and needed in relations:
+                    return ground
+                return Decision.refuse(Reason.NOT_SHARED)
+            case Action.BIND:
+                if is_open and resource.visibility in LENDABLE:
+                    return AS_BORROWER
+                return Decision.refuse(Reason.NOT_LENDABLE)
+            case Action.CREATE:
+                return AS_MEMBER if is_member else Decision.refuse(Reason.NOT_MEMBER)
+            case Action.ADMINISTER:
+                if is_member and Relation.ADMIN in relations:
+                    return AS_ADMIN
+                return Decision.refuse(Reason.NOT_ADMIN)
         return Decision.refuse(Reason.NOT_OWNER)
 
-    def _loan_holds(self, resource: Resource) -> bool:
-        return resource.visibility in LENDABLE or (
-            self.borrow_survives_private and resource.visibility == "private"
-        )
+    def _readers(self, visibility: str) -> tuple[Relation | None, Decision]:
+        if visibility == "private" and self.borrow_survives_private:
+            return _READERS["agent"]
+        return _READERS.get(visibility) or (None, Decision.refuse(Reason.NOT_SHARED))
 
 
 def decide_token(actor: Actor, action: Action, *, names_resource: bool) -> Decision:

@@ -1,11 +1,12 @@
 """Rules that are well-formed and would still leak or break. Each is an error at load."""
 
 import re
+from collections.abc import Sequence
 
 from memwarden.config.document import Invalid
 from memwarden.policy.model import Action
 from memwarden.profiles.route import accepted, selectors, sources
-from memwarden.profiles.schema import Document, Filter, Rule, Selector
+from memwarden.profiles.schema import Document, Filter, Public, Rule, Selector
 from memwarden.profiles.terms import Pattern
 from memwarden.wire.fields import EACH, Field
 
@@ -16,10 +17,10 @@ _OWN_HEADERS = re.compile(
 )
 
 
-def check_rule(key: str, rule: Rule, profile: Document) -> Action:
+def check_rule(key: str, rule: Rule, patterns: Sequence[Pattern], profile: Document) -> Action:
     """Returns the rule's action, which by then is known to be set."""
-    if not rule.match:
-        raise Invalid(f"{key}.match", "is required")
+    if rule.case:
+        raise Invalid(f"{key}.case", "a case has no cases of its own")
     if rule.action is None:
         raise Invalid(f"{key}.action", "is required")
     _check_scope(key, rule, profile)
@@ -29,14 +30,16 @@ def check_rule(key: str, rule: Rule, profile: Document) -> Action:
     for field in (*accepted(rule), *rule.pin):
         if field.steps[0] == "header" and _OWN_HEADERS.fullmatch(field.steps[1]):
             raise Invalid(key, f"{field} is the gateway's own to send or withhold")
-    for pattern in rule.match:
-        if pattern.segments[0] in _OWN_PATHS:
-            raise Invalid(f"{key}.match", f"/{pattern.segments[0]} belongs to the gateway itself")
+    for pattern in patterns:
+        _require_not_ours(f"{key}.match", pattern)
         _check_variables(f"{key}.match", pattern, rule)
     for index, each in enumerate(rule.filter):
         _check_filter(f"{key}.filter[{index}]", each)
-    for name, fields in (("returns", rule.returns), ("unfiltered", rule.unfiltered)):
-        for field in fields:
+    for field in (*rule.has, *rule.when, *rule.yourself, *filter(None, [rule.sign_in])):
+        if field.many:
+            raise Invalid(key, f"{field} may not go through a list")
+    for name in ("returns", "optional", "unfiltered", "errors"):
+        for field in getattr(rule, name):
             _require_in_body(f"{key}.{name}", field)
             if field.many:
                 raise Invalid(f"{key}.{name}", f"{field} may not go through a list")
@@ -46,20 +49,52 @@ def check_rule(key: str, rule: Rule, profile: Document) -> Action:
         raise Invalid(f"{key}.session_owner", "is required where a route names sessions")
     if rule.cache and not rule.action.changes_nothing:
         raise Invalid(f"{key}.cache", f"a {rule.action} cannot be cached")
-    if rule.cache and any(each.check for each in rule.filter):
-        raise Invalid(f"{key}.cache", "a reply whose items are checked one by one cannot be cached")
+    if rule.cache and (rule.hook or rule.paging or any(each.check for each in rule.filter)):
+        raise Invalid(f"{key}.cache", "a reply with a check, paging or a hook cannot be cached")
+    if rule.paging and not (
+        rule.action.changes_nothing and [each.items.many for each in rule.filter] == [True]
+    ):
+        raise Invalid(f"{key}.paging", "needs a read with one filter, of a list")
+    if rule.changes_facts and rule.action.changes_nothing:
+        raise Invalid(f"{key}.changes_facts", f"a {rule.action} changes nothing")
+    if rule.sign_in and not profile.clients:
+        raise Invalid(f"{key}.sign_in", "needs the profile's clients table")
     return rule.action
 
 
+def check_public(key: str, public: Public) -> None:
+    for pattern in public.match:
+        _require_not_ours(f"{key}.match", pattern)
+        if pattern.method != "GET":
+            raise Invalid(f"{key}.match", "only a GET can be public")
+    for field in public.keep:
+        _require_in_body(f"{key}.keep", field)
+
+
+def _require_not_ours(key: str, pattern: Pattern) -> None:
+    if pattern.segments[0] in _OWN_PATHS:
+        raise Invalid(key, f"/{pattern.segments[0]} belongs to the gateway itself")
+
+
 def _check_scope(key: str, rule: Rule, profile: Document) -> None:
-    looks_up = selectors(rule) or rule.credential or any(each.check for each in rule.filter)
-    if looks_up and profile.directory is None:
-        raise Invalid(key, "resource, also, credential and check need the profile's directory")
+    checks = [each.check for each in rule.filter]
+    if (selectors(rule) or rule.credential or rule.hook or any(checks)) and not profile.directory:
+        raise Invalid(key, "resource, credential, hook and check need the profile's directory")
     if rule.resource:
+        is_batch = rule.resource.id and rule.resource.id.first.many
+        if is_batch and (rule.credential == "owner" or any(each.within for each in rule.also)):
+            raise Invalid(key, "within and the owner's credential need a single resource")
         return
-    if rule.also or any(source.name.startswith("resource.") for source in sources(rule)):
+    if rule.also or rule.credential == "owner" or any(s.needs_resource for s in sources(rule)):
         raise Invalid(f"{key}.resource", "is required, because the route refers to it")
-    if all(source.name != "actor.user" for source in rule.pin.values()):
+    acts_as_caller = (
+        rule.yourself
+        or rule.credential == "actor"
+        or any(source.name == "actor.user" for source in rule.pin.values())
+    )
+    # Checking a reply comes too late for a write.
+    is_read = rule.action is not None and rule.action.changes_nothing
+    if not (acts_as_caller or (is_read and (rule.anyone or (checks and all(checks))))):
         raise Invalid(
             key, "nothing confines this route to its caller; name a resource, or pin actor.user"
         )
@@ -70,8 +105,9 @@ def _check_selector(key: str, selector: Selector) -> None:
         raise Invalid(key, "needs an id, or a team and an agent")
     if any(places and places.first.many for places in (selector.team, selector.agent)):
         raise Invalid(key, "only id may go through a list")
-    if selector.trim and not (selector.id and selector.id.first.steps[-1] == EACH):
-        raise Invalid(f"{key}.trim", "applies to a list of ids, such as body.ids[]")
+    ids = selector.id.first if selector.id else None
+    if selector.trim and not (ids and EACH not in ids.steps[:-1]):
+        raise Invalid(f"{key}.trim", "applies to an id or a list of ids, such as body.ids[]")
 
 
 def _check_pins(key: str, rule: Rule) -> None:
@@ -80,9 +116,10 @@ def _check_pins(key: str, rule: Rule) -> None:
     for field, source in rule.pin.items():
         if field.steps[-1] == EACH or field.steps == ("body",):
             raise Invalid(key, f"{field} must end in a key")
-        if any(steps[: len(field.steps)] == field.steps for steps in judged):
+        replaces = any(steps[: len(field.steps)] == field.steps for steps in judged)
+        if replaces and not source.name.startswith("stored."):
             raise Invalid(key, f"{field} would replace an id after it was judged")
-        if batch and source.name.startswith("resource."):
+        if batch and source.needs_resource:
             raise Invalid(key, f"{source.name} has no single value in a batch")
 
 
@@ -103,8 +140,10 @@ def _check_filter(key: str, each: Filter) -> None:
         raise Invalid(f"{key}.items", "only the last step may be []")
     if not (each.match or each.check):
         raise Invalid(key, "needs match or check")
-    if each.check and not (each.id and is_list):
-        raise Invalid(f"{key}.check", "needs a list of items, and their id")
+    if each.check and not each.id:
+        raise Invalid(f"{key}.check", "needs the items' id")
+    if each.check and each.check.keep and not is_list:
+        raise Invalid(f"{key}.check.keep", "needs a list of items")
     if each.total:
         _require_in_body(f"{key}.total", each.total)
         if each.total.many or not is_list:

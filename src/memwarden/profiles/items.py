@@ -1,13 +1,13 @@
 """Sorts the items of a reply into those that the caller gets and those that are stripped."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from memwarden.policy.model import Ref, Resource
-from memwarden.profiles.schema import Filter, ItemCheck
-from memwarden.profiles.terms import Context, ItemKey
+from memwarden.policy.model import Resource
+from memwarden.profiles.schema import Filter
+from memwarden.profiles.terms import CLIENTS_NAMES, Context, ItemKey
 from memwarden.wire.fields import MISSING, dig
 from memwarden.wire.http import is_id
 
@@ -28,6 +28,12 @@ class Verdict(NamedTuple):
 class Tally(Struct):
     returned: list[Item] = []
     stripped: list[Item] = []
+    edited: bool = False  # an item that stays is no longer as the kernel wrote it
+
+
+class Kept(NamedTuple):
+    value: Any
+    entry: Item | None  # None for the stub of an item that was stripped
 
 
 class _Scope:
@@ -42,6 +48,12 @@ class _Scope:
         flat = {key.steps[0]: value for key, value in self._expected.items() if key.is_flat}
         usable = len(flat) == len(self._expected) and None not in flat.values()
         self._shortcut = flat.items() if usable else None
+        # Where the kernel knows the resource by other ids, the client gets its own back.
+        self.renames = {
+            key.steps[0]: CLIENTS_NAMES[source.name](context)
+            for key, source in (rule.match.items() if resource and resource.shelf else ())
+            if key.is_flat and source.name in CLIENTS_NAMES
+        }
 
     def holds(self, item: Any) -> bool:
         if type(item) is not dict:
@@ -60,13 +72,17 @@ def sift(
     rule: Filter,
     items: Sequence[Any],
     contexts: Sequence[Context],
-    verdicts: Mapping[Ref, Verdict],
+    verdicts: Sequence[Verdict],
     tally: Tally,
-) -> list[Any]:
-    """The items that stay. `contexts` has one entry for each resource that was allowed."""
+) -> list[Kept]:
+    """The items that stay; the others go in the tally.
+
+    `contexts` has one entry for each resource that was allowed, and `verdicts` one for each item
+    if the rule has a check.
+    """
     scopes = [_Scope(rule, context) for context in contexts]
-    kept = []
-    for item in items:
+    viewer, kept = contexts[0].actor.user, []
+    for index, item in enumerate(items):
         item_id = id_at(item, rule.id)
         for scope in scopes:
             if scope.holds(item) and (item_id or not rule.check):
@@ -74,11 +90,22 @@ def sift(
         else:
             tally.stripped.append(Item(item_id, _stated_owner(rule, item)))
             continue
+        entry = Item(item_id, scope.owner, scope.visibility)
         if rule.check:
-            kept.append(_checked(rule.check, item, item_id, verdicts, tally))
-        else:
-            tally.returned.append(Item(item_id, scope.owner, scope.visibility))
-            kept.append(item)
+            resource, readable = verdicts[index]
+            entry = (
+                Item(item_id, resource.owner, resource.visibility) if resource else Item(item_id)
+            )
+            if not readable:
+                tally.stripped.append(entry)
+                if keep := rule.check.keep:
+                    kept.append(Kept({key: item[key] for key in keep if key in item}, None))
+                continue
+        if scope.renames:
+            _overwrite(item, scope.renames, tally)
+        if rule.owner_only and entry.owner != viewer:
+            _overwrite(item, rule.owner_only, tally)
+        kept.append(Kept(item, entry))
     return kept
 
 
@@ -88,17 +115,13 @@ def id_at(item: Any, key: ItemKey | None) -> str | None:
     return text if is_id(text) else None
 
 
-def _checked(
-    check: ItemCheck, item: Any, item_id: str | None, verdicts: Mapping[Ref, Verdict], tally: Tally
-) -> Any:
-    resource, readable = verdicts[Ref(check.kind, item_id)]
-    entry = Item(item_id, resource.owner, resource.visibility) if resource else Item(item_id)
-    (tally.returned if readable else tally.stripped).append(entry)
-    return item if readable else {key: item[key] for key in check.keep if key in item}
+def _overwrite(item: dict[str, Any], values: dict[str, Any], tally: Tally) -> None:
+    item.update({key: value for key, value in values.items() if key in item})
+    tally.edited = True
 
 
 def _stated_owner(rule: Filter, item: Any) -> str | None:
     for key, source in rule.match.items():
-        if source.name in ("resource.owner", "actor.user"):
+        if source.name in ("resource.owner", "stored.user", "actor.user"):
             return id_at(item, key)
     return None

@@ -1,119 +1,114 @@
-"""Loads a profile, with the one that it extends and the fragments that its routes use."""
+"""Loads a profile, with the one that it extends and the files that it includes."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from memwarden.config.document import ConfigError, Invalid, convert, read_toml
 from memwarden.policy.digest import digest
-from memwarden.profiles.checks import check_rule
-from memwarden.profiles.route import Profile, Route, RouteTable
-from memwarden.profiles.schema import FORMAT, Document, Rule
+from memwarden.profiles.entries import Entry, Toml, endpoints_of, entries_in, inherit, merge
+from memwarden.profiles.route import Endpoint, Profile, RouteTable
+from memwarden.profiles.schema import FORMAT, Document, Part
 from memwarden.profiles.terms import read_term
 from memwarden.refusal import Reason
 
 SHIPPED = Path(__file__).with_name("shipped")
 
-Toml = dict[str, Any]
+_NOT_INHERITED = {"extends", "mount", "without", "include", "route", "closed", "public"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Written:
+    """A profile as its files have it. Fragments are not yet merged into its routes."""
+
+    settings: Toml
+    entries: list[Entry]
+
+
+def shipped_names() -> list[str]:
+    return sorted(file.stem for file in SHIPPED.glob("*.toml"))
 
 
 def locate(name: str, folder: Path) -> Path:
     """A bare word names a shipped profile; anything else is a path from `folder`."""
     if "/" in name or "." in name:
         return folder / name
-    shipped = sorted(file.stem for file in SHIPPED.glob("*.toml"))
-    if name not in shipped:
-        raise ValueError(f"no shipped profile is named {name!r}; known: {', '.join(shipped)}")
+    if name not in (known := shipped_names()):
+        raise ValueError(f"no shipped profile is named {name!r}; known: {', '.join(known)}")
     return SHIPPED / f"{name}.toml"
 
 
 def load_profile(file: Path) -> Profile:
-    return _load(file, ())[1]
+    written = _read(file, ())
+    with _blaming(file):
+        document = convert(written.settings, Document, hook=read_term)
+        _check_codes(document)
+    endpoints: list[Endpoint] = []
+    for entry in written.entries:
+        with _blaming(entry.file):
+            for endpoint in endpoints_of(entry, written.settings.get("common", {}), document):
+                _require_no_overlap(entry, endpoint, endpoints)
+                endpoints.append(endpoint)
+    table = RouteTable(endpoints)
+    if not table.open:
+        raise ConfigError(file, "route", "the profile opens no route")
+    rules = [(entry.table, [each.text for each in entry.patterns]) for entry in written.entries]
+    return Profile(file, document, table, digest(repr((written.settings, rules))))
 
 
-def _load(file: Path, extended_by: tuple[Path, ...]) -> tuple[Toml, Profile]:
-    """Also returns the keys that a profile extending this one starts from."""
+def _read(file: Path, extended_by: tuple[Path, ...]) -> _Written:
     own = read_toml(file)
-    try:
+    with _blaming(file):
         if own.get("format") != FORMAT:
             raise Invalid("format", f"must be {FORMAT}, the only one that this release reads")
-        written = convert(own, Document, hook=read_term)
-        base, parent = _load_parent(file, written, extended_by)
-        merged = _merge(base, own)
-        document = convert(merged, Document, hook=read_term)
-        _check_codes(document)
-        routes = list(_inherit(parent, document))
-        for index, table in enumerate(own.get("route", ())):
-            _add_routes(f"route[{index}]", table, merged.get("common", {}), document, routes)
-        if not routes:
-            raise Invalid("route", "the profile opens no route")
-    except Invalid as invalid:
-        raise ConfigError(file, invalid.key, invalid.cause) from None
-    version = digest(parent and parent.version, repr(own))
-    heritable = {key: merged[key] for key in merged.keys() - {"extends", "without", "route"}}
-    return heritable, Profile(file, document, RouteTable(routes), version)
+        document = convert(own, Document, hook=read_term)
+        parent = _read_parent(file, document, extended_by)
+        settings, entries = parent.settings, inherit(file, parent.entries, document)
+
+    parts = {file.parent / name: read_toml(file.parent / name) for name in document.include}
+    for source, toml in (parts | {file: own}).items():
+        with _blaming(source):
+            part = document if source == file else convert(toml, Part, hook=read_term)
+            if source != file and any(closed.under for closed in part.closed):
+                raise Invalid("closed", "under belongs in the file that has extends")
+            entries += entries_in(source, toml, part)
+        settings = merge(settings, {key: toml[key] for key in toml if key not in _NOT_INHERITED})
+    return _Written(settings, entries)
 
 
-def _load_parent(
-    file: Path, written: Document, extended_by: tuple[Path, ...]
-) -> tuple[Toml, Profile | None]:
-    if written.extends is None:
-        return {}, None
+def _read_parent(file: Path, document: Document, extended_by: tuple[Path, ...]) -> _Written:
+    if document.extends is None:
+        return _Written({}, [])
     if file.resolve() in extended_by:
         raise Invalid("extends", "the profile extends itself")
     try:
-        parent = locate(written.extends, file.parent)
+        parent = locate(document.extends, file.parent)
     except ValueError as error:
         raise Invalid("extends", str(error)) from None
-    return _load(parent, (*extended_by, file.resolve()))
+    return _read(parent, (*extended_by, file.resolve()))
 
 
-def _inherit(parent: Profile | None, document: Document) -> Iterator[Route]:
-    inherited = {route.pattern.text: route for route in parent.table.routes} if parent else {}
-    for pattern in document.without:
-        if pattern.text not in inherited:
-            raise Invalid("without", f"{pattern.text} is not a route of the extended profile")
-    # To close one path and leave its twin open would close nothing.
-    closed = [inherited[pattern.text].rule for pattern in document.without]
-    for route in inherited.values():
-        if route.rule not in closed:
-            yield Route(route.pattern, route.action, route.rule, document)
+@contextmanager
+def _blaming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as invalid:
+        raise ConfigError(file, invalid.key, invalid.cause) from None
 
 
-def _add_routes(key: str, table: Toml, common: Toml, profile: Document, into: list[Route]) -> None:
-    rule = convert(_expand(key, table, common), Rule, key, read_term)
-    action = check_rule(key, rule, profile)
-    for pattern in rule.match:
-        for other in into:
-            if pattern.overlaps(other.pattern):
-                hint = "; to replace an inherited route, name it in without" * bool(profile.extends)
-                raise Invalid(f"{key}.match", f"{pattern.text} overlaps {other.pattern.text}{hint}")
-        into.append(Route(pattern, action, rule, profile))
-
-
-def _expand(key: str, table: Toml, common: Toml, using: tuple[str, ...] = ()) -> Toml:
-    expanded: Toml = {}
-    for name in table.get("use", ()):
-        if name not in common:
-            raise Invalid(f"{key}.use", f"there is no [common.{name}]")
-        if name in using:
-            raise Invalid(f"common.{name}.use", "the fragment uses itself")
-        expanded = _merge(expanded, _expand(f"common.{name}", common[name], common, (*using, name)))
-    return _merge(expanded, table)
-
-
-def _merge(base: Toml, over: Toml) -> Toml:
-    """Tables merge key by key and arrays add up; otherwise the later value wins."""
-    merged = base | over
-    for key in base.keys() & over.keys():
-        if isinstance(base[key], dict) and isinstance(over[key], dict):
-            merged[key] = _merge(base[key], over[key])
-        elif isinstance(base[key], list) and isinstance(over[key], list):
-            merged[key] = base[key] + over[key]
-    return merged
+def _require_no_overlap(entry: Entry, endpoint: Endpoint, earlier: list[Endpoint]) -> None:
+    for other in earlier:
+        if endpoint.pattern.overlaps(other.pattern):
+            raise Invalid(
+                f"{entry.key}.match",
+                f"{endpoint.pattern.text} overlaps {other.pattern.text}; "
+                "to replace an inherited route, name it in without",
+            )
 
 
 def _check_codes(document: Document) -> None:
-    for kind, codes in document.codes.items():
-        if unknown := codes.keys() - Reason.__members__.keys():
-            raise Invalid(f"codes.{kind}.{min(unknown)}", "the gateway has no such reason")
+    for table, kinds in (("codes", document.codes), ("numbers", document.numbers)):
+        for kind, codes in kinds.items():
+            if unknown := codes.keys() - Reason.__members__.keys():
+                raise Invalid(f"{table}.{kind}.{min(unknown)}", "the gateway has no such reason")

@@ -1,19 +1,19 @@
 """A kernel's reply, understood and then cut down to what the caller may see."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from memwarden.policy.model import Ref
-from memwarden.profiles.items import Tally, Verdict, id_at, sift
+from memwarden.profiles.items import Tally, Verdict, sift
+from memwarden.profiles.paging import Window, echo_window
 from memwarden.profiles.route import Route
 from memwarden.profiles.schema import Envelope, Filter
 from memwarden.profiles.sessions import unmark_sessions
 from memwarden.profiles.terms import Context
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
-from memwarden.wire.fields import MISSING, Message, WrongShape, dig
+from memwarden.wire.fields import MISSING, Field, Message, WrongShape, dig
 from memwarden.wire.http import Reply
 from memwarden.wire.shape import Shape
 
@@ -24,6 +24,8 @@ class Parsed(Struct, frozen=True):
     raw: Reply
     message: Message
     succeeded: bool
+    code: int  # the envelope's, or else the status
+    edited: bool = False  # the message no longer says what the raw body does
 
 
 class Answer(Struct, frozen=True):
@@ -46,37 +48,53 @@ def parse_reply(route: Route, raw: Reply, max_depth: int) -> Parsed:
     succeeded = _succeeded(route.envelope, raw.status, message)
     if succeeded:
         _require_fields(route, message)
-    return Parsed(raw, message, succeeded)
+    code = route.envelope.code.get(message) if route.envelope.code else raw.status
+    return Parsed(raw, message, succeeded, code)
 
 
-def refs_to_check(route: Route, parsed: Parsed) -> set[Ref]:
-    """The resources that need a verdict before the reply can be filtered."""
-    return {
-        Ref(rule.check.kind, item_id)
-        for rule in route.rule.filter
-        if rule.check and parsed.succeeded
-        for item in dig(parsed.message, rule.place)
-        if (item_id := id_at(item, rule.id))
-    }
+def made_reply(route: Route, body: Any) -> Parsed:
+    """A successful reply that a hook wrote or changed. It is filtered as the kernel's would be."""
+    _require_fields(route, {"body": body})
+    return Parsed(Reply(200, (), b""), {"body": body}, True, route.envelope.success, edited=True)
+
+
+def keep_only(fields: Sequence[Field], body: bytes, max_depth: int) -> bytes:
+    try:
+        message = {"body": strict_json.decode(body, max_depth)}
+    except strict_json.JsonError as error:
+        raise _not_understood(f"its JSON fails: {error}") from None
+    _drop_unnamed(message, Shape.of(fields), keep_plain=False)
+    return strict_json.encode(message["body"])
+
+
+def items_of(rule: Filter, message: Message) -> list[Any]:
+    found = dig(message, rule.place)
+    return found if rule.items.many else [found]
 
 
 def filter_reply(
-    route: Route, parsed: Parsed, contexts: Sequence[Context], verdicts: Mapping[Ref, Verdict]
+    route: Route,
+    parsed: Parsed,
+    contexts: Sequence[Context],
+    verdicts: Sequence[Sequence[Verdict]],
+    window: Window | None,
+    tally: Tally,
 ) -> Answer:
-    raw, message, tally = parsed.raw, parsed.message, Tally()
-    suffix, unmarked = contexts[0].session_suffix, False
-    for rule in route.rule.filter if parsed.succeeded else ():
-        kept = _apply(rule, message, contexts, verdicts, tally)
+    """`verdicts` has a list for each filter. `tally` has the items that a hook has dealt with."""
+    raw, message, suffix = parsed.raw, parsed.message, contexts[0].session_suffix
+    tally.edited = parsed.edited
+    for rule, judged in zip(route.rule.filter, verdicts, strict=True) if parsed.succeeded else ():
+        kept = _apply(rule, message, contexts, judged, window, tally)
         if suffix and rule.session:
             unmark_sessions(kept, rule.session, suffix)
-            unmarked = True
+            tally.edited = True
 
     # Beside a list that has to be filtered, a value that nobody named might be made from it.
     has_list = any(rule.items.many for rule in route.rule.filter)
     shape = route.reply_shape if parsed.succeeded else route.error_shape
     dropped = _drop_unnamed(message, shape, keep_plain=parsed.succeeded and not has_list)
     body = raw.body
-    if dropped or unmarked or tally.stripped:
+    if dropped or tally.edited or tally.stripped:
         if "body" not in message:
             raise _not_understood("the profile names no part of it")
         body = strict_json.encode(message["body"])
@@ -112,21 +130,24 @@ def _apply(
     rule: Filter,
     message: Message,
     contexts: Sequence[Context],
-    verdicts: Mapping[Ref, Verdict],
+    verdicts: Sequence[Verdict],
+    window: Window | None,
     tally: Tally,
 ) -> list[Any]:
     """Strips the message in place, and returns the items that stay."""
-    found = dig(message, rule.place)
-    items = found if rule.items.many else [found]
+    items = items_of(rule, message)
     kept = sift(rule, items, contexts, verdicts, tally)
-    if len(kept) < len(items):
-        if not rule.items.many:
-            raise _not_understood(f"{rule.items} is not what was asked for")
-        if rule.total:
-            # The kernel counted other people's items on other pages too; only this page is known.
-            rule.total.set(message, len(kept))
-    items[:] = kept
-    return kept
+    if not (kept or rule.items.many):
+        raise _not_understood(f"{rule.items} is not what was asked for")
+    # Without paging only this page is known, and the kernel counted others' items on the rest.
+    if rule.total and (window or len(kept) < len(items)):
+        rule.total.set(message, len(kept))
+    if window:
+        kept, tally.edited = window.cut(kept), True
+        echo_window(window, rule, message)
+    tally.returned += [entry for _, entry in kept if entry]
+    items[:] = [value for value, _ in kept]
+    return items
 
 
 def _drop_unnamed(message: Message, shape: Shape, *, keep_plain: bool) -> bool:

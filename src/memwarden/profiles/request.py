@@ -7,19 +7,19 @@ from urllib.parse import quote, urlencode
 from msgspec import Struct
 
 from memwarden.policy.model import Action, Ref
-from memwarden.profiles.route import Route
-from memwarden.profiles.schema import Selector
+from memwarden.profiles.paging import Window, read_window
+from memwarden.profiles.route import Endpoint, Route
+from memwarden.profiles.schema import Also, Selector
 from memwarden.profiles.sessions import mark_sessions
 from memwarden.profiles.terms import Context, Places
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
-from memwarden.wire.fields import MISSING, Field, Message, WrongShape
+from memwarden.wire.fields import MISSING, Field, Message, WrongShape, is_given
 from memwarden.wire.http import (
     Outbound,
     Request,
     group,
     is_id,
-    is_plain_segment,
     query_pairs,
     trim,
     ungroup,
@@ -34,16 +34,18 @@ class Call(Struct, frozen=True):
     route: Route
     message: Message
     refs: list[Ref]
-    also: list[tuple[Action, list[Ref]]]
+    also: list[tuple[Also, list[Ref]]]
     thread: str | None
+    window: Window | None
 
 
 def parse_call(
-    route: Route, variables: dict[str, str], request: Request, body: bytes, max_depth: int
+    endpoint: Endpoint, variables: dict[str, str], request: Request, body: bytes, max_depth: int
 ) -> Call:
     """Every fault of form is found here, before the kernel is asked anything."""
+    message = _to_message(endpoint, variables, request, body, max_depth)
+    route = _choose_case(endpoint, message)
     rule = route.rule
-    message = _to_message(route, variables, request, body, max_depth)
     try:
         _refuse_variants(route, message)
         if route.action is Action.SHARE:
@@ -56,17 +58,24 @@ def parse_call(
         refs = _refs(rule.resource, message) if rule.resource else []
         if rule.resource and not refs:
             raise Refusal(Reason.BAD_FIELD, f"{rule.resource.places[0].first} needs an id")
-        also = [(each.action, _refs(each, message)) for each in rule.also]
-        for field in rule.pin:
+        also = [(each, _refs(each, message)) for each in rule.also]
+        for field in (*rule.pin, *rule.yourself):
             field.holders(message)  # raises now, if the pin would find no place later
+        window = read_window(rule.paging, message) if rule.paging else None
     except WrongShape as error:
         raise Refusal(Reason.BAD_FIELD, str(error)) from None
     thread = rule.thread.get(message) if rule.thread else None
-    return Call(route, message, list(dict.fromkeys(refs)), also, thread if is_id(thread) else None)
+    refs = list(dict.fromkeys(refs))
+    return Call(route, message, refs, also, thread if is_id(thread) else None, window)
 
 
-def rewrite(call: Call, context: Context) -> Outbound:
-    """Nothing of the client's goes upstream but the fields that the route names."""
+def names_another(call: Call, user: str) -> bool:
+    named = (field.get(call.message) for field in call.route.rule.yourself)
+    return any(is_given(value) and value != user for value in named)
+
+
+def rewrite(call: Call, context: Context) -> None:
+    """Leaves nothing of the client's in the message but the fields that the route names."""
     route, message = call.route, call.message
     for holder, key, shape in route.request_shape.unnamed(message):
         if not shape.whole:
@@ -76,16 +85,23 @@ def rewrite(call: Call, context: Context) -> Outbound:
             holder.pop(field.steps[-1], None)
     for field, source in route.rule.pin.items():
         field.set(message, source.require(context))
+    for field in route.rule.yourself:
+        field.set(message, context.actor.user)
     if context.session_suffix:
         for session in route.rule.sessions:
             mark_sessions(session, message, context.session_suffix)
 
+
+def to_outbound(route: Route, message: Message) -> Outbound:
     headers = [(name, str(value)) for name, value in message.get("header", {}).items()]
     body = None
-    if "body" in message:
+    if "body" in message and not route.in_query:
         body = strict_json.encode(message["body"])
         headers.append(("content-type", "application/json"))
-    return Outbound(route.pattern.method, _target(route, message), headers, body)
+    target = route.pattern.target(message.get("path", {}))
+    if query := message.get("body" if route.in_query else "query"):
+        target += f"?{urlencode(ungroup(query), quote_via=quote)}"
+    return Outbound(route.pattern.method, target, headers, body)
 
 
 def decode_body(body: bytes, max_depth: int) -> Any:
@@ -96,25 +112,46 @@ def decode_body(body: bytes, max_depth: int) -> Any:
 
 
 def _to_message(
-    route: Route, variables: dict[str, str], request: Request, body: bytes, max_depth: int
+    endpoint: Endpoint, variables: dict[str, str], request: Request, body: bytes, max_depth: int
 ) -> Message:
     message: Message = {
         "path": variables,
         "query": group(query_pairs(request.raw_query)) if request.raw_query else {},
         "header": {
-            name: value for name in route.headers if (value := request.header(name)) is not None
+            name: value
+            for route in endpoint.cases
+            for name in route.headers
+            if (value := request.header(name)) is not None
         },
     }
-    if body:
+    if endpoint.cases[0].in_query:
+        message["body"] = message.pop("query")
+    elif body:
         message["body"] = decode_body(body, max_depth)
     return message
 
 
+def _choose_case(endpoint: Endpoint, message: Message) -> Route:
+    """The first that fits. Each sends only its own fields, so the kernel cannot read another."""
+    for route in endpoint.cases:
+        rule = route.rule
+        if not (rule.has or rule.when) or (
+            all(is_given(field.get(message)) for field in rule.has)
+            and all(field.get(message) in values for field, values in rule.when.items())
+        ):
+            return route
+    needs = "; or ".join(route.condition for route in endpoint.cases)
+    raise Refusal(Reason.BAD_FIELD, f"this route needs {needs}")
+
+
 def _refuse_variants(route: Route, message: Message) -> None:
     """Some JSON libraries match keys without regard to case."""
-    for _, key, shape in route.request_shape.unnamed(message):
+    for holder, key, shape in route.request_shape.unnamed(message):
         if known := shape.folded.get(key.casefold()):
             raise Refusal(Reason.AMBIGUOUS_FIELD, f"a key differs from {known} by case alone")
+        if route.rule.strict and holder is message.get("body"):
+            known = ", ".join(sorted(shape.children))
+            raise Refusal(Reason.UNKNOWN_FIELD, f"a field is unknown; known here: {known}")
 
 
 def _require_a_known_change(route: Route, message: Message) -> None:
@@ -131,20 +168,21 @@ def _confine(field: Field, message: Message, *, rooted: bool) -> None:
     for value in field.values(message):
         if value is MISSING:
             continue
-        if type(value) is not str or _CLIMBS.search(value):
+        # Some servers trim a path before they resolve it.
+        if type(value) is not str or _CLIMBS.search(trim(value)):
             raise Refusal(Reason.BAD_FIELD, f"{field} must be a path with no .. and no backslash")
-        if value.startswith("/") and not rooted:
+        if trim(value).startswith("/") and not rooted:
             raise Refusal(Reason.BAD_FIELD, f"{field} must not start with a slash")
 
 
 def _refs(selector: Selector, message: Message) -> list[Ref]:
-    team = _one_id(selector.team, message) if selector.team else None
-    agent = _one_id(selector.agent, message) if selector.agent else None
+    team = _one_id(selector, selector.team, message) if selector.team else None
+    agent = _one_id(selector, selector.agent, message) if selector.agent else None
     if selector.id is None:
         return [Ref(selector.kind, None, team, agent)]
     field = selector.id.first
     if not field.many:
-        return [Ref(selector.kind, _one_id(selector.id, message), team, agent)]
+        return [Ref(selector.kind, _one_id(selector, selector.id, message), team, agent)]
 
     if selector.trim:
         for ids in field.holders(message):
@@ -156,29 +194,20 @@ def _refs(selector: Selector, message: Message) -> list[Ref]:
     return [Ref(selector.kind, _require_id(each, field), team, agent) for each in ids]
 
 
-def _one_id(places: Places, message: Message) -> str:
+def _one_id(selector: Selector, places: Places, message: Message) -> str:
     """Takes the id as the kernel would, and puts it where the kernel looks first."""
-    for field in places.fields:
-        value = field.get(message)
-        if value is not MISSING and value is not None:
-            places.first.set(message, _require_id(value, field))
-            return str(value)
-    raise Refusal(Reason.BAD_FIELD, f"{' or '.join(map(str, places.fields))} is required")
+    field, value = places.first_given(message) or (places.first, None)
+    if selector.default and value in (None, ""):
+        value = selector.default
+    if value is None:
+        raise Refusal(Reason.BAD_FIELD, f"{places} is required")
+    if selector.trim and places is selector.id and type(value) is str:
+        value = trim(value)
+    places.first.set(message, _require_id(value, field))
+    return str(value)
 
 
 def _require_id(value: Any, field: Field) -> str:
     if not is_id(value):
         raise Refusal(Reason.BAD_FIELD, f"{field} must be 1 to 512 printable characters")
     return str(value)
-
-
-def _target(route: Route, message: Message) -> str:
-    segments = list(route.pattern.quoted)
-    for index, name in route.pattern.variables.items():
-        value = str(message["path"][name])
-        if not is_plain_segment(value):
-            raise Refusal(Reason.BAD_PATH, f"path.{name} cannot be written as one segment")
-        segments[index] = quote(value, safe="")
-    path = "/" + "/".join(segments)
-    query = message.get("query")
-    return f"{path}?{urlencode(ungroup(query), quote_via=quote)}" if query else path

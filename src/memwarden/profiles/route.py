@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memwarden.policy.model import Action
-from memwarden.profiles.schema import Document, Rule, Selector
+from memwarden.profiles.schema import Closed, Document, Public, Rule, Selector
 from memwarden.profiles.terms import Pattern, Source
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import Field
@@ -13,11 +13,14 @@ from memwarden.wire.shape import Shape
 
 
 class Route:
-    """One method and path, with all that decides, rewrites and filters a call to it."""
+    """One case of one method and path, with all that decides, rewrites and filters a call."""
 
     def __init__(self, pattern: Pattern, action: Action, rule: Rule, profile: Document) -> None:
         self.pattern, self.action, self.rule = pattern, action, rule
         self.envelope = profile.envelope
+        self.in_query = rule.query_is_body and pattern.method == "GET"
+        self.changes_facts = action.changes_permissions or rule.changes_facts
+        self.name = f"{pattern.text} {self.condition}".rstrip()
 
         places = [places for selector in selectors(rule) for places in selector.places]
         given = [*accepted(rule), *rule.forbid]
@@ -31,20 +34,38 @@ class Route:
         lists = [each.items for each in rule.filter if each.items.many]
         totals = [each.total for each in rule.filter if each.total]
         always = [*filter(None, [self.envelope.code]), *self.envelope.fields]
-        self.error_shape = Shape.of(always)
-        self.reply_shape = Shape.of([*always, *rule.returns, *rule.unfiltered, *lists, *totals])
+        self.error_shape = Shape.of([*always, *rule.errors])
+        self.reply_shape = Shape.of(
+            [*always, *rule.returns, *rule.optional, *rule.unfiltered, *lists, *totals]
+        )
 
         # Everyone who may read a resource gets the same reply, unless the rule looks at who asks.
         self.same_for_all = (
             rule.resource is not None
             and rule.credential != "actor"
+            and not (rule.yourself or any(each.owner_only for each in rule.filter))
             and all(source.name != "actor.user" for source in sources(rule))
         )
+
+    @property
+    def condition(self) -> str:
+        """What a request needs for this case to apply; empty for one that always does."""
+        values = (f"{field} = {allowed[0]}" for field, allowed in self.rule.when.items())
+        return " and ".join([*map(str, self.rule.has), *values])
 
 
 def accepted(rule: Rule) -> list[Field]:
     """The client's own fields that reach the kernel, besides the ids that are judged."""
-    return [*rule.accept, *rule.effects, *rule.confine, *(each.field for each in rule.sessions)]
+    paging = (rule.paging.limit, rule.paging.offset) if rule.paging else ()
+    return [
+        *rule.accept,
+        *rule.when,
+        *rule.yourself,
+        *rule.effects,
+        *rule.confine,
+        *(each.field for each in rule.sessions),
+        *filter(None, [rule.sign_in, *paging]),
+    ]
 
 
 def selectors(rule: Rule) -> list[Selector]:
@@ -56,24 +77,42 @@ def sources(rule: Rule) -> list[Source]:
     return [*rule.pin.values(), *matched, *filter(None, [rule.session_owner])]
 
 
-class RouteTable:
-    """No two routes overlap, so the order in which they were written does not matter."""
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """A method and path that the profile has decided: open by its cases, public, or closed."""
 
-    def __init__(self, routes: Iterable[Route]) -> None:
-        self.routes = tuple(routes)
-        self._templated = [route for route in self.routes if route.pattern.variables]
+    pattern: Pattern
+    cases: tuple[Route, ...] = ()
+    public: Public | None = None
+    closed: Closed | None = None
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise Refusal(Reason.ROUTE_CLOSED, f"this route is closed: {self.closed.reason}")
+        if not self.cases:
+            raise Refusal(Reason.ROUTE_CLOSED)
+
+
+class RouteTable:
+    """No two endpoints overlap, so the order in which they were written does not matter."""
+
+    def __init__(self, endpoints: Iterable[Endpoint]) -> None:
+        self.endpoints = tuple(endpoints)
+        self.open = tuple(each for each in self.endpoints if each.cases)
+        self.routes = tuple(route for each in self.open for route in each.cases)
+        self._templated = [each for each in self.endpoints if each.pattern.variables]
         self._literal = {
-            (route.pattern.method, route.pattern.segments): route
-            for route in self.routes
-            if not route.pattern.variables
+            (each.pattern.method, each.pattern.segments): each
+            for each in self.endpoints
+            if not each.pattern.variables
         }
 
-    def find(self, method: str, segments: tuple[str, ...]) -> tuple[Route, dict[str, str]] | None:
-        if route := self._literal.get((method, segments)):
-            return route, {}
-        for route in self._templated:
-            if (variables := route.pattern.bind(method, segments)) is not None:
-                return route, variables
+    def find(self, method: str, path: tuple[str, ...]) -> tuple[Endpoint, dict[str, str]] | None:
+        if endpoint := self._literal.get((method, path)):
+            return endpoint, {}
+        for endpoint in self._templated:
+            if (variables := endpoint.pattern.bind(method, path)) is not None:
+                return endpoint, variables
         return None
 
 
@@ -88,12 +127,10 @@ class Profile:
     def has_sessions(self) -> bool:
         return any(route.rule.sessions for route in self.table.routes)
 
-    def match(self, method: str, segments: tuple[str, ...]) -> tuple[Route, dict[str, str]]:
-        found = self.table.find(method, segments)
-        if found is None:
-            raise Refusal(Reason.ROUTE_CLOSED)
-        return found
-
     def refusal(self, reason: Reason, kind: str) -> Refusal:
         """A refusal about one kind of resource, under the code that the kernel's clients know."""
-        return Refusal(reason, code=self.document.codes.get(kind, {}).get(reason.name, ""))
+        return Refusal(
+            reason,
+            code=self.document.codes.get(kind, {}).get(reason.name, ""),
+            number=self.document.numbers.get(kind, {}).get(reason.name),
+        )

@@ -14,7 +14,8 @@ from memwarden.wire.fields import Field
 FORMAT = 1
 
 Code = Annotated[str, Meta(pattern=r"^[A-Z][A-Z0-9_]*$(?!\n)")]
-Credential = Literal["lookup", "actor"]
+Prefix = Annotated[str, Meta(pattern=r"^(/[\w.-]+)+$(?!\n)")]
+Credential = Literal["lookup", "actor", "owner"]
 
 
 class Selector(Table, frozen=True):
@@ -24,6 +25,7 @@ class Selector(Table, frozen=True):
     id: Places | None = None
     team: Places | None = None
     agent: Places | None = None
+    default: Text | None = None
     trim: bool = False
     max_ids: Count = 100
 
@@ -36,6 +38,7 @@ class Also(Selector, frozen=True, kw_only=True):
     """Further resources that a request refers to, and the right that it needs over each."""
 
     action: Action
+    within: bool = False
 
 
 class Session(Table, frozen=True):
@@ -46,11 +49,22 @@ class Session(Table, frozen=True):
     trim: bool = False
 
 
+class Paging(Table, frozen=True, kw_only=True):
+    """How a list is cut into pages, which the gateway must redo once it has stripped items."""
+
+    limit: Field
+    offset: Field | None = None
+    default: Count
+    max: Count
+
+
 class ItemCheck(Table, frozen=True):
-    """Each item's id names a resource. Of one that the caller may not read, only `keep` stays."""
+    """Each item stands for a resource, which the caller must be able to read."""
 
     kind: Text
-    keep: tuple[str, ...]
+    record: bool = False
+    keep: tuple[str, ...] = ()
+    absent: int | None = None
 
 
 class Filter(Table, frozen=True):
@@ -58,6 +72,7 @@ class Filter(Table, frozen=True):
     match: dict[ItemKey, Source] = field(default_factory=dict)
     ownerless: bool = False
     check: ItemCheck | None = None
+    owner_only: dict[str, str] = field(default_factory=dict)
     id: ItemKey | None = None
     session: Text | None = None
     total: Field | None = None
@@ -69,14 +84,22 @@ class Filter(Table, frozen=True):
 
 
 class Rule(Table, frozen=True):
-    """A `[[route]]` or `[common.NAME]` table."""
+    """A `[[route]]`, `[[route.case]]` or `[common.NAME]` table."""
 
     match: tuple[Pattern, ...] = ()
     use: tuple[str, ...] = ()
+    case: tuple["Rule", ...] = ()
+    has: tuple[Field, ...] = ()
+    when: dict[Field, Annotated[tuple[str, ...], Meta(min_length=1)]] = field(default_factory=dict)
     action: Action | None = None
     resource: Selector | None = None
     also: tuple[Also, ...] = ()
+    yourself: tuple[Field, ...] = ()
+    anyone: bool = False
+    sign_in: Field | None = None
+    query_is_body: bool = False
     accept: tuple[Field, ...] = ()
+    strict: bool = False
     effects: tuple[Field, ...] = ()
     forbid: tuple[Field, ...] = ()
     confine: dict[Field, Literal["relative", "rooted"]] = field(default_factory=dict)
@@ -84,11 +107,41 @@ class Rule(Table, frozen=True):
     session_owner: Source | None = None
     pin: dict[Field, Source] = field(default_factory=dict)
     credential: Credential | None = None
+    changes_facts: bool = False
+    hook: Text | None = None
     thread: Field | None = None
     returns: tuple[Field, ...] = ()
+    optional: tuple[Field, ...] = ()
     unfiltered: tuple[Field, ...] = ()
+    errors: tuple[Field, ...] = ()
     filter: tuple[Filter, ...] = ()
+    paging: Paging | None = None
     cache: bool = False
+
+
+class Closed(Table, frozen=True):
+    """Routes that the kernel has and the gateway does not open."""
+
+    reason: Text
+    match: tuple[Pattern, ...] = ()
+    under: tuple[Prefix, ...] = ()
+    always: bool = False
+
+
+class Public(Table, frozen=True):
+    """Pages that hold nobody's data, and that a browser needs before it can sign in."""
+
+    match: tuple[Pattern, ...]
+    keep: tuple[Field, ...] = ()
+
+
+class Clients(Table, frozen=True):
+    """How the kernel's own clients say who they are."""
+
+    key_header: HeaderName
+    service_header: HeaderName
+    user: Places
+    headers: tuple[HeaderName, ...] = ()
 
 
 class Envelope(Table, frozen=True):
@@ -103,17 +156,30 @@ class Envelope(Table, frozen=True):
     )
 
 
-class Document(Table, frozen=True):
-    """A profile's file, once merged with the one that it extends."""
+class Part(Table, frozen=True, kw_only=True):
+    """What an included file may hold."""
+
+    codes: dict[str, dict[Code, Code]] = field(default_factory=dict)
+    numbers: dict[str, dict[Code, int]] = field(default_factory=dict)
+    common: dict[str, Rule] = field(default_factory=dict)
+    route: tuple[Rule, ...] = ()
+    closed: tuple[Closed, ...] = ()
+    public: tuple[Public, ...] = ()
+
+
+class Document(Part, frozen=True):
+    """A profile's file, once merged with those that it extends and includes."""
 
     format: int
     extends: Text | None = None
+    mount: dict[Prefix, Prefix] = field(default_factory=dict)
     without: tuple[Pattern, ...] = ()
+    include: tuple[Text, ...] = ()
     directory: Text | None = None
+    front: bool = False
     health: Annotated[str, Meta(pattern=r"^/[!-~]*$(?!\n)")] | None = None
     body_bytes: Count | None = None
     placeholder_token: Annotated[str, Meta(pattern=r"^[!-~]+$(?!\n)")] | None = None
+    separate_sessions: bool = False
+    clients: Clients | None = None
     envelope: Envelope = field(default_factory=Envelope)
-    codes: dict[str, dict[Code, Code]] = field(default_factory=dict)
-    common: dict[str, Rule] = field(default_factory=dict)
-    route: tuple[Rule, ...] = ()

@@ -1,6 +1,7 @@
 """The small values that a profile is written with."""
 
 import re
+from collections.abc import Mapping
 from operator import attrgetter
 from typing import Any
 from urllib.parse import quote
@@ -8,9 +9,9 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from memwarden.config.settings import Tenant
-from memwarden.policy.model import Actor, Resource
+from memwarden.policy.model import Actor, Resource, Shelf
 from memwarden.refusal import Reason, Refusal
-from memwarden.wire.fields import Field
+from memwarden.wire.fields import Field, Message, is_given
 from memwarden.wire.http import is_plain_segment
 
 SOURCES = (
@@ -21,7 +22,15 @@ SOURCES = (
     "resource.owner",
     "resource.team",
     "resource.agent",
+    "stored.team",
+    "stored.agent",
+    "stored.user",
 )
+CLIENTS_NAMES = {
+    "stored.team": attrgetter("resource.team"),
+    "stored.agent": attrgetter("resource.agent"),
+    "stored.user": attrgetter("resource.owner"),
+}
 
 
 class Context(Struct, frozen=True):
@@ -31,6 +40,10 @@ class Context(Struct, frozen=True):
     tenant: Tenant
     resource: Resource | None
     session_suffix: str = ""  # empty unless the upstream keeps sessions apart
+
+    @property
+    def stored(self) -> Shelf | None:
+        return self.resource.stored if self.resource else None
 
 
 class Source:
@@ -46,6 +59,10 @@ class Source:
                 raise ValueError('a key with dots needs quotes, as in pin."body.user"')
             case _:
                 raise ValueError(f"expected {{ value = ... }} or one of {', '.join(SOURCES)}")
+
+    @property
+    def needs_resource(self) -> bool:
+        return self.name.startswith(("resource.", "stored."))
 
     def require(self, context: Context) -> Any:
         if (value := self.resolve(context)) is None:
@@ -64,6 +81,15 @@ class Places:
         self.first = self.fields[0]
         if len(texts) > 1 and any(field.many for field in self.fields):
             raise ValueError("a field with [] can have no alternatives")
+
+    def __str__(self) -> str:
+        return " or ".join(map(str, self.fields))
+
+    def first_given(self, message: Message) -> tuple[Field, Any] | None:
+        for field in self.fields:
+            if is_given(value := field.get(message)):
+                return field, value
+        return None
 
 
 class ItemKey:
@@ -97,6 +123,24 @@ class Pattern:
                 raise ValueError(f"{text!r} has a segment that no request may have")
         if len(set(self.variables.values())) < len(self.variables):
             raise ValueError(f"{text!r} names one variable twice")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pattern) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def is_under(self, prefix: str) -> bool:
+        return f"{self.text}/".startswith(f"{self.method} {prefix}/")
+
+    def target(self, variables: Mapping[str, object]) -> str:
+        segments = list(self.quoted)
+        for index, name in self.variables.items():
+            value = str(variables[name])
+            if not is_plain_segment(value):
+                raise Refusal(Reason.BAD_PATH, f"path.{name} cannot be written as one segment")
+            segments[index] = quote(value, safe="")
+        return "/" + "/".join(segments)
 
     def bind(self, method: str, segments: tuple[str, ...]) -> dict[str, str] | None:
         """The values of the variables, if the request matches."""

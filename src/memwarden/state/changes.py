@@ -11,11 +11,23 @@ from memwarden.state.schema import changes
 PEOPLE = "people"  # the scope of all users, tokens, links and memberships
 
 
+def permissions_of(tenant: str) -> str:
+    """The scope of all that says who may do what in a tenant."""
+    return f"{tenant}/permissions"
+
+
 @contextmanager
 def changing_people(database: Database) -> Iterator[Connection]:
     with database.writing() as (connection, tick):
         yield connection
         _record(connection, PEOPLE, tick, 0)
+
+
+@contextmanager
+def changing_permissions(database: Database, tenant: str) -> Iterator[Connection]:
+    with database.writing() as (connection, tick):
+        yield connection
+        _record(connection, permissions_of(tenant), tick, 0)
 
 
 def publish(database: Database, scopes: Iterable[str], unsettled_until: float) -> None:

@@ -71,6 +71,12 @@ def find_holder(connection: Connection, tenant: str, kernel_user: str) -> str | 
     return connection.scalars(_HOLDER, {"tenant": tenant, "kernel_user": kernel_user}).first()
 
 
+def find_holding_person(connection: Connection, tenant: str, kernel_user: str) -> Person | None:
+    username = find_holder(connection, tenant, kernel_user)
+    rows = connection.execute(_PEOPLE.where(users.c.username == username)).all()
+    return _person(rows) if rows else None
+
+
 def _person(rows: Sequence[Any]) -> Person:
     """From one row for each of their memberships."""
     joined = {

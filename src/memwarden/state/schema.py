@@ -12,7 +12,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 # Times are seconds since the epoch.
 metadata = MetaData()
@@ -82,4 +82,17 @@ tokens = Table(
     Column("agent", Text),
     Column("tenant", Text),
     UniqueConstraint("username", "label", name="one_token_per_label"),
+)
+
+# One row for an id across all tenants, because some kernels have one space of ids for them all.
+claims = Table(
+    "claims",
+    metadata,
+    Column("kernel", Text, primary_key=True),  # the upstream's name
+    Column("kind", Text, primary_key=True),
+    Column("id", Text, primary_key=True),  # a JSON array of its parts
+    Column("tenant", Text, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("filed_under", Text),
+    Column("created_at", Double, nullable=False),
 )

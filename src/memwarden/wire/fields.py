@@ -19,6 +19,10 @@ class WrongShape(ValueError):
     """The tree holds something other than the object or list that a path goes through."""
 
 
+def is_given(value: Any) -> bool:
+    return value is not MISSING and value is not None
+
+
 def dig(tree: Any, steps: tuple[str, ...]) -> Any:
     for step in steps:
         if type(tree) is not dict or step not in tree:

@@ -1,15 +1,13 @@
-"""The gateway's own calls to the kernel, made with one of the tenant's keys."""
+"""The gateway's own calls to the kernel."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Container
 from typing import Any, TypeVar
 
 import msgspec
 
-from memwarden.config.settings import Limits
-from memwarden.config.values import Secret
+from memwarden.directory.interface import Site
 from memwarden.refusal import Reason, Refusal
-from memwarden.upstream import Upstream
 from memwarden.wire import strict_json
 from memwarden.wire.http import Outbound
 
@@ -44,21 +42,23 @@ class KernelSaidNo(Refusal):
     """An error in the kernel's envelope. Of its message only the leading name is kept."""
 
     def __init__(self, path: str, key_name: str, envelope: Envelope) -> None:
-        self.name, detail = envelope.error_name, envelope.describe_error(path)
+        self.name, self.kernel_code = envelope.error_name, envelope.code
+        detail = envelope.describe_error(path)
         if envelope.code in (401, 403):
             detail += f"; check the tenant's {key_name} and service_id, and the upstream's token"
         super().__init__(Reason.LOOKUP_FAILED, detail)
 
 
 class Api:
-    def __init__(
-        self, upstream: Upstream, service_id: str, key_name: str, key: Secret, limits: Limits
-    ) -> None:
-        self._upstream, self._key_name, self._json_depth = upstream, key_name, limits.json_depth
+    """`key_name` is the setting to blame if the kernel rejects `key`."""
+
+    def __init__(self, site: Site, key_name: str, key: str | None) -> None:
+        self._upstream, self._json_depth = site.upstream, site.limits.json_depth
+        self._key_name = key_name
         self._headers = [
             ("content-type", "application/json"),
-            ("x-tdai-service-id", service_id),
-            (USER_KEY_HEADER, key.value),
+            ("x-tdai-service-id", site.config.service_id or ""),
+            *([(USER_KEY_HEADER, key)] if key else []),
         ]
 
     async def call(self, path: str, shape: type[T], **fields: object) -> T:
@@ -73,7 +73,18 @@ class Api:
         if envelope is None or reply.status != 200:
             detail = f"{path} gave HTTP {reply.status} and no envelope; check the upstream's url"
             raise Refusal(Reason.LOOKUP_FAILED, detail)
-        return _convert(path, envelope.data, shape)
+        return convert(path, envelope.data, shape)
+
+    async def find(
+        self, path: str, shape: type[T], absent: Container[int] = (404,), **fields: object
+    ) -> T | None:
+        """For the routes whose errors have a code and no name."""
+        try:
+            return await self.call(path, shape, **fields)
+        except KernelSaidNo as error:
+            if error.kernel_code in absent:
+                return None
+            raise
 
     async def get(self, entity: str, shape: type[T], entity_id: str) -> T | None:
         """None only if the kernel says, by name, that there is no such thing."""
@@ -94,18 +105,21 @@ class Api:
         for _ in range(_MAX_PAGES):
             page = await self.call(path, _Page, **fields, limit=PAGE_SIZE, offset=offset)
             for item in page.items:
-                yield _convert(path, item, shape)
+                yield convert(path, item, shape)
             offset += len(page.items)
             if not page.items or offset >= page.total:
                 return
         raise Refusal(Reason.LOOKUP_FAILED, f"{path} has over {_MAX_PAGES} pages")
+
+    async def all(self, path: str, shape: type[T], **fields: object) -> list[T]:
+        return [item async for item in self.walk(path, shape, **fields)]
 
 
 def nonsense(path: str) -> Refusal:
     return Refusal(Reason.LOOKUP_FAILED, f"the kernel's reply to {path} could not be understood")
 
 
-def _convert(path: str, value: Any, shape: type[T]) -> T:
+def convert(path: str, value: Any, shape: type[T]) -> T:
     try:
         return msgspec.convert(value, shape)
     except (msgspec.ValidationError, UnicodeError):

@@ -2,23 +2,26 @@
 
 import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from time import monotonic
+from weakref import WeakValueDictionary
 
 from msgspec import Struct
 
-from memwarden.config.values import Secret
-from memwarden.directory.tencentdb.api import USER_KEY_HEADER, Api, KernelSaidNo, nonsense
-from memwarden.profiles.schema import Credential
+from memwarden.directory.tencentdb.api import Api, KernelSaidNo, nonsense
+from memwarden.policy.model import Actor
 from memwarden.refusal import Reason, Refusal
-from memwarden.wire.http import Headers, is_id
+from memwarden.wire.http import is_id
 
 log = logging.getLogger(__name__)
 
 _KEY_NAME = "memwarden"
 _LIFETIME = timedelta(minutes=5)
+_LINGER = 60
+_LIST = "/v3/meta/user-key/list"
 
 
 class _Minted(Struct):
@@ -29,34 +32,85 @@ class _Minted(Struct):
 
 class _Listed(Struct):
     key_id: str
+    status: str
+    key_prefix: str = ""
     name: str | None = None
     expires_at: str | None = None
 
 
-class KernelKeyring:
-    """A user may hold 20 keys, expired ones included, so ours are few and are always revoked."""
+@dataclass(slots=True, eq=False)
+class _Lease:
+    key: _Minted
+    shared_until: float
+    holders: int = 0
 
-    def __init__(self, lookup_key: Secret, admin: Api | None) -> None:
-        self._lookup_key, self._admin = lookup_key, admin
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+class Keyring:
+    """A user may hold 20 keys, expired ones included, so ours are few and are always revoked.
+
+    Calls that overlap share a key. One minted for a read lingers, as more reads will follow.
+    """
+
+    def __init__(self, admin: Api | None) -> None:
+        self.can_mint = admin is not None
+        self._admin = admin
+        self._leases: dict[str, _Lease] = {}
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._lingering: set[asyncio.Task[None]] = set()
+        self._closing = asyncio.Event()
+
+    def of_actor(self, actor: Actor, *, for_read: bool) -> AbstractAsyncContextManager[str]:
+        if actor.key and actor.key.is_kernels:
+            return nullcontext(actor.key.value)
+        return self.minted(actor.user, for_read=for_read)
 
     @asynccontextmanager
-    async def headers_for(self, credential: Credential, user: str) -> AsyncIterator[Headers]:
-        if credential == "lookup":
-            yield [(USER_KEY_HEADER, self._lookup_key.value)]
-            return
-        if self._admin is None:
+    async def minted(self, user: str, *, for_read: bool) -> AsyncIterator[str]:
+        admin = self._admin
+        if admin is None:
             raise Refusal(
                 Reason.ADMIN_KEY_REQUIRED,
                 "the kernel wants the caller's own key for this; "
                 "set the tenant's admin_key so that the gateway can mint one",
             )
-        async with self._turns[user]:
-            key = await _mint(self._admin, user)
-            try:
-                yield [(USER_KEY_HEADER, key.key_value)]
-            finally:
-                await _revoke(self._admin, key.key_id)
+        async with self._turns.setdefault(user, asyncio.Lock()):
+            lease = self._leases.get(user)
+            if lease is None or lease.shared_until < monotonic():
+                lease = _Lease(await _mint(admin, user), monotonic() + _LINGER)
+                self._leases[user] = lease
+                if for_read:
+                    lease.holders += 1
+                    self._lingering.add(task := asyncio.create_task(self._linger(admin, lease)))
+                    task.add_done_callback(self._lingering.discard)
+            lease.holders += 1
+        try:
+            yield lease.key.key_value
+        finally:
+            await self._release(admin, lease)
+
+    async def close(self) -> None:
+        self._closing.set()
+        await asyncio.gather(*self._lingering)
+
+    async def _linger(self, admin: Api, lease: _Lease) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._closing.wait(), _LINGER)
+        await self._release(admin, lease)
+
+    async def _release(self, admin: Api, lease: _Lease) -> None:
+        lease.holders -= 1
+        if not lease.holders:
+            if self._leases.get(lease.key.user_id) is lease:
+                del self._leases[lease.key.user_id]
+            await _revoke(admin, lease.key.key_id)
+
+
+async def is_minted(holder: Api, key: str) -> bool:
+    """Whether a gateway made this key. The kernel lists a key by its last four characters."""
+    return any(
+        each.name == _KEY_NAME and each.status == "active" and each.key_prefix.endswith(key[-4:])
+        for each in await holder.all(_LIST, _Listed)
+    )
 
 
 async def _mint(admin: Api, user: str) -> _Minted:
@@ -64,9 +118,8 @@ async def _mint(admin: Api, user: str) -> _Minted:
         return minted
     # Keys that a crash or an outage left behind are in the way.
     now = _timestamp(datetime.now(UTC))
-    held = [key async for key in admin.walk("/v3/meta/user-key/list", _Listed, user_id=user)]
-    for key in held:
-        if key.name == _KEY_NAME and key.expires_at and key.expires_at < now:
+    for key in await admin.all(_LIST, _Listed, user_id=user):
+        if (key.name, key.status) == (_KEY_NAME, "active") and (key.expires_at or now) < now:
             await _revoke(admin, key.key_id)
     if minted := await _create(admin, user):
         return minted
@@ -81,6 +134,8 @@ async def _create(admin: Api, user: str) -> _Minted | None:
     except KernelSaidNo as error:
         if error.name == "key_limit_exceeded":
             return None
+        if error.name == "user_not_found":
+            raise Refusal(Reason.UNKNOWN_TO_KERNEL) from None
         raise
     if key.user_id != user or not is_id(key.key_value):
         raise nonsense(path)

@@ -1,0 +1,26 @@
+"""One tenant's view of the owners that the gateway records itself."""
+
+from collections.abc import Iterable
+
+from memwarden.state.claims import Claim, find_claim, take_claims
+from memwarden.state.database import Database
+
+
+class Ledger:
+    def __init__(self, database: Database, kernel: str, tenant: str) -> None:
+        self._database, self._kernel, self._tenant = database, kernel, tenant
+
+    async def claim_on(self, kind: str, id: tuple[str, ...]) -> Claim | None:
+        """Another tenant's claim does not exist."""
+        claim = await self._database.read(lambda db: find_claim(db, self._kernel, kind, id))
+        return claim if claim and claim.tenant == self._tenant else None
+
+    async def reserve(self, kind: str, ids: Iterable[tuple[str, ...]], owner: str) -> bool:
+        """Whether all are the owner's now. Of two who race for one id, exactly one gets it."""
+        wanted = [Claim(kind, id, self._tenant, owner) for id in ids]
+
+        def take() -> list[Claim]:
+            with self._database.writing() as (connection, _):
+                return take_claims(connection, self._kernel, wanted)
+
+        return await self._database.in_background(take) == wanted

@@ -1,0 +1,25 @@
+"""The rules that a profile's tables cannot say. A route names one as its `hook`."""
+
+from memwarden.directory.interface import Hook
+from memwarden.directory.tencentdb.hooks import access, guards, logs, panel, skills
+
+HOOKS: dict[str, Hook] = {
+    hook.__name__: hook
+    for hook in (
+        access.check_access,
+        access.list_accessible,
+        access.verify_key,
+        guards.register_asset,
+        guards.register_knowledge,
+        guards.retire_ids,
+        guards.delete_teams,
+        logs.list_logs,
+        skills.get_skill_by_name,
+        skills.render_listing,
+        panel.sign_in,
+        panel.allocate,
+        panel.unbind,
+        panel.set_borrowed,
+        panel.count_own_agents,
+    )
+}

@@ -1,0 +1,91 @@
+"""Questions about access. The gateway answers them, since its rules are the ones that hold."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from memwarden.directory.interface import Turn
+from memwarden.directory.tencentdb.hooks.envelope import answer, asked
+from memwarden.directory.tencentdb.resources import KernelDirectory
+from memwarden.policy.model import Action, Ref, Relation
+from memwarden.profiles.reply import Parsed
+
+Permission = Literal["read", "use", "assign", "write", "delete", "share"]
+Visibility = Literal["private", "team", "restricted", "agent", "task"]
+
+_ACTIONS = {
+    "read": Action.READ,
+    "use": Action.READ,
+    "assign": Action.BIND,
+    "write": Action.WRITE,
+    "delete": Action.DELETE,
+    "share": Action.SHARE,
+}
+_RETIRED = ("archived", "deprecated", "failed")
+
+
+class _Check(Struct):
+    asset_id: str
+    action: Permission
+
+
+class _Listing(Struct):
+    action: Permission = "read"
+    team_id: str = ""
+    asset_type: Literal["skill", "llm_wiki", "code_graph", "chat_memory"] | None = None
+    visibility: Visibility | list[Visibility] = []
+
+
+class _Verification(Struct):
+    user_key: str
+
+
+async def check_access(kernel: KernelDirectory, turn: Turn) -> Parsed:
+    """A refusal gets the reason that the kernel would give for it."""
+    check = asked(turn, _Check)
+    action = _ACTIONS[check.action]
+    asset = await kernel.find(Ref("asset", check.asset_id)) if check.asset_id else None
+    decision = await turn.decide(action, asset)
+    if decision.allowed:
+        reason = decision.reason.lower()
+    elif asset is None:
+        reason = "asset_not_available"
+    elif not await kernel.holds(Relation.MEMBER, asset):
+        reason = "not_team_member"
+    elif action is Action.READ or not (await turn.decide(Action.READ, asset)).allowed:
+        reason = "visibility_restricted"
+    else:
+        reason = "no_permission"
+    return answer(turn, allowed=decision.allowed, reason=reason)
+
+
+async def list_accessible(kernel: KernelDirectory, turn: Turn) -> Parsed:
+    """The kernel's own list lacks what is granted, so it is made from the teams' assets."""
+    wanted = asked(turn, _Listing)
+    visibilities = [wanted.visibility] if isinstance(wanted.visibility, str) else wanted.visibility
+    narrowed = {"asset_type": wanted.asset_type} if wanted.asset_type else {}
+    items = []
+    for team in await kernel.relations.teams():
+        if wanted.team_id not in ("", team):
+            continue
+        listed = kernel.lookups.api.walk(
+            "/v3/meta/asset/list", dict[str, Any], team_id=team, **narrowed
+        )
+        async for item in listed:
+            asset = await kernel.describe("asset", item)
+            if (
+                item["status"] not in _RETIRED
+                and (not visibilities or item["visibility"] in visibilities)
+                and (await turn.decide(_ACTIONS[wanted.action], asset)).allowed
+            ):
+                items.append(item)
+    items.sort(key=lambda item: str(item.get("created_at")), reverse=True)
+    return answer(turn, items=items, total=len(items), limit=0, offset=0)
+
+
+async def verify_key(kernel: KernelDirectory, turn: Turn) -> Parsed:
+    """Only the caller's own key is valid: nobody tests another's."""
+    key, actor = asked(turn, _Verification).user_key, turn.actor
+    if (actor.key and actor.key.value == key) or await kernel.users.identify(key) == actor.user:
+        return answer(turn, valid=True, user=await kernel.users.record_of(actor))
+    return answer(turn, valid=False, user=None)

@@ -1,0 +1,31 @@
+"""Reading a request and writing a reply, for hooks."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from memwarden.directory.interface import Turn
+from memwarden.profiles.reply import Parsed, made_reply
+from memwarden.refusal import Reason, Refusal
+
+T = TypeVar("T")
+
+
+def asked(turn: Turn, shape: type[T]) -> T:
+    try:
+        # Not strict, because a number in a query string is text.
+        return msgspec.convert(turn.body, shape, strict=False)
+    except msgspec.ValidationError as error:
+        # Before the place, the library's message may quote the value.
+        _, at, place = str(error).rpartition(" - at `$")
+        detail = f"body{place.rstrip('`')} has an unusable value" if at else place
+        raise Refusal(Reason.BAD_FIELD, detail) from None
+
+
+def data_of(parsed: Parsed) -> Any:
+    return parsed.message["body"]["data"]
+
+
+def answer(turn: Turn, **data: object) -> Parsed:
+    envelope = {"code": 0, "message": "ok", "request_id": turn.request_id, "data": data}
+    return made_reply(turn.route, envelope)
