@@ -48,6 +48,7 @@ _MEMORY, _ROW = {"team", "agent"}, {"id", "within"}
 ADAPTER = Adapter(
     kinds={
         "memory": (_MEMORY, _BY_ID),
+        "block": (_BY_ID,),
         "record": (_ROW,),
         "agent": (_BY_ID, {"id", "team"}, _AS_LISTED),
         "setting": (_AS_LISTED,),

@@ -47,8 +47,8 @@ class KernelDirectory(Directory):
         match ref:
             case Ref("memory", None, str(team), str(agent)):
                 return await self._memory(team, agent)
-            case Ref("memory", str(id)):
-                return await self._memory_by_id(id)
+            case Ref("memory" | "block" as kind, str(id)):
+                return await self._memory_by_id(id, kind)
             case Ref("asset", str(id)):
                 return await self._asset_with_agent(id)
             case Ref("agent", str(id), team):
@@ -121,17 +121,18 @@ class KernelDirectory(Directory):
         memory = Resource(self._tenant, "memory", id, owner, _UNREGISTERED, team, agent_id, True)
         return await self._as_registered(memory)
 
-    async def _memory_by_id(self, asset_id: str) -> Resource | None:
+    async def _memory_by_id(self, asset_id: str, kind: str) -> Resource | None:
         asset = await self.lookups.asset(asset_id)
         # The kernel and its Panel trim an id before they act on it.
         if asset is None or asset_id != trim(asset_id):
             return None
         if asset.asset_type != CHAT_MEMORY:
             return self._asset(asset)
-        if not asset_id.startswith(f"{CHAT_MEMORY}-"):  # a block with no agent, and no content
-            return replace(self._asset(asset), kind="memory")
+        if kind == "block" and not asset_id.startswith(f"{CHAT_MEMORY}-"):  # it has no content
+            return replace(self._asset(asset), kind=kind)
         agent = await self._agent_of(asset)
-        return await self._memory(agent.team_id, agent.agent_id) if agent else None
+        memory = await self._memory(agent.team_id, agent.agent_id) if agent else None
+        return memory and replace(memory, kind=kind)
 
     async def _asset_with_agent(self, asset_id: str) -> Resource | None:
         asset = await self.lookups.asset(asset_id)
