@@ -121,3 +121,18 @@ def test_a_client_that_drops_its_user_key_is_not_signed_in(configured, kernel, o
     with pytest.raises(TDAMError, match=r"^\[401\]"):
         client.list()
     assert kernel.seen == []
+
+
+def test_a_question_about_anothers_key_is_refused(sign_in, office):
+    """An answer about the caller instead would tell a service that Bob may do what Alice may."""
+    alice, key = sign_in("MetadataClient", "alice"), office.keys["bob"]
+    for method, fields in {
+        "checkAcl": {"user_key": key, "asset_id": office.diary.id, "action": "delete"},
+        "getUser": {"user_key": key},
+        "listTeams": {"user_key": key},
+        "listAccessibleAssets": {"user_key": key},
+        "listAgents": {"owner_user_key": key},
+        "listTasks": {"creator_user_key": key},
+    }.items():
+        with pytest.raises(TDAMError, match=r"^\[403\] NOT_YOURSELF"):
+            getattr(alice, method)(**fields)
