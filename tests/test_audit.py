@@ -44,6 +44,7 @@ def test_a_read_records_which_items_reached_whom_and_why(gateway, office):
             "decision": "allow",
             "reason": "TEAM_SHARED",
             "detail": None,
+            "would_refuse": None,
             "cache": cache,
             "status": 200,
             "returned": [{"id": message, "owner": "alice", "visibility": "team"}],

@@ -66,7 +66,7 @@ def test_check_summarises_and_warns(tmp_path):
     result = run("check", "--config", write_toml(tmp_path / "gateway.toml", settings))
 
     assert result.returncode == 0
-    assert "profile tencentdb, 38 open routes" in result.stdout
+    assert "profile tencentdb, 116 open routes" in result.stdout
     assert "realm main: auth.proxy, https://idp.example (the same id" in result.stdout
     assert "auth.root_token has under 16 characters" in result.stderr
     assert "auth.default_tenant serves no SSO source" in result.stderr

@@ -52,14 +52,10 @@ def body_for(path, office):
     return office.diary.ids | {name: fill(value) for name, value in fields.items()}
 
 
-def test_these_are_all_of_the_open_routes():
-    others = ["chat-memory/clear", "meta/asset/update"] + [
-        f"meta/agent-fixed-asset/{name}"
-        for name in ("set", "list", "list-with-detail", "summary-by-agents")
-    ]
-    opened = {route.pattern.text for route in load_profile(SHIPPED / "tencentdb.toml").table.routes}
-    expected = [*paths(READS | WRITES), *(f"/v3/{route}" for route in others)]
-    assert opened == {f"POST {path}" for path in expected}
+def test_these_are_all_of_the_routes_to_a_memorys_content():
+    routes = load_profile(SHIPPED / "tencentdb.toml").table.routes
+    opened = {route.pattern.text for route in routes if "memory" in route.rule.use}
+    assert opened == {f"POST {path}" for path in paths(READS | WRITES)}
 
 
 @pytest.mark.parametrize("path", paths(READS))
@@ -313,10 +309,7 @@ class TestAtomicUpdate:
         "/v2/chat-memory/clear",
         "/v3/instance/destroy",
         "/v3/internal/meta/user/init-admin",
-        "/v3/meta/asset/get",
-        "/v3/meta/agent/archive",
         "/v3/meta/user-key/create",
-        "/v3/skill/list",
     ],
 )
 def test_every_other_route_is_closed(gateway, office, kernel, path):

@@ -139,7 +139,7 @@ def test_a_kernel_that_ignores_a_look_ups_filter_grants_nothing(
 def test_an_endless_list_fails_by_name(gateway, office, kernel, monkeypatch):
     monkeypatch.setattr("memwarden.directory.tencentdb.api._MAX_PAGES", 3)
     office.share(office.diary, "team")
-    page = {"items": [{"team_id": "another", "status": "active"}], "total": 10**9}
+    page = {"items": [{"team_id": "t", "owner_user_id": "u", "status": "active"}], "total": 10**9}
     kernel.script("/v3/meta/team/list", ok(page))
 
     response = gateway.post("bob", "core/read", office.diary.ids)

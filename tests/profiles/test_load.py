@@ -11,6 +11,8 @@ AGENTS = {"use": ["tenant"], "resource": {"kind": "agent", "id": "body.ids[]"}}
 FILTER = {"items": "body.items[]", "match": {"user_id": "resource.owner"}}
 CHECKED = {"items": "body.items[]", "id": "id", "check": {"kind": "asset", "keep": []}}
 
+PAGING = {"limit": "body.limit", "default": 20, "max": 100}
+
 
 @pytest.fixture
 def load(tmp_path):
@@ -39,7 +41,7 @@ def mistake(load, tmp_path):
         ({"acept": []}, "route[0].acept: unknown key; did you mean accept?"),
         ({"match": None}, "route[0].match: is required"),
         ({"action": None}, "route[0].action: is required"),
-        ({"action": "peek"}, "'peek'; choose from read, write"),
+        ({"action": "peek"}, "'peek'; choose from read, create"),
         ({"match": ["/v3/new"]}, "is not a method and a path"),
         ({"match": ["POST /v3/*"]}, "a variable is a whole segment"),
         ({"match": ["POST /v3/:id"]}, "a variable is a whole segment"),
@@ -64,16 +66,25 @@ def mistake(load, tmp_path):
         (AGENTS | {"pin": {"body.u": "resource.owner"}}, "no single value in a batch"),
         ({"use": [], "resource": {"kind": "agent"}}, "needs an id, or a team and an agent"),
         ({"resource": {"kind": "memory", "team": "body.t[]"}}, "only id may go through a list"),
-        ({"resource": {"kind": "memory", "trim": True}}, "applies to a list of ids"),
+        ({"resource": {"kind": "memory", "trim": True}}, "applies to an id or a list of ids"),
         ({"resource": {"kind": "thread"}}, "cannot find 'thread' that way; it finds memory by"),
         ({"sessions": [{"field": "body.s"}]}, "route[0].session_owner: is required"),
         ({"action": "write", "cache": True}, "a write cannot be cached"),
-        ({"cache": True, "filter": [CHECKED]}, "checked one by one cannot be cached"),
+        ({"cache": True, "filter": [CHECKED]}, "paging or a hook cannot be cached"),
         ({"filter": [{"items": "body.items[]"}]}, "route[0].filter[0]: needs match or check"),
         ({"filter": [FILTER | {"items": "body.a[].b[]"}]}, "only the last step may be []"),
         ({"filter": [FILTER | {"total": "header.x-total"}]}, "is not in the reply's body"),
         ({"filter": [FILTER | {"items": "body.a", "total": "body.n"}]}, "beside a list of items"),
-        ({"filter": [merged(CHECKED, {"id": None})]}, "needs a list of items, and their id"),
+        ({"filter": [merged(CHECKED, {"id": None})]}, "check: needs the items' id"),
+        ({"hook": "nope"}, "the directory has no hook named 'nope'"),
+        ({"paging": PAGING}, "route[0].paging: needs a read with one filter"),
+        ({"changes_facts": True}, "a read changes nothing"),
+        ({"case": [{"case": [{}]}]}, "route[0].case[0].case: a case has no cases"),
+        ({"case": [{}, {"accept": ["path.id"]}]}, "route[0].case[1].match"),
+        ({"yourself": ["body.users[].id"]}, "may not go through a list"),
+        (AGENTS | {"credential": "owner"}, "need a single resource"),
+        ({"use": ["tenant"], "anyone": True, "action": "write"}, "nothing confines this route"),
+        ({"use": ["tenant"], "filter": [CHECKED], "action": "write"}, "nothing confines this"),
         ({"returns": ["body.items[].text"]}, "may not go through a list"),
     ],
 )
@@ -90,6 +101,10 @@ def test_a_wrong_route(mistake, changes, expected):
         ({"extends": "nope"}, "extends: no shipped profile is named 'nope'"),
         ({"extends": None}, "route: the profile opens no route"),
         ({"directory": "ldap"}, "directory: is not one of: tencentdb"),
+        ({"closed": [{"reason": "r"}]}, "closed[0].match: is required"),
+        ({"closed": [{"reason": "r", "under": ["/v9"]}]}, "no inherited route is open under /v9"),
+        ({"closed": [{"reason": "r", "match": ["POST /v3/core/read"]}]}, "overlaps POST /v3/core"),
+        ({"public": [{"match": ["POST /page"]}]}, "only a GET can be public"),
         ({"without": ["POST /v3/new"]}, "is not a route of the extended profile"),
         ({"codes": {"memory": {"NOPE": "X"}}}, "codes.memory.NOPE: the gateway has no such reason"),
         ({"common": {"a": {"use": ["a"]}}, "route": [ROUTE | {"use": ["a"]}]}, "uses itself"),
@@ -115,5 +130,5 @@ def test_a_profile_adds_closes_and_replaces_routes(load):
 
     assert opened(mine) - opened(shipped) == {"POST /v3/new"}
     assert opened(shipped) - opened(mine) == {"POST /v3/chat-memory/clear", "POST /v2/core/read"}
-    assert not mine.match("POST", ("v3", "core", "read"))[0].rule.cache
+    assert not mine.table.find("POST", ("v3", "core", "read"))[0].cases[0].rule.cache
     assert mine.version != shipped.version

@@ -43,6 +43,18 @@ def test_what_was_stored_is_there_after_a_restart(with_users):
     assert with_users().whoami(alice).json()["user"] == "alice"
 
 
+def test_a_database_of_the_first_schema_keeps_its_rows(state_url, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("memwarden.state.migrate.REVISION", "0001")
+        assert prepare(state_url) == "0001"
+    with connected(state_url) as db:
+        db.execute(text("INSERT INTO users (username, realm, created_at) VALUES ('a', 'main', 1)"))
+    before = contents(state_url)
+
+    assert prepare(state_url) == REVISION
+    assert contents(state_url)["users"] == before["users"]
+
+
 def test_a_migration_that_fails_leaves_nothing(state_url, monkeypatch):
     def fail_at_the_last_table(self, table, **options):
         if table.name == "tokens":

@@ -1,0 +1,158 @@
+"""Clients that already send the kernel's own user key change only their URL."""
+
+import pytest
+
+from memwarden import ConfigError
+from tests.support.gateway import bearer, refusal
+from tests.support.office import KERNEL_KEY, Office
+from tests.support.servers import Gate, eventually
+
+KEY, SERVICE = "X-Tdai-User-Key", "X-Tdai-Service-Id"
+REJECTED = (401, "BAD_CREDENTIAL")
+OLD_BEARER = {"kernel_key": {"bearer": KERNEL_KEY}}
+
+
+def keyed(office, user):
+    return {KEY: office.keys[user], SERVICE: office.service}
+
+
+@pytest.mark.parametrize("sent", [{}, bearer(KERNEL_KEY)])
+def test_the_key_says_who_calls_with_or_without_the_old_bearer(deploy, ask, office, sent):
+    gateway = deploy(auth=OLD_BEARER)
+    assert ask(gateway, sent | keyed(office, "alice")) == "delivered"
+    response = gateway.post(sent | keyed(office, "bob"), "core/read", office.diary.ids)
+    assert refusal(response) == (403, "ASSET_NOT_ACCESSIBLE")
+    assert [(each["rung"], each["user"]) for each in gateway.audit()] == [
+        ("kernel-key", "alice"),
+        ("kernel-key", "bob"),
+    ]
+    assert office.keys["alice"] not in gateway.audit_file.read_text()
+
+
+def test_the_rung_is_off_unless_it_is_configured(gateway, ask, office):
+    assert ask(gateway, keyed(office, "alice")) == (401, "NO_CREDENTIAL")
+
+
+def test_neither_the_old_bearer_alone_nor_another_beside_a_key_is_enough(deploy, ask, office):
+    gateway = deploy(auth=OLD_BEARER)
+    assert ask(gateway, bearer(KERNEL_KEY) | {SERVICE: office.service}) == REJECTED
+    assert ask(gateway, bearer("another") | keyed(office, "alice")) == REJECTED
+
+
+@pytest.mark.parametrize("whose", ["lookup", "admin"])
+def test_the_gateways_own_keys_are_nobodys(deploy, office, kernel, whose):
+    gateway = deploy(auth=OLD_BEARER)
+    assert refusal(gateway.whoami(keyed(office, whose))) == REJECTED
+    assert kernel.seen == []
+
+
+def test_nor_is_a_key_that_it_has_minted(deploy, office, kernel, background):
+    gateway, gate = deploy(auth=OLD_BEARER), Gate()
+    kernel.script("/v3/meta/asset/update", gate)
+    change = {"asset_id": office.diary.id, "name": "n"}
+    sharing = background(gateway.post, "alice", "meta/asset/update", change)
+    (held,) = eventually(lambda: kernel.sent("/v3/meta/asset/update"))
+    minted = {KEY: held.header(KEY.lower())[0], SERVICE: office.service}
+
+    assert office.call("meta/auth/verify", user_key=minted[KEY])["valid"]
+    assert refusal(gateway.whoami(minted)) == REJECTED
+    gate.open()
+    assert sharing.result().status_code == 200
+
+
+def test_a_key_goes_only_to_the_tenant_that_its_service_id_names(deploy, http, office, kernel):
+    globex = Office(http, kernel.url)
+    gateway = deploy(auth=OLD_BEARER, tenants={"globex": globex.as_tenant()})
+
+    assert gateway.whoami(keyed(globex, "alice")).json()["tenant"] == "globex"
+    assert refusal(gateway.whoami(keyed(globex, "alice") | {SERVICE: office.service})) == REJECTED
+    other = gateway.post(keyed(globex, "alice"), "core/read", office.diary.ids)
+    assert refusal(other) == (404, "BLOCK_NOT_FOUND")
+    kernel.reset()
+    assert refusal(gateway.whoami(keyed(globex, "alice") | {SERVICE: "unheard-of"})) == REJECTED
+    assert kernel.seen == []
+
+
+def test_only_the_listed_tenants_admit_keys(deploy, http, office, kernel):
+    globex = Office(http, kernel.url)
+    rung = {"kernel_key": {"tenants": ["globex"]}}
+    gateway = deploy(auth=rung, tenants={"globex": globex.as_tenant()})
+    assert gateway.whoami(keyed(globex, "bob")).status_code == 200
+    assert refusal(gateway.whoami(keyed(office, "bob"))) == REJECTED
+
+
+def test_their_own_key_serves_for_a_write_so_no_admin_key_is_needed(deploy, office, kernel):
+    gateway = deploy(auth=OLD_BEARER, tenants={"acme": {"admin_key": None}})
+    change = {"asset_id": office.diary.id, "visibility": "team"}
+
+    refused = gateway.post(keyed(office, "bob"), "meta/asset/update", change)
+    gateway.call(keyed(office, "alice"), "meta/asset/update", change)
+
+    assert refusal(refused) == (403, "NOT_ASSET_OWNER")
+    (sent,) = kernel.sent("/v3/meta/asset/update")
+    assert sent.header(KEY.lower()) == [office.keys["alice"]]
+
+
+def test_a_revoked_key_stops_working(deploy, office):
+    gateway = deploy(auth=OLD_BEARER, cache={"facts_ttl": 0})
+    spare = office.call("meta/user-key/create", "alice", name="spare")
+    headers = {KEY: spare["key_value"], SERVICE: office.service}
+    assert gateway.whoami(headers).status_code == 200
+    office.call("meta/user-key/revoke", "alice", key_id=spare["key_id"])
+    assert refusal(gateway.whoami(headers)) == REJECTED
+
+
+def test_the_linked_user_is_the_caller_and_can_be_suspended(with_users, office):
+    gateway = with_users(auth=OLD_BEARER)
+    gateway.add_user("ann")
+    gateway.root("users/ann/link", kernel_user="alice")
+    me = gateway.whoami(keyed(office, "alice")).json()
+    assert (me["user"], me["kernel_user"]) == ("ann", "alice")
+
+    gateway.root("users/ann/suspend")
+    assert refusal(gateway.whoami(keyed(office, "alice"))) == (403, "SUSPENDED")
+
+
+def test_a_key_does_not_become_the_stored_user_of_the_same_name(with_users, office, kernel):
+    gateway = with_users(auth=OLD_BEARER)
+    stored_bob = gateway.add_user("bob")
+    gateway.root("users/bob/link", kernel_user="alice")
+
+    response = gateway.post(keyed(office, "bob"), "core/read", office.diary.ids)
+
+    assert refusal(response) == (403, "ASSET_NOT_ACCESSIBLE")
+    assert kernel.sent("/v3/core/read") == []
+    assert office.diary.marker in str(gateway.call(stored_bob, "core/read", office.diary.ids))
+
+
+def test_a_user_token_may_stand_where_the_key_did_and_never_reaches_the_kernel(
+    with_users, ask, office, kernel
+):
+    gateway = with_users(auth=OLD_BEARER)
+    token = gateway.root("users", username="alice", tenant="acme")["token"]
+    assert ask(gateway, bearer(KERNEL_KEY) | {KEY: token}) == "delivered"
+    assert gateway.call({}, "meta/auth/verify", {"user_key": token})["user"]["user_id"] == "alice"
+    assert gateway.call("bob", "meta/auth/verify", {"user_key": token})["valid"] is False
+    assert token not in str(kernel.seen)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"auth": {"kernel_key": {"tenants": ["nope"]}}}, "'nope' is not one of: acme"),
+        ({"auth": {"kernel_key": {"bearer": "same"}, "root_token": "same"}}, "must differ"),
+        ({"tenants": {"acme": {"create_users": True, "admin_key": None}}}, "with create_users"),
+    ],
+)
+def test_wrong_settings(deploy, changes, expected):
+    with pytest.raises(ConfigError, match=expected):
+        deploy(**changes)
+
+
+def test_two_kernels_with_one_service_id_cannot_both_admit_keys(deploy, office, mock):
+    twin = {
+        "upstreams": {"other": {"profile": "tencentdb", "url": mock.url}},
+        "tenants": {"globex": office.as_tenant() | {"upstream": "other"}},
+    }
+    with pytest.raises(ConfigError, match="must leave out acme or globex"):
+        deploy(auth=OLD_BEARER, **twin)
