@@ -72,6 +72,7 @@ def test_a_new_service_id_gets_settings_that_work(init, config, kernel, host, ht
     assert not [value for value in values if value in result.output + config.read_text()]
     assert f"memwarden serve --config {config}" in result.stdout
     assert load_settings(config).upstreams["core"].separate_sessions
+    assert [tenant.create_users for tenant in load_settings(config).tenants.values()] == [True]
 
     token = run("user", "add", "alice", "--config", config).stdout.strip()
     host.replace(create_app(config))

@@ -101,7 +101,7 @@ def _write(config: Path, answers: Answers, keys: Keys, undo: ExitStack) -> None:
     for name, secret in values.items():
         _create(folder / name, f"{secret.value}\n", 0o600, undo)
     files = {name: f"{folder.name}/{name}" for name in values}
-    _create(config, render(answers, files, separate_sessions=keys.was_empty), 0o644, undo)
+    _create(config, render(answers, files, was_empty=keys.was_empty), 0o644, undo)
 
 
 def _secrets(answers: Answers, keys: Keys) -> dict[str, Secret]:

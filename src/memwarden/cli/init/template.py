@@ -12,14 +12,14 @@ _INTRODUCTION = """\
 """
 
 
-def render(answers: Answers, files: dict[str, str], *, separate_sessions: bool) -> str:
+def render(answers: Answers, files: dict[str, str], *, was_empty: bool) -> str:
     """`files` has the path of each secret that there is, by its name."""
     secret = {name: f"{{ file = {_text(path)} }}" for name, path in files.items()}
     sections = (
         _storage(answers, secret),
         _sign_in(answers, secret),
-        _upstream(answers, secret, separate_sessions),
-        _tenant(answers, secret),
+        _upstream(answers, secret, separate_sessions=was_empty),
+        _tenant(answers, secret, create_users=was_empty),
     )
     return "\n".join([_INTRODUCTION, *("\n".join(lines) + "\n" for lines in sections)])
 
@@ -75,7 +75,7 @@ def _upstream(answers: Answers, secret: dict[str, str], separate_sessions: bool)
     yield f"separate_sessions = {json.dumps(separate_sessions)}"
 
 
-def _tenant(answers: Answers, secret: dict[str, str]) -> Iterator[str]:
+def _tenant(answers: Answers, secret: dict[str, str], create_users: bool) -> Iterator[str]:
     is_bare = answers.tenant.isascii() and answers.tenant.replace("-", "").isalnum()
     yield "# One table for each tenant."
     yield f"[tenants.{answers.tenant if is_bare else _text(answers.tenant)}]"
@@ -85,6 +85,8 @@ def _tenant(answers: Answers, secret: dict[str, str]) -> Iterator[str]:
     yield f"lookup_key = {secret['lookup_key']}"
     yield "# Without the kernel's admin key, nobody can share or bind."
     yield _optional("admin_key", secret.get("admin_key"))
+    yield "# Creates a caller in the kernel on first use. It takes admin_key."
+    yield f"create_users = {json.dumps(create_users)}"
 
 
 def _optional(key: str, value: str | None) -> str:
