@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint bench bench-users install
+.PHONY: demo test test-all lint docs bench bench-users install
 
 demo: .venv/.installed
 	@exec $(BIN)/memwarden demo $(ARGS)
@@ -10,7 +10,7 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest -q $(ARGS)
 
-# Also the tests that need nginx, oauth2-proxy or PostgreSQL. Only those: ARGS='-m programs'.
+# Also the tests that need nginx, oauth2-proxy, PostgreSQL or Node. Only those: ARGS='-m programs'.
 test-all: .venv/.installed-dev
 	scripts/install-programs
 	$(BIN)/pytest -q -m '' $(ARGS)
@@ -20,6 +20,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+docs: .venv/.installed
+	$(BIN)/python scripts/write_route_tables.py
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m bench $(ARGS)

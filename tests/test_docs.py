@@ -9,7 +9,7 @@ import pytest
 from memwarden.audit import Record
 from memwarden.config import settings, sources
 from memwarden.profiles import schema
-from memwarden.profiles.load import load_profile
+from memwarden.profiles.load import SHIPPED, load_profile
 from memwarden.refusal import Reason
 
 ROOT = Path(__file__).parents[1]
@@ -52,8 +52,8 @@ def test_the_example_profiles_load(tmp_path):
     opened = []
     for example in re.findall(r"```toml\n(.+?)```", page("profiles"), re.DOTALL):
         (tmp_path / "example.toml").write_text(example)
-        opened.append(len(load_profile(tmp_path / "example.toml").table.routes))
-    assert opened == [2, 37]
+        opened.append(len(load_profile(tmp_path / "example.toml").table.open))
+    assert opened == [2, len(load_profile(SHIPPED / "tencentdb.toml").table.open) - 1]
 
 
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)

@@ -1,6 +1,7 @@
 """`memwarden routes`: every method and path that a profile has decided, and how."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +19,6 @@ _WHO = {
     Action.READ: "whoever may read the {}",
     Action.CREATE: "members of the {}",
     Action.ADMINISTER: "the {}'s owner and admins",
-    Action.BIND: "whoever may borrow the {}",
 }
 
 
@@ -57,8 +57,12 @@ def rows_of(profile: Profile) -> Iterator[Row]:
 
 
 def as_markdown(rows: list[Row]) -> str:
-    lines = [f"| `{row.method} {row.path}` | {_state(row)} | {row.rule} |" for row in rows]
-    head = ["| Route | Action | Who may call it, or why it is closed |", "|---|---|---|"]
+    """Routes with the same rule share a line."""
+    alike = defaultdict(list)
+    for row in rows:
+        alike[_state(row), row.rule].append(f"`{row.method} {row.path}`")
+    lines = [f"| {', '.join(names)} | {state} | {rule} |" for (state, rule), names in alike.items()]
+    head = ["| Routes | Action | Who may call them, or why they are closed |", "|---|---|---|"]
     return "\n".join([f"## `{rows[0].profile}`", "", f"{_count(rows)}.", "", *head, *lines])
 
 
@@ -104,8 +108,8 @@ def _rule(endpoint: Endpoint) -> str:
 def _who(route: Route) -> str:
     rule = route.rule
     if rule.resource:
-        parts = [_holder(route.action, rule.resource.kind)]
-        parts += (f"if also {_holder(each.action, each.kind)}" for each in rule.also)
+        parts = [_WHO.get(route.action, "the {}'s owner").format(rule.resource.kind)]
+        parts += (f"who must be allowed to {each.action} each {each.kind}" for each in rule.also)
     elif rule.yourself or any(source.name == "actor.user" for source in rule.pin.values()):
         parts = ["anyone, as themselves"]
     else:
@@ -115,7 +119,3 @@ def _who(route: Route) -> str:
     if rule.hook:
         parts.append(f"through the hook {rule.hook}")
     return ", ".join(parts)
-
-
-def _holder(action: Action, kind: str) -> str:
-    return _WHO.get(action, "the {}'s owner").format(kind)
