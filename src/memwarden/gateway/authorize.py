@@ -14,6 +14,7 @@ from memwarden.profiles.items import Verdict, id_at
 from memwarden.profiles.request import Call, names_another
 from memwarden.profiles.schema import Also, Filter
 from memwarden.refusal import Reason, Refusal
+from memwarden.wire.fields import is_given
 
 _EVERY_RELATION = frozenset(Relation)
 
@@ -36,7 +37,7 @@ class Judge:
         action = call.route.action
         resources, ground = [], decide_token(self.actor, action, names_resource=bool(call.refs))
         self._enforce(ground, "")
-        if names_another(call, self.actor.user):
+        if names_another(call, self.actor.user) or await self._holds_anothers_key(call):
             raise Refusal(Reason.NOT_YOURSELF)
         for ref in call.refs:
             resource, ground = await self._require(action, ref, await self.directory.find(ref))
@@ -83,6 +84,14 @@ class Judge:
 
     def refusal(self, reason: Reason, kind: str) -> Refusal:
         return self._profile.refusal(reason, kind)
+
+    async def _holds_anothers_key(self, call: Call) -> bool:
+        """To answer about the caller instead would tell a service that another user may act."""
+        field, actor = call.route.rule.own_key, self.actor
+        key = field.get(call.message) if field else None
+        if not is_given(key) or (actor.key and actor.key.value == key):
+            return False
+        return type(key) is not str or await self.tenant.connection.identify(key) != actor.user
 
     async def _authorize_also(self, also: Also, refs: list[Ref], outer: list[Resource]) -> None:
         directory, found = self.directory, {}

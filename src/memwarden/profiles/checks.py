@@ -35,7 +35,12 @@ def check_rule(key: str, rule: Rule, patterns: Sequence[Pattern], profile: Docum
         _check_variables(f"{key}.match", pattern, rule)
     for index, each in enumerate(rule.filter):
         _check_filter(f"{key}.filter[{index}]", each)
-    for field in (*rule.has, *rule.when, *rule.yourself, *filter(None, [rule.sign_in])):
+    for field in (
+        *rule.has,
+        *rule.when,
+        *rule.yourself,
+        *filter(None, [rule.sign_in, rule.own_key]),
+    ):
         if field.many:
             raise Invalid(key, f"{field} may not go through a list")
     for name in ("returns", "optional", "unfiltered", "errors"):

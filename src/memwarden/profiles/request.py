@@ -77,9 +77,12 @@ def names_another(call: Call, user: str) -> bool:
 def rewrite(call: Call, context: Context) -> None:
     """Leaves nothing of the client's in the message but the fields that the route names."""
     route, message = call.route, call.message
+    had_body = "body" in message and route.pattern.method == "POST"
     for holder, key, shape in route.request_shape.unnamed(message):
         if not shape.whole:
             del holder[key]
+    if had_body:
+        message.setdefault("body", {})
     for field in route.rule.effects if context.actor.read_only else ():
         for holder in field.holders(message):
             holder.pop(field.steps[-1], None)

@@ -95,6 +95,7 @@ class Rule(Table, frozen=True):
     resource: Selector | None = None
     also: tuple[Also, ...] = ()
     yourself: tuple[Field, ...] = ()
+    own_key: Field | None = None
     anyone: bool = False
     sign_in: Field | None = None
     query_is_body: bool = False
