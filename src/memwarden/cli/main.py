@@ -10,10 +10,13 @@ import typer
 from memwarden.admin.opening import inspect_state, open_state
 from memwarden.cli import check as report
 from memwarden.cli import server, users
+from memwarden.cli.admin_client import Json
+from memwarden.cli.adopt.command import adopt
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
 from memwarden.cli.demo import run_demo
 from memwarden.cli.init import init
 from memwarden.cli.routes import routes
+from memwarden.cli.survey.command import DEFAULT_DAYS, Days, check_upstream
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.sample_kernel import create_kernel
 
@@ -29,6 +32,7 @@ app = typer.Typer(
 app.add_typer(users.app, name="user")
 app.command()(init)
 app.command()(routes)
+app.command()(adopt)
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="On loopback; 0 takes any free port.")]
 
@@ -61,14 +65,30 @@ def serve(config: Config = DEFAULT_CONFIG) -> None:
 
 
 @app.command()
-def check(config: Config = DEFAULT_CONFIG) -> None:
+def check(
+    config: Config = DEFAULT_CONFIG,
+    upstream: Annotated[
+        bool, typer.Option("--upstream", help="Also read the kernel: who would lose what?")
+    ] = False,
+    days: Days = DEFAULT_DAYS,
+    drafts: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write a file for `adopt` for each tenant."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Check the settings, their secrets, their profiles and the state, and change nothing."""
+    if not upstream and (drafts or as_json or days != DEFAULT_DAYS):
+        fail("--days, --drafts and --json need --upstream")
     deployment = _load(config)
     with failing_plainly():
         state = inspect_state(config, deployment.settings)
-    for line in report.summary(deployment, state):
+    for line in () if as_json else report.summary(deployment, state):
         typer.echo(line)
-    typer.echo("ok")
+    if upstream:
+        check_upstream(deployment, days, drafts, as_json)
+    else:
+        typer.echo("ok")
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from memwarden.state.claims import Claim, find_claim, take_claims
+from memwarden.state.claims import Claim, find_claim, list_claims, take_claims
 from memwarden.state.database import Database
 
 
@@ -14,6 +14,11 @@ class Ledger:
         """Another tenant's claim does not exist."""
         claim = await self._database.read(lambda db: find_claim(db, self._kernel, kind, id))
         return claim if claim and claim.tenant == self._tenant else None
+
+    async def claims(self, kind: str) -> list[Claim]:
+        return await self._database.read(
+            lambda db: list_claims(db, self._kernel, self._tenant, kind)
+        )
 
     async def reserve(self, kind: str, ids: Iterable[tuple[str, ...]], owner: str) -> bool:
         """Whether all are the owner's now. Of two who race for one id, exactly one gets it."""

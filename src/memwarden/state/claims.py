@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from time import time
 
 from msgspec import Struct, json
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from memwarden.state.schema import claims
 
@@ -45,6 +45,21 @@ def take_claims(connection: Connection, kernel: str, wanted: Iterable[Claim]) ->
             connection.execute(insert(claims), row)
         holding.append(earlier or claim)
     return holding
+
+
+def list_claims(connection: Connection, kernel: str, tenant: str, kind: str) -> list[Claim]:
+    held = select(claims.c.id, claims.c.owner, claims.c.filed_under).where(
+        claims.c.kernel == kernel, claims.c.tenant == tenant, claims.c.kind == kind
+    )
+    return [
+        Claim(kind, json.decode(id, type=tuple[str, ...]), tenant, owner, filed_under)
+        for id, owner, filed_under in connection.execute(held.order_by(claims.c.id))
+    ]
+
+
+def drop_claim(connection: Connection, kernel: str, claim: Claim) -> None:
+    key = (claims.c.kernel == kernel, claims.c.kind == claim.kind, claims.c.id == _joined(claim.id))
+    connection.execute(delete(claims).where(*key, claims.c.tenant == claim.tenant))
 
 
 def _joined(parts: tuple[str, ...]) -> str:

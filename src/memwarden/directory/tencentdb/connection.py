@@ -3,12 +3,13 @@
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
-from memwarden.directory.interface import Connection, Directory, Site
+from memwarden.directory.interface import Connection, Directory, Site, Surveyor
 from memwarden.directory.recall import Recall
 from memwarden.directory.tencentdb.api import USER_KEY_HEADER, Api
 from memwarden.directory.tencentdb.lookups import Lookups
 from memwarden.directory.tencentdb.relations import Relations
 from memwarden.directory.tencentdb.resources import KernelDirectory
+from memwarden.directory.tencentdb.survey.surveyor import KernelSurveyor
 from memwarden.directory.tencentdb.users import Users
 from memwarden.policy.model import Actor
 from memwarden.profiles.schema import Credential
@@ -48,6 +49,9 @@ class KernelConnection(Connection):
 
     async def enrol(self, user: str, name: str) -> None:
         await self._users.enrol(user, name)
+
+    def surveyor(self) -> Surveyor:
+        return KernelSurveyor(self._site)
 
     async def close(self) -> None:
         await self._users.keyring.close()

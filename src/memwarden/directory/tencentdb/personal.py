@@ -4,16 +4,18 @@ L2 and L3 are filed by team and agent alone, across service ids. So the kernel i
 an agent that are made from the service id and the user as well.
 """
 
+from functools import partial
 from hashlib import sha256
 
 from msgspec import json
 
-from memwarden.directory.interface import Directory
+from memwarden.directory.interface import Directory, Surveyor
 from memwarden.directory.recall import Recall
 from memwarden.directory.tencentdb.connection import KernelConnection
 from memwarden.directory.tencentdb.lookups import Lookups
 from memwarden.directory.tencentdb.records import memory_id
 from memwarden.directory.tencentdb.resources import adopted_memory, row_within
+from memwarden.directory.tencentdb.survey.personal import PersonalSurveyor
 from memwarden.policy.model import Actor, Ref, Resource, Shelf
 
 
@@ -48,3 +50,7 @@ class PersonalDirectory(Directory):
 class PersonalConnection(KernelConnection):
     def directory(self, actor: Actor, recall: Recall) -> Directory:
         return PersonalDirectory(actor, self.lookups(recall))
+
+    def surveyor(self) -> Surveyor:
+        service_id = self._site.config.service_id or ""
+        return PersonalSurveyor(self._site, partial(personal_shelf, service_id))

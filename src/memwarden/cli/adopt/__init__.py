@@ -1,0 +1,1 @@
+"""`memwarden adopt`: gives owners to data that has none."""

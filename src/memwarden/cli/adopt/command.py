@@ -1,0 +1,148 @@
+"""The command's flags, and how it ends."""
+
+import asyncio
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memwarden.admin.names import tenant_named
+from memwarden.cli.admin_client import Json
+from memwarden.cli.adopt import output
+from memwarden.cli.adopt.run import Order, Outcome, Run
+from memwarden.cli.adopt.sheet import Entry, write_entries
+from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
+from memwarden.cli.spreadsheet import Unreadable
+from memwarden.cli.survey.command import DEFAULT_DAYS, Days
+from memwarden.cli.survey.grounds import Ground, grounds_of, state_of
+from memwarden.cli.survey.output import say
+from memwarden.directory.ledger import Ledger
+from memwarden.directory.survey import Thing, Unadoptable
+from memwarden.gateway.deployment import Deployment, load_deployment
+from memwarden.refusal import Reason, Refusal
+from memwarden.state.database import Database
+from memwarden.wire.http import is_id
+
+_MAX_MISTAKES = 50
+
+
+def adopt(
+    file: Annotated[Path | None, typer.Argument(metavar="FILE.csv", show_default=False)] = None,
+    tenant: Annotated[str | None, typer.Option(help="Needed where there are several.")] = None,
+    by_writer: Annotated[
+        bool, typer.Option("--by-writer", help="Give each space to its one writer.")
+    ] = False,
+    all_to: Annotated[
+        str | None, typer.Option(metavar="USER", help="Give all that is not blended to one user.")
+    ] = None,
+    copy: Annotated[
+        bool, typer.Option("--copy", help="Copy each writer's messages to their personal space.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Let the file override earlier adoptions.")
+    ] = False,
+    release: Annotated[
+        bool, typer.Option("--release", help="Undo the adoption of what the file names.")
+    ] = False,
+    show: Annotated[bool, typer.Option("--list", help="Print all adoptions as CSV.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
+    days: Days = DEFAULT_DAYS,
+    ignore_column: Annotated[
+        list[str] | None, typer.Option(help="A heading to leave out; may be repeated.")
+    ] = None,
+    config: Config = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Give owners to data that has none, from a CSV file or by a rule: all of it, or none.
+
+    Columns: kind, the parts of its id (team and agent, or id), owner, and filed_under.
+    """
+    order = Order(
+        file=file,
+        ignored=ignore_column or [],
+        by_writer=by_writer,
+        all_to=all_to,
+        copy=copy,
+        replace=replace,
+        release=release,
+        dry_run=dry_run,
+        days=days,
+    )
+    _check_flags(order, show, as_json)
+    outcome = Outcome()
+    with failing_plainly():
+        deployment = load_deployment(config)
+        name = tenant_named(deployment.settings, tenant)
+        with state_of(deployment, to_change=not (dry_run or show)) as database:
+            try:
+                asyncio.run(_perform(deployment, database, name, None if show else order, outcome))
+            except Unreadable as error:
+                fail(f"{file}: {error}")
+            except Unadoptable as error:
+                fail(f"--all-to: {error}")
+            except Refusal as refusal:
+                if not outcome.is_copying:
+                    raise
+                for line in output.as_lines(outcome):
+                    say(line, err=True)
+                fail(f"copying stopped: {refusal.detail}; what is done stays, so run this again")
+    if not show:
+        _report(file, outcome, as_json)
+
+
+def _check_flags(order: Order, show: bool, as_json: bool) -> None:
+    ways = sum((order.file is not None, order.by_writer, order.all_to is not None, show))
+    if ways > 1 or not (ways or order.copy):
+        fail("give one of: a file, --by-writer, --all-to, --copy, --list")
+    if (order.replace or order.release) and order.file is None:
+        fail("--replace and --release need a file; `memwarden adopt --list` prints one to edit")
+    if order.release and (order.replace or order.copy):
+        fail("--release cannot go with --replace or --copy")
+    if show and (order.copy or as_json):
+        fail("--list cannot go with --copy or --json")
+    if order.all_to is not None and not is_id(order.all_to):
+        fail("--all-to must be 1 to 512 printable characters")
+
+
+async def _perform(
+    deployment: Deployment, database: Database, tenant: str, order: Order | None, outcome: Outcome
+) -> None:
+    async with grounds_of(deployment, database) as grounds:
+        (ground,) = (each for each in grounds if each.tenant == tenant)
+        if not ground.surveyor.kinds:
+            raise Refusal(Reason.BAD_FIELD, f"the profile of {tenant} has nothing to adopt")
+        if order is None:
+            return await _print_claims(database, ground)
+        if order.copy and not ground.surveyor.can_copy:
+            fail(f"--copy needs personal spaces, and the profile of {tenant} has none")
+        run = Run(deployment.settings, database, ground, order, outcome)
+        if order.release:
+            return run.release()
+        others = (each for each in grounds if each is not ground)
+        return await run.adopt([each for each in others if each.address == ground.address])
+
+
+async def _print_claims(database: Database, ground: Ground) -> None:
+    ledger, kinds = Ledger(database, ground.kernel, ground.tenant), ground.surveyor.kinds
+    entries = [
+        Entry(Thing(kind, claim.id[-len(parts) :]), claim.owner, filed_under=claim.filed_under)
+        for kind, parts in kinds.items()
+        for claim in await ledger.claims(kind)
+    ]
+    if unfit := len(entries) - write_entries(sys.stdout, kinds, entries, "kernel_user"):
+        say(f"warning: {unfit} more have an id that no cell can hold safely", err=True)
+
+
+def _report(file: Path | None, outcome: Outcome, as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(output.as_json(outcome)))
+    if mistakes := outcome.mistakes:
+        for each in mistakes[:_MAX_MISTAKES]:
+            say(f"{file}: row {each.row}: {each.cause}" if each.row else each.cause, err=True)
+        capped = f", of which the first {_MAX_MISTAKES} are above" * (len(mistakes) > _MAX_MISTAKES)
+        fail(f"{len(mistakes)} mistake(s){capped}; nothing was changed")
+    if not as_json:
+        for line in (*output.as_lines(outcome), output.summary(outcome)):
+            say(line)

@@ -1,0 +1,54 @@
+"""Gives each writer their own part of a space that they cannot have whole."""
+
+from collections.abc import AsyncIterator, Iterable, Mapping
+
+from msgspec import Struct
+
+from memwarden.cli.adopt.people import Roster
+from memwarden.cli.survey.grounds import Ground
+from memwarden.directory.survey import Holding, Thing, Unadoptable
+from memwarden.state.claims import Claim
+
+
+class Copy(Struct, frozen=True):
+    space: Thing
+    writer: str
+    owner: str | None = None
+    messages: int = 0
+    obstacle: str | None = None
+
+
+async def copy_rows(
+    ground: Ground,
+    roster: Roster,
+    holdings: Iterable[Holding],
+    claims: Mapping[Thing, Claim],
+    *,
+    dry_run: bool,
+) -> AsyncIterator[Copy]:
+    """`claims` are those of this run, which `holdings` were surveyed too early to show."""
+    for holding in holdings:
+        space, holder, filed_under = holding.thing, holding.owner, holding.filed_under
+        if claim := claims.get(space):
+            holder, filed_under = claim.owner, claim.filed_under or claim.owner
+        for writer in holding.writers:
+            if writer == filed_under:
+                continue
+            try:
+                owner = _recipient(ground, roster, writer, holder)
+            except Unadoptable as error:
+                yield Copy(space, writer, obstacle=str(error))
+                continue
+            count = await ground.surveyor.copy(
+                space, writer, owner, mark_sessions=ground.separate_sessions, dry_run=dry_run
+            )
+            yield Copy(space, writer, owner, count)
+
+
+def _recipient(ground: Ground, roster: Roster, writer: str, holder: str | None) -> str:
+    if writer == ground.surveyor.nobody:
+        raise Unadoptable("they were written without a user id")
+    owner = roster.owner_named(writer)
+    if owner == holder:
+        raise Unadoptable(f"{owner} has adopted the space, and so would not see a copy")
+    return owner

@@ -1,0 +1,84 @@
+"""What a run did or would do, as lines and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from memwarden.cli.adopt.copies import Copy
+from memwarden.cli.adopt.run import Outcome
+from memwarden.cli.adopt.store import Step
+from memwarden.cli.survey.output import named
+
+_DONE = {"adopt": "adopted", "replace": "replaced", "release": "released", "copy": "copied"}
+
+
+def as_json(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "applied": outcome.applied,
+        "claims": [_step_as_json(step) for step in outcome.steps],
+        "left": [named(thing) | {"cause": cause} for thing, cause in outcome.left],
+        "copies": [
+            named(copy.space)
+            | {"writer": copy.writer, "owner": copy.owner}
+            | {"messages": copy.messages, "cause": copy.obstacle}
+            for copy in outcome.copies
+        ],
+        "errors": [{"row": each.row, "cause": each.cause} for each in outcome.mistakes],
+    }
+
+
+def as_lines(outcome: Outcome) -> Iterator[str]:
+    for step in outcome.steps:
+        if step.verb != "keep":
+            yield f"{step.verb} {step.wish.thing}: {_change(step)}"
+            yield from (f"  warning: {warning}" for warning in step.wish.warnings)
+    for thing, cause in outcome.left:
+        yield f"leave {thing}: {cause}"
+    yield from map(_copy, outcome.copies)
+
+
+def summary(outcome: Outcome) -> str:
+    counts = Counter[str](step.verb for step in outcome.steps)
+    kept = counts.pop("keep", 0)
+    counts["copy"] = sum(copy.messages for copy in outcome.copies)
+    changes = [
+        f"{_DONE[verb] if outcome.applied else f'would {verb}'} {count}"
+        + " message(s)" * (verb == "copy")
+        for verb, count in counts.items()
+        if count
+    ]
+    parts = [", ".join(changes) or "nothing to change"]
+    parts += [f"{kept} already so"] if kept else []
+    parts += [f"{len(outcome.left)} left without an owner"] if outcome.left else []
+    parts += ["nothing was changed"] if changes and not outcome.applied else []
+    return "; ".join(parts)
+
+
+def _previous_owner(step: Step) -> str | None:
+    return step.held.owner if step.held else step.wish.present_owner
+
+
+def _change(step: Step) -> str:
+    claim = step.wish.claim
+    before = f"from {_previous_owner(step)}" if step.verb != "adopt" else ""
+    after = f"to {claim.owner}" if step.verb != "release" else ""
+    filed = f", filed under {claim.filed_under}" if claim.filed_under else ""
+    return f"{before} {after}{filed}".strip()
+
+
+def _copy(copy: Copy) -> str:
+    if copy.obstacle:
+        return f"cannot copy {copy.space}, messages of {copy.writer}: {copy.obstacle}"
+    return f"copy {copy.space}: {copy.messages} new message(s) of {copy.writer} to {copy.owner}"
+
+
+def _step_as_json(step: Step) -> dict[str, Any]:
+    wish = step.wish
+    return named(wish.thing) | {
+        "action": step.verb,
+        "row": wish.row,
+        "owner": wish.claim.owner or None,
+        "filed_under": wish.claim.filed_under,
+        "previous_owner": _previous_owner(step),
+        "warnings": list(wish.warnings),
+    }

@@ -1,0 +1,77 @@
+"""Checks what is asked for against the kernel, and turns it into claims."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from memwarden.cli.adopt.people import Roster
+from memwarden.cli.adopt.sheet import Entry
+from memwarden.cli.survey.atlas import Atlas
+from memwarden.cli.survey.grounds import Ground
+from memwarden.directory.survey import Holding, Thing, Unadoptable
+from memwarden.state.claims import Claim
+from memwarden.wire.http import is_id
+
+
+class Wish(Struct, frozen=True):
+    thing: Thing
+    claim: Claim
+    row: int | None = None
+    present_owner: str | None = None  # as the gateway sees it
+    is_registered: bool = False  # the kernel's own records give it to this owner
+    warnings: tuple[str, ...] = ()
+
+
+class Planner:
+    def __init__(self, ground: Ground, neighbours: Sequence[Ground], roster: Roster) -> None:
+        """`neighbours` are the other tenants of the same kernel."""
+        self._ground, self._neighbours, self._roster = ground, neighbours, roster
+
+    async def wish(self, entry: Entry, name: str) -> Wish:
+        """Raises `Unadoptable`."""
+        surveyor, thing = self._ground.surveyor, entry.thing
+        owner = name if entry.is_kernel_user else self._roster.owner_named(name)
+        if not all(map(is_id, (*thing.id, owner, entry.filed_under or owner))):
+            raise Unadoptable("it has an id that no request could name")
+        if owner == surveyor.nobody:
+            raise Unadoptable(f"{owner} is the kernel's word for nobody; name a person")
+        filed_under = None if entry.filed_under == owner else entry.filed_under
+
+        await self._require_no_neighbour(thing)
+        registered, present = await surveyor.registered_owner(thing), await surveyor.owner(thing)
+        if registered not in (None, owner):
+            raise Unadoptable(f"the kernel's own records give it to {registered}")
+        is_registered = registered == present == owner
+        warnings = await surveyor.review(thing, owner, filed_under)
+        warnings += self._roster.warnings_about(owner)
+        claim = Claim(thing.kind, surveyor.claim_id(thing), self._ground.tenant, owner, filed_under)
+        return Wish(thing, claim, entry.row, present, is_registered, tuple(warnings))
+
+    def by_rule(self, atlas: Atlas, all_to: str | None) -> Iterator[Entry]:
+        """One for each ownerless thing. One that the rule leaves has no owner, and says why."""
+        for holding in atlas.holdings[self._ground.tenant]:
+            if holding.owner is None:
+                writer = holding.writers[0] if holding.writers else None
+                why_not = atlas.obstacle(holding) or (None if all_to else self._no_writer(holding))
+                if why_not:
+                    yield Entry(holding.thing, note=why_not)
+                else:
+                    yield Entry(holding.thing, all_to or writer, filed_under=writer)
+
+    def _no_writer(self, holding: Holding) -> str | None:
+        if not holding.is_space:
+            return "--by-writer assigns only spaces"
+        if holding.writers in ((), (self._ground.surveyor.nobody,)):
+            return "its writer is unknown"
+        return None
+
+    async def _require_no_neighbour(self, thing: Thing) -> None:
+        """A claim would open that tenant's data to this one."""
+        if not self._ground.surveyor.is_kernel_wide(thing.kind):
+            return
+        for other in self._neighbours:
+            surveyor = other.surveyor
+            if thing.kind in surveyor.kinds and (
+                await surveyor.owner(thing) or await surveyor.registered_owner(thing)
+            ):
+                raise Unadoptable(f"it belongs to the tenant {other.tenant}")

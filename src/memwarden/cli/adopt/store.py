@@ -1,0 +1,86 @@
+"""Sets wishes against the ledger, and writes all of them or none."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from memwarden.cli.adopt.plan import Wish
+from memwarden.cli.adopt.sheet import Mistake
+from memwarden.directory.survey import Thing, Unadoptable
+from memwarden.state.changes import changing_permissions
+from memwarden.state.claims import Claim, drop_claim, find_claim, take_claims
+from memwarden.state.database import Database
+
+Verb = Literal["adopt", "replace", "release", "keep"]
+
+
+class Step(Struct, frozen=True):
+    verb: Verb
+    wish: Wish
+    held: Claim | None  # before
+
+
+Judgement = Callable[[Wish, Claim | None], Verb]
+
+
+def adopting(wish: Wish, held: Claim | None, *, replace: bool) -> Verb:
+    wanted = wish.claim
+    if held == wanted:
+        return "keep"
+    if held is None and wish.is_registered:
+        if wanted.filed_under:
+            raise Unadoptable("the kernel's records give it its owner, so filed_under cannot apply")
+        return "keep"
+    owner = held.owner if held else wish.present_owner
+    if held is None and owner in (None, wanted.owner):
+        return "adopt"
+    if not replace:
+        filed = (
+            f", filed under {held.filed_under or owner}" if held and owner == wanted.owner else ""
+        )
+        raise Unadoptable(f"it already belongs to {owner}{filed}; --replace overrides that")
+    return "replace"
+
+
+def releasing(wish: Wish, held: Claim | None) -> Verb:
+    return "release" if held else "keep"
+
+
+class Register:
+    def __init__(self, database: Database, kernel: str, tenant: str, judge: Judgement) -> None:
+        self._database, self._kernel, self._tenant, self._judge = database, kernel, tenant, judge
+
+    def preview(self, wishes: Sequence[Wish]) -> tuple[list[Step], list[Mistake]]:
+        with self._database.connected() as connection:
+            return self._steps(connection, wishes)
+
+    def apply(self, wishes: Sequence[Wish]) -> tuple[list[Step], list[Mistake]]:
+        """Judges again, since another command may have written after the preview."""
+        with changing_permissions(self._database, self._tenant) as connection:
+            steps, mistakes = self._steps(connection, wishes)
+            for step in steps if not mistakes else ():
+                if step.verb in ("replace", "release"):
+                    drop_claim(connection, self._kernel, step.wish.claim)
+                if step.verb in ("adopt", "replace"):
+                    take_claims(connection, self._kernel, [step.wish.claim])
+        return steps, mistakes
+
+    def _steps(
+        self, connection: Connection, wishes: Sequence[Wish]
+    ) -> tuple[list[Step], list[Mistake]]:
+        steps, mistakes, first_for = [], [], dict[Thing, Wish]()
+        for wish in wishes:
+            first, claim = first_for.setdefault(wish.thing, wish), wish.claim
+            held = find_claim(connection, self._kernel, claim.kind, claim.id)
+            try:
+                if first.claim != claim:
+                    raise Unadoptable(f"row {first.row} says otherwise, and it has one owner")
+                if held and held.tenant != self._tenant:
+                    raise Unadoptable(f"it belongs to the tenant {held.tenant}")
+                if first is wish:
+                    steps.append(Step(self._judge(wish, held), wish, held))
+            except Unadoptable as error:
+                mistakes.append(Mistake(wish.row, f"{wish.thing}: {error}"))
+        return steps, mistakes

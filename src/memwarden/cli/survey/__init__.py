@@ -1,0 +1,1 @@
+"""`memwarden check --upstream`: reads a populated kernel, and changes nothing."""

@@ -1,0 +1,91 @@
+"""What moving behind the gateway would change, for each tenant."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from memwarden.cli.survey.atlas import Atlas, chart
+from memwarden.cli.survey.grounds import Ground
+from memwarden.directory.interface import Directory
+from memwarden.directory.survey import Cause, Holding, Loss, Probe, Thing
+from memwarden.gateway.authorize import Judge
+from memwarden.policy.model import Action, Actor, Decision, Resource
+from memwarden.policy.rules import Policy
+
+OWNERLESS = Cause(
+    "ownerless",
+    "It belongs to nobody, so nobody can reach it. `memwarden adopt` gives it an owner.",
+)
+GUEST_ROWS = Cause(
+    "guest-rows",
+    "They wrote under somebody else's ids. Nobody can read their own rows there, while the owner "
+    "reads what the kernel has blended from them.",
+)
+
+
+class Stray(Struct):
+    holding: Holding
+    obstacle: str | None
+
+
+class TenantReport(Struct):
+    ground: Ground
+    probes: list[Probe]
+    examined: int = 0
+    strays: list[Stray] = []
+    losses: list[Loss] = []
+    unmapped_users: list[str] = []
+    blind_spots: list[str] = []
+
+    @property
+    def works(self) -> bool:
+        return not any(probe.problem for probe in self.probes)
+
+
+class Report(Struct):
+    tenants: list[TenantReport]
+    shared: list[tuple[Thing, list[str]]]
+
+
+class _Inquiry(Judge):
+    """Decides as for a request, where there is none."""
+
+    def __init__(self, policy: Policy, actor: Actor, directory: Directory) -> None:
+        self.policy, self.actor, self.directory = policy, actor, directory
+
+
+async def examine(grounds: list[Ground], policy: Policy, days: int) -> Report:
+    async def decide(
+        actor: Actor, directory: Directory, action: Action, resource: Resource | None
+    ) -> Decision:
+        return await _Inquiry(policy, actor, directory).decide(action, resource)
+
+    report = Report([TenantReport(each, await each.surveyor.probe()) for each in grounds], [])
+    by_kernel = defaultdict(list)
+    for tenant in report.tenants:
+        if tenant.works:
+            by_kernel[tenant.ground.address].append(tenant)
+    for tenants in by_kernel.values():
+        atlas = await chart([tenant.ground for tenant in tenants], days)
+        report.shared += atlas.shared.items()
+        for tenant in tenants:
+            ground, surveyor = tenant.ground, tenant.ground.surveyor
+            holdings = atlas.holdings[ground.tenant]
+            tenant.examined, tenant.strays = len(holdings), _strays(atlas, holdings)
+            tenant.losses = [*_unreachable(holdings), *await surveyor.losses(decide)]
+            tenant.unmapped_users = sorted({*await surveyor.users()} - {*ground.stored.values()})
+            tenant.blind_spots = surveyor.blind_spots(days)
+    return report
+
+
+def _strays(atlas: Atlas, holdings: list[Holding]) -> list[Stray]:
+    return [Stray(each, atlas.obstacle(each)) for each in holdings if each.owner is None]
+
+
+def _unreachable(holdings: list[Holding]) -> Iterator[Loss]:
+    for holding in holdings:
+        if holding.owner is None:
+            yield Loss(OWNERLESS, holding.thing, tuple(holding.people))
+        elif guests := tuple(user for user in holding.writers if user != holding.filed_under):
+            yield Loss(GUEST_ROWS, holding.thing, guests)

@@ -1,0 +1,89 @@
+"""Each tenant as a command sees it: its kernel, its part of the ledger, and its stored users."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sqlalchemy import select
+
+from memwarden.admin.opening import inspect_state, open_state
+from memwarden.cache.versions import Versions
+from memwarden.config.document import ConfigError
+from memwarden.config.values import StateUrl
+from memwarden.directory.interface import Surveyor
+from memwarden.gateway.deployment import Deployment
+from memwarden.gateway.tenants import connect_faces, connect_tenants
+from memwarden.refusal import Reason, Refusal
+from memwarden.state.database import Database
+from memwarden.state.schema import REVISION, memberships
+
+
+@dataclass(frozen=True, slots=True)
+class Ground:
+    tenant: str
+    kernel: str  # the upstream's name
+    address: str  # the same for two upstreams that are one kernel
+    separate_sessions: bool
+    surveyor: Surveyor
+    stored: dict[str, str]  # the kernel user id of each username
+
+    async def require_access(self) -> None:
+        for probe in await self.surveyor.probe():
+            if probe.problem:
+                detail = f"tenants.{self.tenant}: {probe.setting}: {probe.problem}"
+                raise Refusal(Reason.LOOKUP_FAILED, detail)
+
+
+@contextmanager
+def state_of(deployment: Deployment, *, to_change: bool) -> Iterator[Database]:
+    """If only to read, a state that does not exist yet is not created."""
+    file, settings = deployment.file, deployment.settings
+    if to_change:
+        open_state(file, settings)
+    else:
+        inspect_state(file, settings)
+    with closing(Database(settings.state.url)) as database:
+        revision = database.revision()
+        if revision == REVISION:
+            yield database
+            return
+    if revision:
+        cause = "has an older schema; `memwarden user list` or a start of the gateway migrates it"
+        raise ConfigError(file, "state.url", cause)
+    with (
+        TemporaryDirectory() as folder,
+        closing(Database(StateUrl.read("sqlite:///empty.db", Path(folder)))) as empty,
+    ):
+        empty.prepare()
+        yield empty
+
+
+@asynccontextmanager
+async def grounds_of(deployment: Deployment, database: Database) -> AsyncIterator[list[Ground]]:
+    faces, grounds = connect_faces(deployment), []
+    async with AsyncExitStack() as stack:
+        for face in faces.values():
+            stack.push_async_callback(face.upstream.close)
+        for tenant in connect_tenants(deployment, faces, database, Versions(database, 0)).values():
+            stack.push_async_callback(tenant.connection.close)
+            kernel = tenant.config.upstream
+            grounds.append(
+                Ground(
+                    tenant.name,
+                    kernel,
+                    deployment.settings.upstreams[kernel].url.rstrip("/").lower(),
+                    tenant.separate_sessions,
+                    tenant.connection.surveyor(),
+                    _stored_users(database, tenant.name),
+                )
+            )
+        yield grounds
+
+
+def _stored_users(database: Database, tenant: str) -> dict[str, str]:
+    members = select(*memberships.c["username", "kernel_user"])
+    with database.connected() as connection:
+        rows = connection.execute(members.where(memberships.c.tenant == tenant))
+        return {row.username: row.kernel_user for row in rows}

@@ -1,0 +1,76 @@
+"""A report, as lines for a terminal and as JSON."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import typer
+
+from memwarden.cli.survey.findings import Report, TenantReport
+from memwarden.directory.survey import Thing
+
+
+def say(line: str, *, err: bool = False) -> None:
+    """An id is the kernel's text, and must not move the cursor or start a line of its own."""
+    shown = (char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    typer.echo("".join(shown), err=err)
+
+
+def named(thing: Thing) -> dict[str, Any]:
+    return {"kind": thing.kind, "id": list(thing.id)}
+
+
+def as_json(report: Report) -> dict[str, Any]:
+    return {
+        "ok": all(tenant.works for tenant in report.tenants),
+        "tenants": {tenant.ground.tenant: _tenant_as_json(tenant) for tenant in report.tenants},
+        "shared": [named(thing) | {"tenants": tenants} for thing, tenants in report.shared],
+    }
+
+
+def as_lines(report: Report) -> Iterator[str]:
+    for tenant in report.tenants:
+        yield from ("", f"tenant {tenant.ground.tenant}")
+        for probe in tenant.probes:
+            yield f"  {probe.setting}: {probe.problem or 'ok'}"
+        yield from _findings(tenant) if tenant.works else ["  not surveyed"]
+    if sum(tenant.works for tenant in report.tenants) > 1:
+        yield from ("", f"ids that tenants share: {len(report.shared) or 'none found'}")
+        for thing, tenants in report.shared:
+            yield f"  {thing}: {', '.join(tenants)}"
+    if spots := dict.fromkeys(spot for tenant in report.tenants for spot in tenant.blind_spots):
+        yield from ("", "what this cannot discover:", *(f"  {spot}" for spot in spots))
+
+
+def _findings(tenant: TenantReport) -> Iterator[str]:
+    yield f"  {tenant.examined} thing(s) examined, {len(tenant.losses)} finding(s)"
+    by_cause = defaultdict(list)
+    for loss in tenant.losses:
+        by_cause[loss.cause].append(loss)
+    for cause, losses in by_cause.items():
+        yield from ("", f"  {cause.code} ({len(losses)}): {cause.meaning}")
+        for loss in losses:
+            yield (
+                f"    {loss.thing}: {', '.join(loss.users)}" if loss.users else f"    {loss.thing}"
+            )
+    if users := tenant.unmapped_users:
+        yield ""
+        yield (
+            f"  kernel users who are no stored user ({len(users)}): They can come in only with a "
+            "kernel key, or an SSO id that equals their id."
+        )
+        yield f"    {', '.join(users)}"
+
+
+def _tenant_as_json(tenant: TenantReport) -> dict[str, Any]:
+    return {
+        "ok": tenant.works,
+        "settings": {probe.setting: probe.problem or "ok" for probe in tenant.probes},
+        "examined": tenant.examined,
+        "findings": [
+            {"code": loss.cause.code, **named(loss.thing), "users": list(loss.users)}
+            for loss in tenant.losses
+        ],
+        "unmapped_users": tenant.unmapped_users,
+        "cannot_discover": tenant.blind_spots,
+    }

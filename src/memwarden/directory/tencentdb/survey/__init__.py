@@ -1,0 +1,1 @@
+"""Surveys a kernel that was in use before the gateway came."""
