@@ -23,9 +23,13 @@ class Wish(Struct, frozen=True):
 
 
 class Planner:
-    def __init__(self, ground: Ground, neighbours: Sequence[Ground], roster: Roster) -> None:
+    def __init__(
+        self, ground: Ground, neighbours: Sequence[Ground], roster: Roster, atlas: Atlas
+    ) -> None:
         """`neighbours` are the other tenants of the same kernel."""
         self._ground, self._neighbours, self._roster = ground, neighbours, roster
+        self._atlas = atlas
+        self._holdings = {each.thing: each for each in atlas.holdings[ground.tenant]}
 
     async def wish(self, entry: Entry, name: str) -> Wish:
         """Raises `Unadoptable`."""
@@ -44,19 +48,27 @@ class Planner:
         is_registered = registered == present == owner
         warnings = await surveyor.review(thing, owner, filed_under)
         warnings += self._roster.warnings_about(owner)
+        warnings += self._others_in(thing, {owner, filed_under or owner})
         claim = Claim(thing.kind, surveyor.claim_id(thing), self._ground.tenant, owner, filed_under)
         return Wish(thing, claim, entry.row, present, is_registered, tuple(warnings))
 
-    def by_rule(self, atlas: Atlas, all_to: str | None) -> Iterator[Entry]:
+    def by_rule(self, all_to: str | None) -> Iterator[Entry]:
         """One for each ownerless thing. One that the rule leaves has no owner, and says why."""
-        for holding in atlas.holdings[self._ground.tenant]:
+        for holding in self._holdings.values():
             if holding.owner is None:
                 writer = holding.writers[0] if holding.writers else None
-                why_not = atlas.obstacle(holding) or (None if all_to else self._no_writer(holding))
-                if why_not:
+                why_not = None if all_to else self._no_writer(holding)
+                if why_not := self._atlas.obstacle(holding) or why_not:
                     yield Entry(holding.thing, note=why_not)
                 else:
                     yield Entry(holding.thing, all_to or writer, filed_under=writer)
+
+    def _others_in(self, thing: Thing, own_ids: set[str]) -> Iterator[str]:
+        holding = self._holdings.get(thing)
+        if holding and (others := sorted({*holding.people} - own_ids)):
+            yield f"{', '.join(others)} also wrote there, and the owner will read what came of it"
+        if tenants := self._atlas.shared.get(thing):
+            yield f"the tenants {', '.join(tenants)} share it, and the owner will read all of it"
 
     def _no_writer(self, holding: Holding) -> str | None:
         if not holding.is_space:

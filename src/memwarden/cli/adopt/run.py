@@ -69,17 +69,17 @@ class Run:
 
     async def adopt(self, neighbours: list[Ground]) -> None:
         ground, order = self._ground, self._order
-        entries, atlas = self._read_file(), Atlas({}, {})
+        entries = self._read_file()
         for each in (ground, *neighbours):
             await each.require_access()
         roster = Roster(ground.stored, await ground.surveyor.users())
-        planner = Planner(ground, neighbours, roster)
         if order.all_to:
-            roster.owner_named(order.all_to)
-        if order.has_rule or order.copy:
-            atlas = await chart([ground, *neighbours], order.days)
+            roster.owner_named(order.all_to)  # an ambiguous name ends the run here
+        named = {each.thing: [*filter(None, (each.filed_under, each.owner))] for each in entries}
+        atlas = await chart([ground, *neighbours], order.days, named)
+        planner = Planner(ground, neighbours, roster, atlas)
         if order.has_rule:
-            entries = list(planner.by_rule(atlas, order.all_to))
+            entries = list(planner.by_rule(order.all_to))
         self._settle(await self._wishes(planner, entries))
         if order.copy and not self._outcome.mistakes:
             await self._copy(roster, atlas)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memwarden.cli.survey.grounds import Ground
-from memwarden.directory.survey import Holding, Thing
+from memwarden.directory.survey import Holding, Leads, Thing
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,8 +22,9 @@ class Atlas:
         return None if holding.traced else "nothing ties it to this tenant's service id"
 
 
-async def chart(grounds: Sequence[Ground], days: int) -> Atlas:
-    leads = defaultdict[Thing, set[str]](set)
+async def chart(grounds: Sequence[Ground], days: int, named: Leads) -> Atlas:
+    """`named` is what the operator knows of, which may be more than can be discovered."""
+    leads = defaultdict(set, {thing: set(users) for thing, users in named.items()})
     for ground in grounds:
         for space, writers in (await ground.surveyor.leads(days)).items():
             leads[space].update(writers)

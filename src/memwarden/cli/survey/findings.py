@@ -67,7 +67,7 @@ async def examine(grounds: list[Ground], policy: Policy, days: int) -> Report:
         if tenant.works:
             by_kernel[tenant.ground.address].append(tenant)
     for tenants in by_kernel.values():
-        atlas = await chart([tenant.ground for tenant in tenants], days)
+        atlas = await chart([tenant.ground for tenant in tenants], days, {})
         report.shared += atlas.shared.items()
         for tenant in tenants:
             ground, surveyor = tenant.ground, tenant.ground.surveyor

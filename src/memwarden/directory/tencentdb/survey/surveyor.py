@@ -126,8 +126,9 @@ class KernelSurveyor(Surveyor):
     async def _memories(self, people: Collection[str], leads: Leads, days: int) -> list[Holding]:
         logged = dict(await self._census.logged_writers(days))
         for lead, writers in leads.items():
-            team, agent = lead.id
-            logged[team, agent] = {*writers, *logged.get((team, agent), ())}
+            if lead.kind == "memory":
+                team, agent = lead.id
+                logged[team, agent] = {*writers, *logged.get((team, agent), ())}
         everyone = {*people, *await self._census.users()}.union(*logged.values())
         candidates = {(NOBODY, NOBODY), *logged}
         candidates |= {(agent.team_id, agent.agent_id) for agent in await self._census.agents()}
