@@ -35,7 +35,8 @@ class Judge:
     async def authorize(self, call: Call) -> list[Resource]:
         """The resources that the call names, if the actor may have its way with every one."""
         action = call.route.action
-        resources, ground = [], decide_token(self.actor, action, names_resource=bool(call.refs))
+        is_judged = bool(call.refs) or call.route.judges_each_item
+        resources, ground = [], decide_token(self.actor, action, names_resource=is_judged)
         self._enforce(ground, "")
         if names_another(call, self.actor.user) or await self._holds_anothers_key(call):
             raise Refusal(Reason.NOT_YOURSELF)

@@ -39,6 +39,13 @@ class Route:
             [*always, *rule.returns, *rule.optional, *rule.unfiltered, *lists, *totals]
         )
 
+        # Such a read shows a token that is tied to an agent nothing beyond that agent's reach.
+        checked = {str(each.items) for each in rule.filter if each.check}
+        content = {str(each.items) for each in rule.filter} | set(map(str, rule.unfiltered))
+        self.judges_each_item = action.changes_nothing and (
+            rule.anyone or (bool(checked) and checked == content)
+        )
+
         # Everyone who may read a resource gets the same reply, unless the rule looks at who asks.
         self.same_for_all = (
             rule.resource is not None
