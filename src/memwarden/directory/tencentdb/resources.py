@@ -87,7 +87,7 @@ class KernelDirectory(Directory):
             case records.Task(id, team, creator):
                 return Resource(tenant, "task", id, creator, "team", team)
             case records.Asset():
-                return self._asset(record)
+                return await self._asset(record)
             case records.Skill():
                 return await self._skill(record)
             case records.Knowledge():
@@ -127,9 +127,9 @@ class KernelDirectory(Directory):
         if asset is None or asset_id != trim(asset_id):
             return None
         if asset.asset_type != CHAT_MEMORY:
-            return self._asset(asset)
+            return await self._asset(asset)
         if kind == "block" and not asset_id.startswith(f"{CHAT_MEMORY}-"):  # it has no content
-            return replace(self._asset(asset), kind=kind)
+            return replace(await self._asset(asset), kind=kind)
         agent = await self._agent_of(asset)
         memory = await self._memory(agent.team_id, agent.agent_id) if agent else None
         return memory and replace(memory, kind=kind)
@@ -140,8 +140,8 @@ class KernelDirectory(Directory):
             return None
         agent = await self._agent_of(asset)
         if agent and agent.owner_user_id == asset.owner_user_id:
-            return replace(self._asset(asset), agent=agent.agent_id)
-        return self._asset(asset)
+            return replace(await self._asset(asset), agent=agent.agent_id)
+        return await self._asset(asset)
 
     async def _agent_of(self, asset: records.Asset) -> records.Agent | None:
         agent_id = agent_named_by(asset.asset_id, asset.team_id)
@@ -149,7 +149,7 @@ class KernelDirectory(Directory):
             return None
         return await self.lookups.agent(agent_id, asset.team_id)
 
-    def _asset(self, asset: records.Asset) -> Resource:
+    async def _asset(self, asset: records.Asset) -> Resource:
         return Resource(
             self._tenant,
             "asset",
@@ -159,8 +159,17 @@ class KernelDirectory(Directory):
             asset.team_id,
             is_memory=asset.asset_type == CHAT_MEMORY,
             shared_until=asset.shared_until,
-            task=asset.task,
+            task=asset.task or await self._skills_task(asset),
         )
+
+    async def _skills_task(self, asset: records.Asset) -> str | None:
+        """A skill's record is shared with the same task as the skill, if both are one person's."""
+        if (asset.asset_type, asset.visibility) != ("skill", "task"):
+            return None
+        skill = await self.find(Ref("skill", asset.asset_id))
+        if skill and (skill.team, skill.owner) == (asset.team_id, asset.owner_user_id):
+            return skill.task
+        return None
 
     async def _skill(self, skill: records.Skill) -> Resource | None:
         id, team, agent_id = skill.skill_id, skill.team_id, skill.owner_agent_id

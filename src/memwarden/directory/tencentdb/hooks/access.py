@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from memwarden.directory.interface import Turn
+from memwarden.directory.tencentdb.api import nonsense
 from memwarden.directory.tencentdb.hooks.envelope import answer, asked
 from memwarden.directory.tencentdb.resources import KernelDirectory
 from memwarden.policy.model import Action, Ref, Relation
@@ -87,5 +88,12 @@ async def verify_key(kernel: KernelDirectory, turn: Turn) -> Parsed:
     """Only the caller's own key is valid: nobody tests another's."""
     key, actor = asked(turn, _Verification).user_key, turn.actor
     if (actor.key and actor.key.value == key) or await kernel.users.identify(key) == actor.user:
-        return answer(turn, valid=True, user=await kernel.users.record_of(actor))
+        return await welcome(kernel, turn)
     return answer(turn, valid=False, user=None)
+
+
+async def welcome(kernel: KernelDirectory, turn: Turn) -> Parsed:
+    user = await kernel.users.record_of(turn.actor)
+    if user.get("user_id") != turn.actor.user:
+        raise nonsense("/v3/meta/user/get")
+    return answer(turn, valid=True, user=user)

@@ -7,7 +7,7 @@ from the whole list, through the kernel's route and under that route's rules.
 from msgspec import Struct, structs
 
 from memwarden.directory.interface import Turn
-from memwarden.directory.tencentdb.hooks.access import verify_key
+from memwarden.directory.tencentdb.hooks.access import verify_key, welcome
 from memwarden.directory.tencentdb.hooks.envelope import answer, asked, data_of
 from memwarden.directory.tencentdb.records import CHAT_MEMORY, Binding, memory_id
 from memwarden.directory.tencentdb.resources import KernelDirectory
@@ -17,6 +17,7 @@ from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import trim
 
 _ALREADY_SIGNED_IN = "sso"
+_UNBINDABLE = ("restricted", "task")  # the kernel refuses a set that holds one, whoever owns it
 
 
 class _Agent(Struct):
@@ -39,7 +40,7 @@ class _Blocks(_Agent):
 async def sign_in(kernel: KernelDirectory, turn: Turn) -> Parsed:
     """The page insists on a key, and someone who came through SSO may have none."""
     if turn.body.get("user_key") == _ALREADY_SIGNED_IN:
-        return answer(turn, valid=True, user=await kernel.users.record_of(turn.actor))
+        return await welcome(kernel, turn)
     return await verify_key(kernel, turn)
 
 
@@ -63,7 +64,8 @@ async def unbind(kernel: KernelDirectory, turn: Turn) -> Parsed:
     kept = [binding for binding in bindings if binding.asset_id != block]
     if kept == bindings:
         raise Refusal(Reason.NOT_FOUND, "the agent is not bound to this", code="BINDING_NOT_FOUND")
-    done = await _replace(kernel, turn, kept, [])
+    # Otherwise one such asset of the owner's own would keep everything else bound for ever.
+    done = await _replace(kernel, turn, kept, [], also_drop=_UNBINDABLE)
     return answer(turn, unbound=True, agent_id=agent, block_id=block) if done.succeeded else done
 
 
@@ -88,18 +90,29 @@ async def count_own_agents(kernel: KernelDirectory, turn: Turn) -> Parsed:
     if not overview.succeeded:
         return overview
     data, own = data_of(overview), await kernel.relations.agents(turn.resources[0].id)
+    if type(data["counts"]) is not dict:
+        raise Refusal(Reason.BAD_REPLY, "the Panel's counts are not an object")
     data["counts"] = {agent: data["counts"][agent] for agent in own if agent in data["counts"]}
     return made_reply(turn.route, overview.message["body"])
 
 
 async def _replace(
-    kernel: KernelDirectory, turn: Turn, kept: list[Binding], added: list[Binding]
+    kernel: KernelDirectory,
+    turn: Turn,
+    kept: list[Binding],
+    added: list[Binding],
+    also_drop: tuple[str, ...] = (),
 ) -> Parsed:
     """A binding to what is no longer lent is let go, as the kernel would refuse the whole set."""
+    for binding in added:
+        asset = await kernel.find(Ref("asset", binding.asset_id))
+        if asset and not asset.is_memory and (await turn.decide(Action.BIND, asset)).allowed:
+            raise Refusal(Reason.WRONG_KIND, code="NOT_CHAT_MEMORY")
     bindings = []
     for binding in kept:
         asset = await kernel.find(Ref("asset", binding.asset_id))
-        if (await turn.decide(Action.BIND, asset)).allowed:
+        is_wanted = asset is not None and asset.visibility not in also_drop
+        if is_wanted and (await turn.decide(Action.BIND, asset)).allowed:
             bindings.append(structs.asdict(binding))
     body = {"agent_id": turn.resources[0].id, "bindings": [*bindings, *map(structs.asdict, added)]}
     return await turn.call("/v3/meta/agent-fixed-asset/set", body)
