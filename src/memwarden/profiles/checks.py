@@ -54,7 +54,8 @@ def check_rule(key: str, rule: Rule, patterns: Sequence[Pattern], profile: Docum
         raise Invalid(f"{key}.session_owner", "is required where a route names sessions")
     if rule.cache and not rule.action.changes_nothing:
         raise Invalid(f"{key}.cache", f"a {rule.action} cannot be cached")
-    if rule.cache and (rule.hook or rule.paging or any(each.check for each in rule.filter)):
+    roams = rule.hook and not rule.resource  # its reply is not retired with one resource's data
+    if rule.cache and (roams or rule.paging or any(each.check for each in rule.filter)):
         raise Invalid(f"{key}.cache", "a reply with a check, paging or a hook cannot be cached")
     if rule.paging and not (
         rule.action.changes_nothing and [each.items.many for each in rule.filter] == [True]
