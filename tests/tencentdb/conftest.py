@@ -46,6 +46,16 @@ def settings(settings, panel):
 
 
 @pytest.fixture
+def bare(http, office, panel):
+    """A call to the Panel itself."""
+
+    def bare(user, route, body):
+        return http.post(panel.url + route, json=body, headers=office.bare_headers(user))
+
+    return bare
+
+
+@pytest.fixture
 def readers(kernel, panel):
     """Who gets a thing's marker. Checks that nobody else's request was passed on."""
 
@@ -61,7 +71,7 @@ def readers(kernel, panel):
             assert response.status_code == 403, response.text
             assert "x-memwarden-reason" in response.headers
             # The look-up of a piece of knowledge takes the same route, and names no team.
-            sent = kernel.sent(thing.path) + panel.sent(thing.path)
+            sent = kernel.sent(thing.kernel_path) + panel.sent(thing.path)
             assert [each for each in sent if each.body.keys() != {"knowledge_id"}] == []
         return allowed
 

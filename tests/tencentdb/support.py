@@ -48,6 +48,10 @@ class Thing:
     def path(self):
         return self.route if self.route.startswith("/") else f"/v3/{self.route}"
 
+    @property
+    def kernel_path(self):
+        return "/v3/core/read" if self.route.startswith(BLOCKS) else self.path
+
 
 class Firm(Office):
     def new_thing(self, kind, memory=None):

@@ -22,4 +22,4 @@ def test_a_second_read(deploy, office, kernel, panel, kind, ttl, calls):
             panel.reset()
             assert thing.marker in gateway.post(user, thing.route, thing.body).text
             sent = [seen.path for seen in kernel.seen + panel.seen]
-            assert sent == [thing.path] * calls, (visibility, user)
+            assert sent == [thing.kernel_path] * calls, (visibility, user)

@@ -10,14 +10,6 @@ CALLBACK = "/api/v1/knowledge/status-callback"
 
 
 @pytest.fixture
-def bare(http, office, panel):
-    def bare(user, route, body):
-        return http.post(panel.url + route, json=body, headers=office.bare_headers(user))
-
-    return bare
-
-
-@pytest.fixture
 def borrower(office):
     office.share(office.diary, "team")
     office.bind(agent := office.new_agent("bob"), office.diary)

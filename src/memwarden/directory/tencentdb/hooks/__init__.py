@@ -1,7 +1,7 @@
 """The rules that a profile's tables cannot say. A route names one as its `hook`."""
 
 from memwarden.directory.interface import Hook
-from memwarden.directory.tencentdb.hooks import access, guards, logs, panel, skills
+from memwarden.directory.tencentdb.hooks import access, guards, layers, logs, panel, skills
 
 HOOKS: dict[str, Hook] = {
     hook.__name__: hook
@@ -13,6 +13,8 @@ HOOKS: dict[str, Hook] = {
         guards.register_knowledge,
         guards.retire_ids,
         guards.delete_teams,
+        layers.read_layer,
+        layers.search_layer,
         logs.list_logs,
         skills.get_skill_by_name,
         skills.render_listing,

@@ -7,6 +7,7 @@ import msgspec
 from memwarden.directory.interface import Turn
 from memwarden.profiles.reply import Parsed, made_reply
 from memwarden.refusal import Reason, Refusal
+from memwarden.wire.http import Reply
 
 T = TypeVar("T")
 
@@ -29,3 +30,9 @@ def data_of(parsed: Parsed) -> Any:
 def answer(turn: Turn, **data: object) -> Parsed:
     envelope = {"code": 0, "message": "ok", "request_id": turn.request_id, "data": data}
     return made_reply(turn.route, envelope)
+
+
+def failure(turn: Turn, status: int, message: str) -> Parsed:
+    """For a client that compares the whole message, to which a refusal adds an explanation."""
+    envelope = {"code": status, "message": message, "request_id": turn.request_id}
+    return Parsed(Reply(status, (), b""), {"body": envelope}, False, status, edited=True)
