@@ -88,6 +88,11 @@ def test_a_dry_run_does_not_even_create_the_state(operator, office, settings, tm
         ("memory,,,chat_memory-t-a,bob,", "a memory is named by team and agent"),
         ("skill,,,skl-none,bob,", "the kernel has no such skill"),
         ("prompt,,,mp-1,bob,x", "filed_under means something only for a memory"),
+        ("memory,t,a,,Bob,", "Bob differs from the user bob only in case"),
+        ("memory,t,a,,#N/A,", "is a spreadsheet's error"),
+        ("memory,t,a,,bob,1.23E+20", "is in scientific notation"),
+        ("memory,123456789012345000000,a,,bob,", "has been rounded to 15 digits"),
+        (f"memory,t,a,,sk-mem-{'a' * 32},", "an id looks like a token or a key"),
         ("memory,t,a,,default,", "the kernel's word for nobody"),
         ("memory,t,a\x1b[2J,,bob,", "agent must be 1 to 512 printable characters"),
         (f"memory,personal-{'0' * 32},a,,bob,", "somebody's personal space"),
@@ -127,6 +132,27 @@ def test_a_file_is_read_as_a_spreadsheet_saves_it(gateway, operator, office):
     text += f'Memory; {space.team} ;{space.agent};alice;"=""007"""\r\n'
     assert operator.load(text).exit_code == 0
     assert readers(gateway, space) == ["alice"]
+
+
+def test_an_id_that_looks_harmed_is_taken_if_the_kernel_has_it(gateway, operator, office):
+    space = old_space(office, "2E+5", agent="1E+5")
+    assert operator.load(HEADER + row(space, "alice", "2E+5")).exit_code == 0
+    assert readers(gateway, space) == ["alice"]
+
+
+def test_an_owner_with_a_loose_accent_is_not_taken_for_another(with_users, operator, office):
+    with_users().add_user("jos\u00e9")
+    text = HEADER + row(old_space(office, "alice"), "jose\u0301", "alice")
+    assert "differs from the user jos\u00e9" in operator.load(text).stderr
+    assert operator.load(text.replace("owner", "kernel_user")).exit_code == 0
+
+
+def test_it_says_which_skills_go_with_a_memory(gateway, operator, office):
+    gone = office.new_memory("alice")
+    skill = add_skill(office, gone)
+    office.call("meta/agent/delete", "alice", agent_ids=[gone.agent])
+    assert f"by themselves: {skill}\n" in operator.load(HEADER + row(gone, "alice")).stdout
+    assert gone.marker in gateway.post("alice", "skill/get", {"skill_id": skill}).text
 
 
 def test_a_mistake_can_be_replaced_or_released(with_users, operator, office):
@@ -245,6 +271,7 @@ def test_a_rule_gives_nobody_the_skills_of_another(gateway, operator, office):
         (("--by-writer", "--release"), "need a file"),
         (("f.csv", "--release", "--copy"), "--release cannot go with"),
         (("--all-to", ""), "--all-to must be"),
+        (("--all-to", "Bob"), "--all-to: Bob differs from the user bob"),
         (("--copy",), "--copy needs personal spaces"),
         (("absent.csv",), "cannot be read"),
     ],

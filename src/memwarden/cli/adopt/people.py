@@ -1,5 +1,6 @@
 """From the name that an operator or an old row gives a person to the id that a claim holds."""
 
+import unicodedata
 from collections.abc import Collection, Mapping
 
 from memwarden.directory.survey import Unadoptable
@@ -9,6 +10,19 @@ class Roster:
     def __init__(self, stored: Mapping[str, str], kernel_users: Collection[str]) -> None:
         """`stored` has the kernel user id of each username."""
         self._stored, self._ids = stored, {*stored.values(), *kernel_users}
+        self._names = {*stored, *self._ids}
+        self._by_look = {_look(name): name for name in sorted(self._names)}
+
+    def knows(self, name: str) -> bool:
+        return name in self._names
+
+    def require_no_look_alike(self, typed: str) -> None:
+        """A spreadsheet capitalises, and macOS parts accents. Either makes it another person."""
+        if not self.knows(typed) and (known := self._by_look.get(_look(typed))):
+            raise Unadoptable(
+                f"{typed} differs from the user {known} only in case or in how a letter is "
+                "encoded; retype it, or give the id that you mean in the column kernel_user"
+            )
 
     def owner_named(self, name: str) -> str:
         id = self._stored.get(name, name)
@@ -23,3 +37,7 @@ class Roster:
         if id in self._ids:
             return []
         return [f"{id} is no stored or kernel user; it goes to whoever signs in with that id"]
+
+
+def _look(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

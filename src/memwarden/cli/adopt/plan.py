@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from memwarden.admin.bulk.rows import Row, faults
 from memwarden.cli.adopt.people import Roster
 from memwarden.cli.adopt.sheet import Entry
 from memwarden.cli.survey.atlas import Atlas
@@ -34,6 +35,8 @@ class Planner:
     async def wish(self, entry: Entry, name: str) -> Wish:
         """Raises `Unadoptable`."""
         surveyor, thing = self._ground.surveyor, entry.thing
+        if entry.row is not None:
+            self._require_unharmed(entry, name)
         owner = name if entry.is_kernel_user else self._roster.owner_named(name)
         if not all(map(is_id, (*thing.id, owner, entry.filed_under or owner))):
             raise Unadoptable("it has an id that no request could name")
@@ -62,6 +65,18 @@ class Planner:
                     yield Entry(holding.thing, note=why_not)
                 else:
                     yield Entry(holding.thing, all_to or writer, filed_under=writer)
+
+    def _require_unharmed(self, entry: Entry, name: str) -> None:
+        """An id that the kernel or the state has is real, however it looks."""
+        if not entry.is_kernel_user:
+            self._roster.require_no_look_alike(name)
+        holding = self._holdings.get(entry.thing)
+        real = {*holding.thing.id, *holding.writers} if holding else set()
+        for id in (*entry.thing.id, name, entry.filed_under):
+            if id and id not in real and not self._roster.knows(id):
+                # `user import` knows what a spreadsheet does to an id.
+                for _, cause in faults(Row(username="any", subject=id)):
+                    raise Unadoptable(cause.replace("subject", "an id", 1))
 
     def _others_in(self, thing: Thing, own_ids: set[str]) -> Iterator[str]:
         holding = self._holdings.get(thing)

@@ -74,6 +74,7 @@ class Run:
             await each.require_access()
         roster = Roster(ground.stored, await ground.surveyor.users())
         if order.all_to:
+            roster.require_no_look_alike(order.all_to)
             roster.owner_named(order.all_to)  # an ambiguous name ends the run here
         named = {each.thing: [*filter(None, (each.filed_under, each.owner))] for each in entries}
         atlas = await chart([ground, *neighbours], order.days, named)

@@ -7,6 +7,7 @@ from memwarden.directory.interface import Decide, Site
 from memwarden.directory.survey import Holding, Leads, Loss, Thing
 from memwarden.directory.tencentdb.resources import adopted_memory
 from memwarden.directory.tencentdb.survey import spaces
+from memwarden.directory.tencentdb.survey.census import WrittenSkill
 from memwarden.directory.tencentdb.survey.copying import copy_messages
 from memwarden.directory.tencentdb.survey.surveyor import KernelSurveyor, Space
 from memwarden.policy.model import Resource, Shelf
@@ -52,8 +53,8 @@ class PersonalSurveyor(KernelSurveyor):
             self._api, source, target, mark_sessions=mark_sessions, dry_run=dry_run
         )
 
-    async def _skill_writers(self, space: Space) -> set[str | None]:
-        return set()
+    async def _skills_in(self, space: Space) -> list[WrittenSkill]:
+        return []
 
     async def _find(self, thing: Thing) -> Resource | None:
         claim = await self._lookups.claim(thing.kind, *thing.id)

@@ -16,7 +16,7 @@ from memwarden.directory.tencentdb.records import NOBODY
 from memwarden.directory.tencentdb.relations import Relations
 from memwarden.directory.tencentdb.resources import KernelDirectory
 from memwarden.directory.tencentdb.survey import access, spaces
-from memwarden.directory.tencentdb.survey.census import Census, each
+from memwarden.directory.tencentdb.survey.census import Census, WrittenSkill, each
 from memwarden.directory.tencentdb.survey.losses import Losses
 from memwarden.directory.tencentdb.users import Users
 from memwarden.policy.model import Actor, Ref, Resource, Shelf
@@ -106,10 +106,16 @@ class KernelSurveyor(Surveyor):
         team, agent = thing.id
         if spaces.is_personal(team, agent):
             raise Unadoptable("these ids are those of somebody's personal space")
-        user = filed_under or owner
-        if await spaces.has_rows(self._api, Shelf(team, agent, user)):
-            return []
-        return [f"the kernel has no messages of {user} there; check the ids and filed_under"]
+        user, warnings = filed_under or owner, []
+        if not await spaces.has_rows(self._api, Shelf(team, agent, user)):
+            warnings.append(
+                f"the kernel has no messages of {user} there; check the ids and filed_under"
+            )
+        if skills := sorted(skill.skill_id for skill in await self._skills_in((team, agent))):
+            warnings.append(
+                f"its skills go with it, unless adopted by themselves: {', '.join(skills)}"
+            )
+        return warnings
 
     def _blind_to_spaces(self, days: int) -> list[str]:
         return [
@@ -156,16 +162,14 @@ class KernelSurveyor(Surveyor):
         writers = await spaces.writers_of(self._api, *space, logged, others)
         if not (resource or writers or await spaces.has_documents(self._api, *space)):
             return None
-        involved = {registered, *await self._skill_writers(space)}
+        skills = await self._skills_in(space)
+        involved = {registered, *(_somebody(skill.owner_user_id) for skill in skills)}
         return _space(thing, resource, writers, tuple(sorted(filter(None, involved))))
 
-    async def _skill_writers(self, space: Space) -> set[str | None]:
+    async def _skills_in(self, space: Space) -> list[WrittenSkill]:
         """A space's skills go to whoever adopts it."""
-        return {
-            _somebody(skill.owner_user_id)
-            for skill in await self._census.skills()
-            if (skill.team_id, skill.owner_agent_id) == space
-        }
+        skills = await self._census.skills()
+        return [skill for skill in skills if (skill.team_id, skill.owner_agent_id) == space]
 
     async def _others(self, used_teams: set[str]) -> list[Holding]:
         census = self._census
