@@ -111,6 +111,7 @@ def exceptions(estate, route):
         "*/skill/create": {"content": recipe("text")},
         "*/skill/update": {"content": recipe("jam")},
         "*/knowledge/*": {"type": "wiki"},
+        "*/knowledge/allocate": {"knowledge_id": estate.spare_wiki.id},
         "*/memory-prompt/set": {"action": "apply" if prompts else "clear"},
         "*/memory-prompt/log": {"action": "apply"},
         "*/memory-generation-log/list": {"status": "succeeded"},

@@ -69,12 +69,13 @@ class Estate:
         office.call("meta/agent/update", "alice", agent_id=self.spare.agent, visibility="private")
         self.lent = office.new_agent("alice", self.team)
         office.share(self.lent, "team")
-        office.bind(self.diary, self.lent)
-        self.skill = office.new_skill(self.diary, "jam")
         self.wiki = office.new_knowledge("alice", self.team)
+        self.spare_wiki = office.new_knowledge("alice", self.team)
+        office.bind(self.diary, self.lent, self.wiki)
+        self.skill = office.new_skill(self.diary, "jam")
         self.loose_wiki = office.new_knowledge("alice", self.team, registered=False)
         self.grant = office.grant(self.wiki, "user", "erin")
-        things = (self.skill, self.wiki, self.loose_wiki)
+        things = (self.skill, self.wiki, self.spare_wiki, self.loose_wiki)
         self.secrets |= {text for thing in things for text in (thing.id, thing.marker)}
         self.secrets |= {self.spare.marker, self.spare.agent, self.grant}
         self.team_secrets.add(self.lent.marker)

@@ -6,6 +6,7 @@ from tests.support.gateway import refusal
 from tests.tencentdb.support import BLOCKS
 
 SET = "/v3/meta/agent-fixed-asset/set"
+KNOWLEDGE = "/api/v1/knowledge"
 BORROWED = ("chat_memory", 50)
 
 
@@ -85,3 +86,38 @@ def test_500_agents_and_200_bindings(gateway, office, helper, rebind, readers):
         assert rebind(route, block_id=office.diary.id).json()["code"] == 0
         assert [readers(gateway, thing) for thing in things] == [expected] * 2
     assert office.bindings_of(helper) == before
+
+
+def test_knowledge_is_bound_and_unbound_without_losing_the_rest(gateway, office, helper):
+    wiki = office.new_knowledge("alice")
+    office.bind_wikis(helper, 25)
+    before, body = office.bindings_of(helper), helper.ids | {"knowledge_id": wiki.id}
+    share = {"knowledge_id": wiki.id, "visibility": "team"}
+    allocate, unbind = (f"{KNOWLEDGE}/{route}" for route in ("allocate", "unbind"))
+    assert refusal(gateway.post("bob", allocate, body)) == (403, "ASSET_NOT_SHARED")
+    gateway.call("alice", f"{KNOWLEDGE}/set-visibility", share)
+    assert gateway.call("bob", allocate, body)["allocated"]
+    assert office.bindings_of(helper) == before | {wiki.id: ("llm_wiki", 50)}
+    assert gateway.call("bob", unbind, body)["unbound"]
+    assert office.bindings_of(helper) == before
+
+
+def test_only_knowledge_is_bound_as_knowledge(gateway, office, kernel, helper):
+    shared = office.new_memory("alice", visibility="team")
+    for memory, reason in ((shared, "NOT_KNOWLEDGE_ASSET"), (office.diary, "ASSET_NOT_SHARED")):
+        body = helper.ids | {"knowledge_id": memory.id}
+        assert refusal(gateway.post("bob", f"{KNOWLEDGE}/allocate", body))[1] == reason
+    assert kernel.sent(SET) == []
+
+
+def test_knowledge_that_has_become_private_is_listed_by_id(gateway, office, helper, bare):
+    wiki = office.new_knowledge("alice")
+    office.call("meta/asset/update", "alice", asset_id=wiki.id, visibility="team")
+    office.bind(helper, wiki)
+    asked = f"{KNOWLEDGE}/agent-fixed", {"agent_id": helper.agent}
+    assert wiki.marker in gateway.post("bob", *asked).text
+    private = {"knowledge_id": wiki.id, "visibility": "private"}
+    gateway.call("alice", f"{KNOWLEDGE}/set-visibility", private)
+    assert wiki.marker in bare("bob", *asked).text
+    stub = {"knowledge_id": wiki.id, "asset_type": "llm_wiki", "agent_id": helper.agent}
+    assert gateway.call("bob", *asked)["items"] == [stub]

@@ -12,7 +12,7 @@ from starlette.routing import Route
 
 from tests.support.servers import UNWATCHED
 
-from . import blocks, borrowing, layers, overviews, relays
+from . import blocks, borrowing, knowledge, layers, overviews, relays
 from .visit import Refusal, Visit, check
 
 PAGE = '<!doctype html><title>Panel</title><script src="/assets/app.js"></script>'
@@ -34,6 +34,8 @@ ROUTES = {
     "chat-memory/allocate": borrowing.allocate,
     "chat-memory/set-agent-fixed": borrowing.replace_borrowed,
     "chat-memory/unbind": borrowing.unbind,
+    "knowledge/agent-fixed": knowledge.list_bound,
+    "knowledge/set-visibility": knowledge.set_visibility,
     "task/list-with-agents": overviews.list_tasks,
     "agent-overview/bootstrap": overviews.bootstrap,
     "agent/delete-cascade": overviews.delete_agent,

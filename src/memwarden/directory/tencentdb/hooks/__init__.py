@@ -21,6 +21,8 @@ HOOKS: dict[str, Hook] = {
         panel.sign_in,
         panel.allocate,
         panel.unbind,
+        panel.allocate_knowledge,
+        panel.unbind_knowledge,
         panel.set_borrowed,
         panel.count_own_agents,
     )

@@ -18,6 +18,7 @@ from memwarden.wire.http import trim
 
 _ALREADY_SIGNED_IN = "sso"
 _UNBINDABLE = ("restricted", "task")  # the kernel refuses a set that holds one, whoever owns it
+_KNOWLEDGE = ("llm_wiki", "code_graph")
 
 
 class _Agent(Struct):
@@ -37,6 +38,11 @@ class _Blocks(_Agent):
     block_ids: list[str] = []
 
 
+class _Knowledge(Struct):
+    agent_id: str
+    knowledge_id: str
+
+
 async def sign_in(kernel: KernelDirectory, turn: Turn) -> Parsed:
     """The page insists on a key, and someone who came through SSO may have none."""
     if turn.body.get("user_key") == _ALREADY_SIGNED_IN:
@@ -47,10 +53,7 @@ async def sign_in(kernel: KernelDirectory, turn: Turn) -> Parsed:
 async def allocate(kernel: KernelDirectory, turn: Turn) -> Parsed:
     request = asked(turn, _OneBlock)
     agent, block = request.agent_id, trim(request.block_id)
-    bindings = await kernel.relations.bindings(agent)
-    if any(binding.asset_id == block for binding in bindings):
-        raise Refusal(Reason.ALREADY_BOUND)
-    done = await _replace(kernel, turn, bindings, [Binding(agent, block)])
+    done = await _add(kernel, turn, await _to_block(kernel, turn, block))
     return answer(turn, allocated=True, agent_id=agent, block_id=block) if done.succeeded else done
 
 
@@ -60,13 +63,23 @@ async def unbind(kernel: KernelDirectory, turn: Turn) -> Parsed:
     if block == request.own_memory:
         detail = "an agent's own memory stays bound"
         raise Refusal(Reason.BAD_FIELD, detail, code="CANNOT_UNBIND_SELF_CHAT_MEMORY")
-    bindings = await kernel.relations.bindings(agent)
-    kept = [binding for binding in bindings if binding.asset_id != block]
-    if kept == bindings:
-        raise Refusal(Reason.NOT_FOUND, "the agent is not bound to this", code="BINDING_NOT_FOUND")
-    # Otherwise one such asset of the owner's own would keep everything else bound for ever.
-    done = await _replace(kernel, turn, kept, [], also_drop=_UNBINDABLE)
+    done = await _remove(kernel, turn, block)
     return answer(turn, unbound=True, agent_id=agent, block_id=block) if done.succeeded else done
+
+
+async def allocate_knowledge(kernel: KernelDirectory, turn: Turn) -> Parsed:
+    request = asked(turn, _Knowledge)
+    agent, id = request.agent_id, trim(request.knowledge_id)
+    kind = await _type_of(kernel, turn, id, _KNOWLEDGE, otherwise="NOT_KNOWLEDGE_ASSET")
+    done = await _add(kernel, turn, Binding(agent, id, kind, injection_mode="tool"))
+    return answer(turn, allocated=True, agent_id=agent, knowledge_id=id) if done.succeeded else done
+
+
+async def unbind_knowledge(kernel: KernelDirectory, turn: Turn) -> Parsed:
+    request = asked(turn, _Knowledge)
+    agent, id = request.agent_id, trim(request.knowledge_id)
+    done = await _remove(kernel, turn, id)
+    return answer(turn, unbound=True, agent_id=agent, knowledge_id=id) if done.succeeded else done
 
 
 async def set_borrowed(kernel: KernelDirectory, turn: Turn) -> Parsed:
@@ -78,7 +91,8 @@ async def set_borrowed(kernel: KernelDirectory, turn: Turn) -> Parsed:
         for binding in await kernel.relations.bindings(agent)
         if binding.asset_type != CHAT_MEMORY or binding.asset_id == own
     ]
-    done = await _replace(kernel, turn, kept, [Binding(agent, block) for block in blocks])
+    added = [await _to_block(kernel, turn, block) for block in blocks]
+    done = await _replace(kernel, turn, kept, added)
     if not done.succeeded:
         return done
     return answer(turn, updated=True, agent_id=agent, block_ids=[own, *blocks])
@@ -96,6 +110,39 @@ async def count_own_agents(kernel: KernelDirectory, turn: Turn) -> Parsed:
     return made_reply(turn.route, overview.message["body"])
 
 
+async def _to_block(kernel: KernelDirectory, turn: Turn, block: str) -> Binding:
+    kind = await _type_of(kernel, turn, block, (CHAT_MEMORY,), otherwise="NOT_CHAT_MEMORY")
+    return Binding(turn.resources[0].id, block, kind)
+
+
+async def _type_of(
+    kernel: KernelDirectory, turn: Turn, id: str, wanted: tuple[str, ...], *, otherwise: str
+) -> str:
+    """What may not be bound keeps its type to itself, and is refused when the set is judged."""
+    record = await kernel.lookups.asset(id)
+    if record and record.asset_type in wanted:
+        return record.asset_type
+    if (await turn.decide(Action.BIND, await kernel.find(Ref("asset", id)))).allowed:
+        raise Refusal(Reason.WRONG_KIND, code=otherwise)
+    return wanted[0]
+
+
+async def _add(kernel: KernelDirectory, turn: Turn, new: Binding) -> Parsed:
+    bindings = await kernel.relations.bindings(new.agent_id)
+    if any(binding.asset_id == new.asset_id for binding in bindings):
+        raise Refusal(Reason.ALREADY_BOUND)
+    return await _replace(kernel, turn, bindings, [new])
+
+
+async def _remove(kernel: KernelDirectory, turn: Turn, asset_id: str) -> Parsed:
+    bindings = await kernel.relations.bindings(turn.resources[0].id)
+    kept = [binding for binding in bindings if binding.asset_id != asset_id]
+    if kept == bindings:
+        raise Refusal(Reason.NOT_FOUND, "the agent is not bound to this", code="BINDING_NOT_FOUND")
+    # Otherwise one such asset of the owner's own would keep everything else bound for ever.
+    return await _replace(kernel, turn, kept, [], also_drop=_UNBINDABLE)
+
+
 async def _replace(
     kernel: KernelDirectory,
     turn: Turn,
@@ -104,10 +151,6 @@ async def _replace(
     also_drop: tuple[str, ...] = (),
 ) -> Parsed:
     """A binding to what is no longer lent is let go, as the kernel would refuse the whole set."""
-    for binding in added:
-        asset = await kernel.find(Ref("asset", binding.asset_id))
-        if asset and not asset.is_memory and (await turn.decide(Action.BIND, asset)).allowed:
-            raise Refusal(Reason.WRONG_KIND, code="NOT_CHAT_MEMORY")
     bindings = []
     for binding in kept:
         asset = await kernel.find(Ref("asset", binding.asset_id))
