@@ -22,7 +22,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports --no-logo
 
 docs: .venv/.installed
-	$(BIN)/python scripts/write_route_tables.py
+	$(BIN)/python scripts/write_tables.py
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m bench $(ARGS)

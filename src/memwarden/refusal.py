@@ -37,6 +37,13 @@ class Reason(Enum):
     ID_TAKEN = 403, "the caller's id in the kernel is linked to another user"
     CROSS_ORIGIN = 403, "a page from another origin sent this request"
     NOT_IN_CHANNEL = 403, "the caller is not a member of that channel"
+    CHANNEL_REQUIRED = 403, "this credential works only in a channel; send X-Memory-Channel"
+    WRONG_CHANNEL = 403, "the thread or message belongs to another channel"
+    NOT_SHOWABLE = 403, "not every member of the channel may read this"
+    NOT_IN_PRIVATE = 403, "this cannot be done from inside a channel"
+    CHANNELS_OWN = 403, "what belongs to a channel cannot be shared beyond it"
+    NOT_CHANNEL_MANAGER = 403, "only root, or a token with manage_channels, may do this"
+    PROMOTION_REQUIRED = 403, "this write crosses scopes; ask for it with X-Memory-Promote: true"
     ROOT_NOT_ALLOWED = 403, "root has no access to memories; use a person's credential"
     ROOT_ONLY = 403, "only root may use the admin API"
     ISSUER_UNAVAILABLE = 503, "the token issuer's keys could not be fetched"
@@ -61,6 +68,22 @@ class Reason(Enum):
     CONFLICT = 409, "the name or id already belongs to a user"
     ID_RESERVED = 409, "the id is in use, or has named somebody else's data"
     TEAM_IN_USE = 409, "others still own assets, agents or tasks in the team"
+    ASSISTANT_IN_USE = 409, "deleting the assistant would take others' threads or crons along"
+    WRITE_CONFLICT = 409, "another write to this is still under way"
+    STILL_ACTIVE = 409, "the user has not left; suspend them, or end their membership, first"
+    ALREADY_DECIDED = 409, "the promotion is no longer pending"
+    TOO_MANY_PROMOTIONS = 409, "the caller has too many promotions pending"
+    IN_PROGRESS = 409, "the first request with this Idempotency-Key is still under way"
+    OUTCOME_UNKNOWN = (
+        409,
+        "the first request with this Idempotency-Key may or may not have happened",
+    )
+    REPLY_NOT_KEPT = (
+        409,
+        "the first request with this Idempotency-Key was done; its reply was over 1 MiB",
+    )
+    VERSION_MISMATCH = 412, "it has changed since the version in If-Match"
+    KEY_REUSED = 422, "this Idempotency-Key was used for another request"
     ALREADY_BOUND = 409, "the agent is already bound to this"
     NO_PEPPER = 503, "tokens need auth.token_pepper, which is not set"
 
@@ -95,3 +118,8 @@ class Refusal(Exception):
         self.detail = detail or reason.meaning
         self.code = code or reason.name
         super().__init__(f"{self.code}: {self.detail}")
+
+    @property
+    def was_never_sent(self) -> bool:
+        """Of a call to a kernel. After any other failure, a write may have happened."""
+        return self.reason in (Reason.UPSTREAM_BUSY, Reason.UPSTREAM_UNREACHABLE)

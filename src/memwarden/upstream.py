@@ -1,6 +1,9 @@
 """The connection pool to one kernel. It sends each request exactly once, and exactly as built."""
 
 import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from copy import copy
 
 import aiohttp
 from yarl import URL
@@ -8,94 +11,156 @@ from yarl import URL
 from memwarden.config import settings
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.compression import Corrupt, UnknownCoding, inflate
-from memwarden.wire.http import Outbound, Reply
+from memwarden.wire.http import Headers, Outbound, Reply
 
 _POOL_WAIT = 2
 # Node and uvicorn close idle connections after 5 seconds; reusing one just then loses a request.
 _KEEPALIVE = 2
 
 
+class _Pool:
+    """Streams have slots of their own, so that they cannot starve other calls."""
+
+    def __init__(self, config: settings.Upstream) -> None:
+        self.calls = asyncio.Semaphore(config.max_connections)
+        self.streams = asyncio.Semaphore(config.max_streams)
+        self.session: aiohttp.ClientSession | None = None
+
+
+class Opened:
+    """A reply whose head has come."""
+
+    def __init__(self, response: aiohttp.ClientResponse, max_bytes: int) -> None:
+        self._response, self._max_bytes = response, max_bytes
+        self._coding = ", ".join(response.headers.getall("content-encoding", ()))
+        self.status, self.media_type = response.status, response.content_type
+        self.headers = [
+            (k.decode("latin-1").lower(), v.decode("latin-1")) for k, v in response.raw_headers
+        ]
+
+    async def whole(self) -> Reply:
+        body = bytearray()
+        while chunk := await self._response.content.readany():
+            body += chunk
+            self._require_within_limit(body)
+        try:
+            plain = inflate(bytes(body), self._coding, self._max_bytes)
+        except (UnknownCoding, Corrupt) as error:
+            raise Refusal(Reason.BAD_REPLY, f"{Reason.BAD_REPLY.meaning}: {error}") from None
+        self._require_within_limit(plain)
+        return Reply(self.status, self.headers, plain)
+
+    def chunks(self, pause: float) -> AsyncIterator[bytes]:
+        """As they come, and no faster than they are taken. An empty one follows each `pause`."""
+        if self._coding not in ("", "identity"):
+            raise Refusal(Reason.BAD_REPLY, "the kernel's stream is compressed")
+        return self._chunks(pause)
+
+    async def _chunks(self, pause: float) -> AsyncIterator[bytes]:
+        content = self._response.content
+        while not content.at_eof():
+            chunk = b""
+            with _as_refusals(pause), suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    chunk = await content.readany()
+            yield chunk
+
+    def _require_within_limit(self, body: bytes | bytearray) -> None:
+        if len(body) > self._max_bytes:
+            raise Refusal(
+                Reason.REPLY_TOO_LARGE,
+                f"the kernel's reply is over limits.reply_bytes ({self._max_bytes})",
+            )
+
+
 class Upstream:
     def __init__(
         self, name: str, config: settings.Upstream, token: str | None, reply_bytes: int
     ) -> None:
-        self.name = name
+        self.name, self.config = name, config
         self._base = str(URL(config.url)).rstrip("/")
-        self._timeout = config.timeout
         self._reply_bytes = reply_bytes
-        self._slots = asyncio.Semaphore(config.max_connections)
-        self._headers = [
-            ("accept", "application/json"),
-            ("accept-encoding", "identity"),
-            ("user-agent", "memwarden"),
-        ]
-        if token:
-            self._headers.append(("authorization", f"Bearer {token}"))
-        self._session: aiohttp.ClientSession | None = None
+        self._pool = _Pool(config)
+        self._headers = _headers_with(token)
+
+    def with_token(self, token: str) -> "Upstream":
+        """The same connections, under another credential."""
+        other = copy(self)
+        other._headers = _headers_with(token)
+        return other
 
     async def send(self, outbound: Outbound) -> Reply:
-        await self._take_slot()
+        await _take(self._pool.calls)
         try:
-            async with asyncio.timeout(self._timeout):
-                return await self._exchange(outbound)
-        except TimeoutError:
-            raise Refusal(
-                Reason.UPSTREAM_TIMEOUT, f"the kernel did not answer within {self._timeout:g} s"
-            ) from None
-        except aiohttp.ClientConnectorError as error:
-            raise Refusal(Reason.UPSTREAM_UNREACHABLE) from error
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
-            # Not given as the cause, which is logged: the text of these errors may quote the reply.
-            raise Refusal(Reason.BAD_REPLY, "the kernel's reply was cut off, or not HTTP") from None
+            with _as_refusals(self.config.timeout):
+                async with asyncio.timeout(self.config.timeout):
+                    async with await self._request(outbound) as response:
+                        return await Opened(response, self._reply_bytes).whole()
         finally:
-            self._slots.release()
+            self._pool.calls.release()
+
+    async def open(
+        self, outbound: Outbound, exits: ExitStack, is_stream: Callable[[Opened], bool]
+    ) -> Opened | Reply:
+        """For a call that may take long. A stream stays open until `exits` closes."""
+        await _take(self._pool.streams)
+        exits.callback(self._pool.streams.release)
+        with _as_refusals(self.config.stream_timeout):
+            async with asyncio.timeout(self.config.stream_timeout):
+                response = await self._request(outbound)
+                exits.callback(response.close)
+                opened = Opened(response, self._reply_bytes)
+                return opened if is_stream(opened) else await opened.whole()
 
     async def close(self) -> None:
-        session, self._session = self._session, None
+        session, self._pool.session = self._pool.session, None
         if session:
             await session.close()
 
-    async def _take_slot(self) -> None:
-        if not self._slots.locked():
-            await self._slots.acquire()
-            return
-        try:
-            async with asyncio.timeout(_POOL_WAIT):
-                await self._slots.acquire()
-        except TimeoutError:
-            raise Refusal(Reason.UPSTREAM_BUSY) from None
-
-    async def _exchange(self, outbound: Outbound) -> Reply:
+    async def _request(self, outbound: Outbound) -> aiohttp.ClientResponse:
         # A session belongs to the running event loop, so it cannot be made at start-up.
-        self._session = self._session or _new_session()
-        async with self._session.request(
+        session = self._pool.session = self._pool.session or _new_session()
+        return await session.request(
             outbound.method,
             URL(self._base + outbound.target, encoded=True),
             headers=[*self._headers, *outbound.headers],
             data=outbound.body,
             allow_redirects=False,
-        ) as response:
-            body = bytearray()
-            while chunk := await response.content.readany():
-                body += chunk
-                self._require_within_limit(body)
-        coding = ", ".join(response.headers.getall("content-encoding", ()))
-        try:
-            plain = inflate(bytes(body), coding, self._reply_bytes)
-        except (UnknownCoding, Corrupt) as error:
-            raise Refusal(Reason.BAD_REPLY, f"{Reason.BAD_REPLY.meaning}: {error}") from None
-        self._require_within_limit(plain)
-        headers = [
-            (k.decode("latin-1").lower(), v.decode("latin-1")) for k, v in response.raw_headers
-        ]
-        return Reply(response.status, headers, plain)
+        )
 
-    def _require_within_limit(self, body: bytes | bytearray) -> None:
-        if len(body) > self._reply_bytes:
-            raise Refusal(
-                Reason.REPLY_TOO_LARGE,
-                f"the kernel's reply is over limits.reply_bytes ({self._reply_bytes})",
-            )
+
+def _headers_with(token: str | None) -> Headers:
+    return [
+        ("accept", "application/json"),
+        ("accept-encoding", "identity"),
+        ("user-agent", "memwarden"),
+        *([("authorization", f"Bearer {token}")] if token else []),
+    ]
+
+
+async def _take(slots: asyncio.Semaphore) -> None:
+    if not slots.locked():
+        await slots.acquire()
+        return
+    try:
+        async with asyncio.timeout(_POOL_WAIT):
+            await slots.acquire()
+    except TimeoutError:
+        raise Refusal(Reason.UPSTREAM_BUSY) from None
+
+
+@contextmanager
+def _as_refusals(timeout: float) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        detail = f"the kernel did not answer within {timeout:g} s"
+        raise Refusal(Reason.UPSTREAM_TIMEOUT, detail) from None
+    except aiohttp.ClientConnectorError as error:
+        raise Refusal(Reason.UPSTREAM_UNREACHABLE) from error
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
+        # Not given as the cause, which is logged: the text of these errors may quote the reply.
+        raise Refusal(Reason.BAD_REPLY, "the kernel's reply was cut off, or not HTTP") from None
 
 
 def _new_session() -> aiohttp.ClientSession:

@@ -1,4 +1,4 @@
-"""The changeover: the old shared bearer passes until a date, and the log says what it would lose."""
+"""The changeover: the old shared bearer passes until a date, and the log says what would fail."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -35,6 +35,10 @@ def test_this_is_all_that_anyone_but_the_owner_may_do():
         ("read", "agent"): "borrower member",
         ("read", "restricted"): "grantee member",
         ("read", "task"): "member participant",
+        ("copy", "team"): "member",
+        ("copy", "agent"): "borrower member",
+        ("copy", "restricted"): "grantee member",
+        ("copy", "task"): "member participant",
         ("bind", "team"): "member",
         ("bind", "agent"): "member",
         **{("create", visibility): "member" for visibility in VISIBILITIES},
@@ -44,7 +48,9 @@ def test_this_is_all_that_anyone_but_the_owner_may_do():
 
 def test_a_surviving_loan_adds_one_case():
     loose = allowed_to_bob(Policy(borrow_survives_private=True))
-    assert loose == allowed_to_bob(Policy()) | {("read", "private"): "borrower member"}
+    assert loose == allowed_to_bob(Policy()) | {
+        (action, "private"): "borrower member" for action in ("read", "copy")
+    }
 
 
 @pytest.mark.parametrize("action", Action)

@@ -100,7 +100,7 @@ def test_a_wrong_route(mistake, changes, expected):
         ({"extends": "mine.toml"}, "extends: the profile extends itself"),
         ({"extends": "nope"}, "extends: no shipped profile is named 'nope'"),
         ({"extends": None}, "route: the profile opens no route"),
-        ({"directory": "ldap"}, "directory: is not one of: tencentdb"),
+        ({"directory": "ldap"}, "directory: is not one of: ledger"),
         ({"closed": [{"reason": "r"}]}, "closed[0].match: is required"),
         ({"closed": [{"reason": "r", "under": ["/v9"]}]}, "no inherited route is open under /v9"),
         ({"closed": [{"reason": "r", "match": ["POST /v3/core/read"]}]}, "overlaps POST /v3/core"),

@@ -1,6 +1,6 @@
 """Users, their memberships and their links. Each change is one transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import time
 from typing import Any
@@ -38,8 +38,10 @@ from memwarden.state.schema import identities, memberships, users
 class Accounts:
     """Each public method is an operation of the API, and its docstring is that one's summary."""
 
-    def __init__(self, settings: Settings, database: Database) -> None:
-        self.settings, self.database = settings, database
+    def __init__(
+        self, settings: Settings, database: Database, is_in_ledger: Callable[[str], bool]
+    ) -> None:
+        self.settings, self.database, self.is_in_ledger = settings, database, is_in_ledger
         self._pepper = settings.auth.token_pepper
 
     def list_users(self, page: Page) -> Users:

@@ -9,6 +9,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from memwarden.config.kinds import Role
 from memwarden.identity.user_tokens import PREFIX
+from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id
 
 DEFAULT_LABEL = "default"
@@ -53,6 +54,18 @@ class Input(Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
+class Versioned(Input, frozen=True, kw_only=True):
+    version: Annotated[
+        int | None, Meta(description="Like If-Match: only if this is still its version")
+    ] = None
+
+    def require_version(self, present: int) -> None:
+        if self.version not in (None, present):
+            raise Refusal(
+                Reason.VERSION_MISMATCH, f"it has changed, and is now at version {present}"
+            )
+
+
 class Page(Input, frozen=True):
     after: Annotated[str, Meta(description="The `next` of the page before")] = ""
     limit: Annotated[int, Meta(ge=1, le=1000)] = 1000
@@ -80,6 +93,10 @@ class NewToken(Input, frozen=True):
     read_only: bool = False
     agent: Annotated[str | None, Meta(description="The one agent that it may reach")] = None
     tenant: Annotated[str | None, Meta(description="The one tenant that it works in")] = None
+    require_channel: Annotated[bool, Meta(description="It works only inside a channel")] = False
+    manage_channels: Annotated[
+        bool, Meta(description="It may set the members of any channel in its tenant")
+    ] = False
 
     def __post_init__(self) -> None:
         check_ids(agent=self.agent)
@@ -159,6 +176,8 @@ class Token(Struct):
     read_only: bool
     agent: str | None
     tenant: str | None
+    require_channel: bool
+    manage_channels: bool
 
 
 class User(Struct):

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from memwarden.admin.operations import OPERATIONS, Operation
+from memwarden.admin.operations import Operation
 
 
 class Error(msgspec.Struct):
@@ -14,8 +14,8 @@ class Error(msgspec.Struct):
     request_id: str
 
 
-def describe_api() -> dict[str, Any]:
-    operations = OPERATIONS.values()
+def describe_api(api: str, table: dict[str, Operation]) -> dict[str, Any]:
+    operations, whose = table.values(), "root" if api == "admin" else "user"
     types = list(
         {Error: None} | {t: None for each in operations for t in (each.takes, each.gives) if t}
     )
@@ -30,12 +30,12 @@ def describe_api() -> dict[str, Any]:
         paths.setdefault(path, {})[method.lower()] = _describe(operation, schemas, components)
     return {
         "openapi": "3.1.0",
-        "info": {"title": "Memwarden's admin API", "version": version("memwarden")},
-        "security": [{"root": []}],
+        "info": {"title": f"Memwarden's API under /{api}/", "version": version("memwarden")},
+        "security": [{whose: []}],
         "paths": paths,
         "components": {
             "schemas": components,
-            "securitySchemes": {"root": {"type": "http", "scheme": "bearer"}},
+            "securitySchemes": {whose: {"type": "http", "scheme": "bearer"}},
         },
     }
 
@@ -48,6 +48,8 @@ def _describe(operation: Operation, schemas: dict[Any, Any], components: Any) ->
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
         for name in operation.pattern.variables.values()
     ]
+    if operation.is_versioned:
+        parameters.append({"name": "If-Match", "in": "header", "schema": {"type": "string"}})
     described = {
         "operationId": operation.run.__name__,
         "summary": operation.run.__doc__,

@@ -5,25 +5,27 @@ from typing import Any, get_type_hints
 
 import msgspec
 
+from memwarden.admin import channels, leavers
 from memwarden.admin.accounts import Accounts
 from memwarden.admin.bulk import import_users
-from memwarden.admin.models import Input, is_credential
+from memwarden.admin.models import Input, Versioned, is_credential
 from memwarden.profiles.terms import Pattern
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id
 
 
 class Operation:
-    """`run` takes the accounts, the path's variables in order, and then its `Input`, if any."""
+    """`run` takes the `Accounts` or the `Visit`, the path's variables, and then any `Input`."""
 
-    def __init__(self, pattern: str, run: Callable[..., msgspec.Struct]) -> None:
+    def __init__(self, pattern: str, run: Callable[..., Any]) -> None:
         self.pattern, self.run = Pattern(pattern), run
         hints = get_type_hints(run)
         self.gives = hints.pop("return")
         self.takes = next((hint for hint in hints.values() if issubclass(hint, Input)), None)
         self.changes_nothing = self.pattern.method == "GET"
+        self.is_versioned = self.takes is not None and issubclass(self.takes, Versioned)
 
-    def perform(self, accounts: Accounts, variables: dict[str, str], fields: Any) -> msgspec.Struct:
+    def perform(self, caller: object, variables: dict[str, str], fields: Any) -> Any:
         if not all(map(is_id, variables.values())):
             raise Refusal(Reason.BAD_PATH, "a name in the path is too long, or not printable")
         try:
@@ -31,7 +33,7 @@ class Operation:
             given = msgspec.convert(fields, self.takes or Input, strict=not self.changes_nothing)
         except ValueError as error:
             raise Refusal(Reason.BAD_FIELD, _plainly(str(error))) from None
-        return self.run(accounts, *variables.values(), *([given] if self.takes else []))
+        return self.run(caller, *variables.values(), *([given] if self.takes else []))
 
 
 def _plainly(message: str) -> str:
@@ -42,42 +44,64 @@ def _plainly(message: str) -> str:
     return "a role is a lower-case letter, then up to 63 more, digits, hyphens and underscores"
 
 
-_USER = "/admin/users/{username}"
-
-OPERATIONS = {
-    operation.run.__name__: operation
-    for operation in (
-        Operation("GET /admin/users", Accounts.list_users),
-        Operation("POST /admin/users", Accounts.add),
-        Operation(f"GET {_USER}", Accounts.show),
-        Operation(f"POST {_USER}/suspend", Accounts.suspend),
-        Operation(f"POST {_USER}/resume", Accounts.resume),
-        Operation(f"PUT {_USER}/memberships/{{tenant}}", Accounts.set_membership),
-        Operation(f"POST {_USER}/link", Accounts.link),
-        Operation(f"POST {_USER}/unlink", Accounts.unlink),
-        Operation(f"POST {_USER}/tokens", Accounts.add_token),
-        Operation(f"DELETE {_USER}/tokens/{{label}}", Accounts.remove_token),
-        Operation(f"POST {_USER}/rotate-token", Accounts.rotate_token),
-        Operation(f"POST {_USER}/expire", Accounts.expire),
-        Operation(f"POST {_USER}/revive", Accounts.revive),
-        Operation("POST /admin/import", import_users),
-    )
-}
+def table_of(*operations: Operation) -> dict[str, Operation]:
+    return {operation.run.__name__: operation for operation in operations}
 
 
-def find_operation(method: str, path: tuple[str, ...]) -> tuple[Operation, dict[str, str]]:
-    for operation in OPERATIONS.values():
+_USER, _CHANNELS = "/admin/users/{username}", "/admin/tenants/{tenant}/channels"
+
+OPERATIONS = table_of(
+    Operation("GET /admin/users", Accounts.list_users),
+    Operation("POST /admin/users", Accounts.add),
+    Operation(f"GET {_USER}", Accounts.show),
+    Operation(f"POST {_USER}/suspend", Accounts.suspend),
+    Operation(f"POST {_USER}/resume", Accounts.resume),
+    Operation(f"PUT {_USER}/memberships/{{tenant}}", Accounts.set_membership),
+    Operation(f"POST {_USER}/link", Accounts.link),
+    Operation(f"POST {_USER}/unlink", Accounts.unlink),
+    Operation(f"POST {_USER}/tokens", Accounts.add_token),
+    Operation(f"DELETE {_USER}/tokens/{{label}}", Accounts.remove_token),
+    Operation(f"POST {_USER}/rotate-token", Accounts.rotate_token),
+    Operation(f"POST {_USER}/expire", Accounts.expire),
+    Operation(f"POST {_USER}/revive", Accounts.revive),
+    Operation("POST /admin/import", import_users),
+    Operation(f"POST {_USER}/transfer", leavers.transfer),
+    Operation(f"POST {_USER}/erase", leavers.erase),
+    Operation(f"GET {_CHANNELS}", channels.list_channels),
+    Operation(f"GET {_CHANNELS}/{{channel}}", channels.show_channel),
+    Operation(f"PUT {_CHANNELS}/{{channel}}", channels.set_members),
+)
+
+
+def find_operation(
+    table: dict[str, Operation], method: str, path: tuple[str, ...]
+) -> tuple[Operation, dict[str, str]]:
+    for operation in table.values():
         if (variables := operation.pattern.bind(method, path)) is not None:
             return operation, variables
-    raise Refusal(Reason.ROUTE_CLOSED, "the admin API has no such route; see /admin/openapi.json")
+    raise Refusal(Reason.ROUTE_CLOSED, f"there is no such route; see /{path[0]}/openapi.json")
 
 
 def concerned(variables: dict[str, str], fields: Any) -> list[str]:
     """Whom and what an operation is about, for the audit log."""
     named = (fields if isinstance(fields, dict) else {}) | variables
-    keys = ("username", "tenant", "label", "realm", "issuer", "subject", "kernel_user")
+    keys: tuple[str, ...] = (
+        "username",
+        "tenant",
+        "label",
+        "realm",
+        "issuer",
+        "subject",
+        "kernel_user",
+    )
+    keys += ("kind", "id", "user", "role", "channel", "to")
     about = [f"{k}:{named[k]}" for k in keys if is_id(named.get(k)) and not is_credential(named[k])]
     if isinstance(rows := named.get("rows"), list):
         about.append(f"rows:{len(rows)}")
-    switches = (key for key in ("active", "dry_run") if type(named.get(key)) is bool)
+    for key in ("members", "add", "remove"):
+        names = named[key] if isinstance(named.get(key), list) else []
+        about += [
+            f"{key}:{name}" for name in names[:100] if is_id(name) and not is_credential(name)
+        ]
+    switches = (key for key in ("active", "dry_run", "tenant") if type(named.get(key)) is bool)
     return about + [f"{key}:{str(named[key]).lower()}" for key in switches]

@@ -43,9 +43,8 @@ def _membership(row: Any) -> Membership:
 def _token(row: Any) -> Token:
     expires = row.lifetime and _at(row.created_at + row.lifetime)
     expired = row.expired_at and _at(row.expired_at)
-    return Token(
-        row.label, _at(row.created_at), expires, expired, row.read_only, row.agent, row.tenant
-    )
+    limits = (row.read_only, row.agent, row.tenant, row.require_channel, row.manage_channels)
+    return Token(row.label, _at(row.created_at), expires, expired, *limits)
 
 
 def _at(seconds: float) -> datetime:

@@ -11,7 +11,7 @@ from time import time
 
 from cachetools import LRUCache, TLRUCache
 
-from memwarden.refusal import Reason, Refusal
+from memwarden.refusal import Refusal
 from memwarden.state.changes import changed_since, publish
 from memwarden.state.database import Database
 
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 
 # How long a kernel is assumed to go on with a write whose reply never came.
 UNSETTLED_SECONDS = 300
-_NEVER_SENT = (Reason.UPSTREAM_BUSY, Reason.UPSTREAM_UNREACHABLE)
 _MAX_VERSIONS = 100_000
 
 
@@ -77,7 +76,7 @@ class Versions:
         try:
             yield
         except BaseException as error:
-            if not (isinstance(error, Refusal) and error.reason in _NEVER_SENT):
+            if not (isinstance(error, Refusal) and error.was_never_sent):
                 unsettled_until = time() + UNSETTLED_SECONDS
             raise
         finally:

@@ -19,6 +19,7 @@ from memwarden.cli.common import fail, failing_plainly, secret_from_environment
 from memwarden.config.load import load_settings
 from memwarden.config.settings import Settings
 from memwarden.config.values import HttpUrl, Secret
+from memwarden.gateway.deployment import load_deployment
 from memwarden.wire import strict_json
 from memwarden.wire.http import is_id, is_plain_segment
 
@@ -49,7 +50,13 @@ def administer(config: Path, url: str | None, name: str, /, *path: str, **fields
 def _locally(config: Path, operation: Operation, variables: dict[str, str], fields: Any) -> Any:
     settings = load_settings(config)
     with closing(open_state(config, settings)) as database:
-        result = operation.perform(Accounts(settings, database), variables, fields)
+        result = operation.perform(
+            Accounts(
+                settings, database, lambda tenant: load_deployment(config).is_in_ledger(tenant)
+            ),
+            variables,
+            fields,
+        )
     if not operation.changes_nothing:
         record_command(settings, operation.pattern.text, concerned(variables, fields))
     return msgspec.to_builtins(result)

@@ -17,9 +17,11 @@ from memwarden.profiles.route import Endpoint, Profile, Route
 
 _WHO = {
     Action.READ: "whoever may read the {}",
+    Action.COPY: "whoever may read the {}",
     Action.CREATE: "members of the {}",
     Action.ADMINISTER: "the {}'s owner and admins",
 }
+_WHO_BY_LEDGER = _WHO | {Action.WRITE: "whoever may write to the {}"}
 
 
 class Row(Struct):
@@ -108,9 +110,15 @@ def _rule(endpoint: Endpoint) -> str:
 def _who(route: Route) -> str:
     rule = route.rule
     if rule.resource:
-        parts = [_WHO.get(route.action, "the {}'s owner").format(rule.resource.kind)]
+        who = _WHO_BY_LEDGER if route.kinds else _WHO
+        parts = [who.get(route.action, "the {}'s owner").format(rule.resource.kind)]
+        parts += ["or anyone if its id is new"] * rule.resource.creates
         parts += (f"who must be allowed to {each.action} each {each.kind}" for each in rule.also)
-    elif rule.yourself or any(source.name == "actor.user" for source in rule.pin.values()):
+    elif (
+        rule.claim
+        or rule.yourself
+        or any(source.name == "actor.user" for source in rule.pin.values())
+    ):
         parts = ["anyone, as themselves"]
     else:
         parts = ["anyone, with their own kernel key" if rule.credential == "actor" else "anyone"]

@@ -1,12 +1,13 @@
 """Loads `gateway.toml`, and refuses settings that are each valid but unsafe together."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from memwarden.config.document import ConfigError, Invalid, convert, read_toml
-from memwarden.config.settings import Auth, Settings
+from memwarden.config.settings import Auth, Namespaces, Settings
 from memwarden.config.sources import apply_presets, check_sources
 from memwarden.config.values import Secret, StateUrl, is_loopback
 from memwarden.wire.http import is_id
@@ -51,6 +52,8 @@ def _check_tenants(settings: Settings) -> None:
     for name, upstream in settings.upstreams.items():
         if "?" in upstream.url:
             raise Invalid(f"upstreams.{name}.url", "the URL must hold no query")
+        if upstream.namespaces:
+            _check_namespaces(f"upstreams.{name}.namespaces", upstream.namespaces)
         behind = settings.upstreams.get(upstream.fronts or "")
         if upstream.fronts and (behind is None or behind.fronts):
             raise Invalid(f"upstreams.{name}.fronts", "must name the upstream of a kernel")
@@ -72,6 +75,17 @@ def _check_tenants(settings: Settings) -> None:
     default = settings.auth.default_tenant
     if default is not None and default not in settings.tenants:
         raise Invalid("auth.default_tenant", f"no tenant is named {default!r}")
+
+
+def _check_namespaces(key: str, namespaces: Namespaces) -> None:
+    for scope, own in (("personal", "{user}"), ("channel", "{channel}"), ("tenant", "{tenant}")):
+        labels = list(getattr(namespaces, scope) or [own])
+        if own not in labels:
+            raise Invalid(f"{key}.{scope}", f"must have {own} as one of its labels")
+        labels.remove(own)
+        if any(re.search(r"[.*{}]|^mw--", label) for label in labels):
+            cause = "its other labels may hold no dot, star or brace, nor start with mw--"
+            raise Invalid(f"{key}.{scope}", cause)
 
 
 def _check_rungs(settings: Settings) -> None:
@@ -103,6 +117,7 @@ def _check_secrets_differ(settings: Settings) -> None:
     others["auth.kernel_key.bearer"] = auth.kernel_key.bearer if auth.kernel_key else None
     others["auth.shared_bearer.token"] = auth.shared_bearer.token if auth.shared_bearer else None
     for name, tenant in settings.tenants.items():
+        others[f"tenants.{name}.token"] = tenant.token
         others[f"tenants.{name}.lookup_key"] = tenant.lookup_key
         others[f"tenants.{name}.admin_key"] = tenant.admin_key
     for key, secret in admitting_secrets(auth):

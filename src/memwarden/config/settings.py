@@ -35,6 +35,11 @@ class Cache(Table, frozen=True):
     facts_ttl: Seconds = 5
     max_bytes: Count = 64 * MIB
 
+    @property
+    def recheck_every(self) -> float:
+        """How often an open stream is judged again, so that it ends within `facts_ttl`."""
+        return max(self.facts_ttl / 2, 0.1)
+
 
 class Limits(Table, frozen=True):
     body_bytes: Count = 8 * MIB
@@ -81,19 +86,39 @@ class Auth(Table, frozen=True):
         return shared is not None and tenant in (shared.tenants or (tenant,))
 
 
+Template = Annotated[tuple[Text, ...], Meta(min_length=1)]
+
+
+class Namespaces(Table, frozen=True):
+    """The labels that are put before a client's own, in each scope of a store."""
+
+    personal: Template = ("{user}",)
+    channel: Template | None = None
+    tenant: Template = ("{tenant}",)
+
+    def prefix(self, scope: str, id: str) -> list[str]:
+        """A graph sees a channel as a user, so by default its items lie as a person's do."""
+        template = getattr(self, scope) or self.personal
+        return [id if label.startswith("{") else label for label in template]
+
+
 class Upstream(Table, frozen=True):
     profile: Text
     url: HttpUrl
     token: Secret | None = None
     timeout: Timeout = 20
     max_connections: Count = 256
+    stream_timeout: Timeout = 600
+    max_streams: Count = 2048
     body_bytes: Count | None = None
     separate_sessions: bool | None = None
     fronts: Text | None = None
+    namespaces: Namespaces | None = None
 
 
 class Tenant(Table, frozen=True):
     upstream: str
+    token: Secret | None = None
     service_id: str | None = None
     lookup_key: Secret | None = None
     admin_key: Secret | None = None

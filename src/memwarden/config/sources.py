@@ -28,6 +28,7 @@ class Source(Table, frozen=True, kw_only=True):
     preset: Text | None = None
     tenant_values: dict[str, Text] = field(default_factory=dict)
     groups: dict[str, Grant] = field(default_factory=dict)
+    require_channel: bool = False
 
     def grants(self) -> Iterator[tuple[str, Grant]]:
         """Each with its key in this table."""

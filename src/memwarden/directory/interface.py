@@ -9,12 +9,17 @@ from memwarden.config.settings import Limits, Settings, Tenant
 from memwarden.directory.ledger import Ledger
 from memwarden.directory.recall import Recall
 from memwarden.directory.survey import Holding, Leads, Loss, Probe, Thing
+from memwarden.identity.kernel_ids import Naming
+from memwarden.identity.roster import Roster
 from memwarden.policy.model import Action, Actor, Decision, Ref, Relation, Resource
+from memwarden.policy.rules import Policy
+from memwarden.profiles.items import Tally
 from memwarden.profiles.reply import Parsed
 from memwarden.profiles.route import Route
-from memwarden.profiles.schema import Credential
+from memwarden.profiles.schema import Credential, Kind
 from memwarden.refusal import Reason, Refusal
 from memwarden.upstream import Upstream
+from memwarden.wire.fields import Message
 from memwarden.wire.http import Headers
 
 
@@ -36,6 +41,24 @@ class Directory:
     async def holds(self, relation: Relation, resource: Resource) -> bool:
         """Whether the actor stands to the resource in this way."""
         return False
+
+    async def prefetch(self, kind: str, ids: Sequence[str]) -> None:
+        """Notice that `find` will be asked about all of these."""
+
+    async def find_or_draft(self, ref: Ref) -> Resource | None:
+        """For a call that creates the thing if it is not there."""
+        return await self.find(ref)
+
+    async def claim(self, draft: Resource) -> bool:
+        """Whether the id is proven new, and now the actor's."""
+        return False
+
+    async def record(self, refs: Sequence[Ref], beside: Resource | None) -> None:
+        """Ids that the kernel has made: for the actor, or else for whoever has `beside`."""
+        raise Refusal(Reason.LOOKUP_FAILED)
+
+    async def release(self, resources: Sequence[Resource]) -> None:
+        """The kernel has deleted these."""
 
 
 Decide = Callable[[Actor, Directory, Action, Resource | None], Awaitable[Decision]]
@@ -119,6 +142,12 @@ class Connection:
     async def enrol(self, user: str, name: str) -> None:
         """Creates the user in the kernel, unless they exist."""
 
+    async def may_need_tidying(self) -> bool:
+        return False
+
+    async def tidy(self, roster: Roster) -> None:
+        """Brings the kernel in line with who has left, and what root has erased."""
+
     def surveyor(self) -> Surveyor:
         return Surveyor()
 
@@ -133,10 +162,12 @@ class Turn(Protocol):
     actor: Actor
     resources: list[Resource]
     request_id: str
+    message: Message  # as rewritten; changes to it reach the kernel
+    tally: Tally  # for the items that a hook keeps or strips itself
 
     @property
     def body(self) -> dict[str, Any]:
-        """As rewritten. Changes to it reach the kernel."""
+        """That of `message`."""
 
     async def send(self) -> Parsed:
         """The kernel's unfiltered reply."""
@@ -145,6 +176,12 @@ class Turn(Protocol):
         """Posts to another of the kernel's routes, judged and filtered as the client's own call."""
 
     async def decide(self, action: Action, resource: Resource | None) -> Decision: ...
+
+    async def require(self, action: Action, ref: Ref) -> None:
+        """Refuses the call unless the actor may have this of a further resource."""
+
+    async def audience(self) -> list[Actor]:
+        """The others who will see the reply."""
 
 
 Hook = Callable[[Any, Turn], Awaitable[Parsed]]  # given the adapter's own kind of directory
@@ -159,6 +196,8 @@ class Site:
     upstream: Upstream
     ledger: Ledger
     limits: Limits
+    kinds: Mapping[str, Kind]
+    policy: Policy
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +205,8 @@ class Adapter:
     # For each kind of resource, the sets of selector keys that can name one.
     # "within" and "record" stand for `find_within` and `describe`.
     kinds: Mapping[str, Sequence[set[str]]]
-    check_tenants: Callable[[Settings, Mapping[str, Tenant]], None]
     connect: Callable[[Site], Connection]
+    check_tenants: Callable[[Settings, Mapping[str, Tenant]], None] | None = None
     hooks: Mapping[str, Hook] = field(default_factory=dict)
+    naming: Naming = Naming.OWN_USERS
+    can_share_unowned: bool = False

@@ -1,9 +1,14 @@
 """One tenant's view of the owners that the gateway records itself."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
+from memwarden.state.changes import changing_permissions
 from memwarden.state.claims import Claim, find_claim, list_claims, take_claims
 from memwarden.state.database import Database
+from memwarden.state.entries import Entries
+
+T = TypeVar("T")
 
 
 class Ledger:
@@ -29,3 +34,19 @@ class Ledger:
                 return take_claims(connection, self._kernel, wanted)
 
         return await self._database.in_background(take) == wanted
+
+    async def read(self, query: Callable[[Entries], T]) -> T:
+        return await self._database.read(lambda db: query(Entries(db, self._kernel)))
+
+    async def write(self, change: Callable[[Entries], T]) -> T:
+        """For what takes nothing away from anyone."""
+        return await self._database.write(lambda db: change(Entries(db, self._kernel)))
+
+    async def revoke(self, change: Callable[[Entries], T], tenant: str | None = None) -> T:
+        """Has the open streams of the tenant, by default this one, judged again."""
+
+        def run() -> T:
+            with changing_permissions(self._database, tenant or self._tenant) as connection:
+                return change(Entries(connection, self._kernel))
+
+        return await self._database.in_background(run)

@@ -1,13 +1,15 @@
-"""The ASGI app. Whatever becomes of a request other than a probe, it gets one audit record."""
+"""The ASGI app. Each request but a probe gets an audit record, and a stream one more at its end."""
 
 import asyncio
 import logging
 import secrets
 import traceback
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 from cachetools import TTLCache
 from starlette.routing import Router
@@ -17,14 +19,22 @@ from memwarden.admin.opening import open_state
 from memwarden.audit import AuditLog, Record
 from memwarden.cache.versions import Versions
 from memwarden.gateway import own_routes
+from memwarden.gateway.admission import Admission
 from memwarden.gateway.client import Client
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.gateway.health import Health
+from memwarden.gateway.own_routes import OwnRoutes
 from memwarden.gateway.pipeline import Pipeline
 from memwarden.gateway.refusals import render
 from memwarden.gateway.tenants import connect_faces, connect_tenants
+from memwarden.gateway.upkeep import Upkeep
+from memwarden.identity.ladder import Ladder
+from memwarden.identity.people import People
+from memwarden.identity.standing import Registrar
+from memwarden.profiles.reply import Answer
 from memwarden.profiles.schema import Envelope
 from memwarden.refusal import Reason, Refusal
+from memwarden.wire import sse
 from memwarden.wire.http import Reply, Request, path_segments
 
 log = logging.getLogger(__name__)
@@ -49,11 +59,25 @@ class Gateway:
         self._audit = AuditLog(settings.audit)
         self._health = Health(deployment, self._upstreams, versions, self._audit)
         self._warned: TTLCache[object, bool] = TTLCache(maxsize=1000, ttl=_WARN_EVERY)
-        self._pipeline = Pipeline(deployment, self._tenants, self._database, versions, self._audit)
+
+        tenants, database = self._tenants, self._database
+        people = People(database, versions)
+        registrar = Registrar(people, deployment.namings, settings.default_tenant)
+        doors = [door for tenant in tenants.values() if (door := tenant.door())]
+        admission = Admission(Ladder(settings.auth, people, doors), registrar, tenants, database)
+        own = OwnRoutes(deployment, database, admission, self._audit)
+        self._pipeline = Pipeline(
+            settings, tenants, admission, own, database, versions, self._audit
+        )
+        in_ledger = [tenants[name] for name in tenants if deployment.is_in_ledger(name)]
+        self._upkeep = Upkeep(in_ledger, database, versions)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            await self._serve(Client(scope, receive, send, self._deployment.settings.limits))
+            self._upkeep.start()  # in case the app that mounts this one gave it no lifespan
+            client = Client(scope, receive, send, self._deployment.settings.limits)
+            with client.exits:
+                await self._serve(client)
         elif scope["type"] == "lifespan":
             await Router(lifespan=self.lifespan).lifespan(scope, receive, send)
         else:
@@ -62,12 +86,14 @@ class Gateway:
     @asynccontextmanager
     async def lifespan(self, _app: object) -> AsyncIterator[None]:
         """For an app that mounts this one, since a mount passes on no lifespan events."""
+        self._upkeep.start()
         try:
             yield
         finally:
             await self.close()
 
     async def close(self) -> None:
+        await self._upkeep.stop()
         for tenant in self._tenants.values():
             await tenant.connection.close()
         for upstream in self._upstreams.values():
@@ -82,8 +108,11 @@ class Gateway:
                 await self._health.answer(client.request, record), record.request_id
             )
             return
+        answer = None
         try:
-            reply = await self._pipeline.run(client, record)
+            answer = await self._pipeline.run(client, record)
+            reply = answer.reply
+            self._audit.list_items(record, answer.tally)
         except Refusal as refusal:
             reply = self._refuse(refusal, client.request, record)
         except asyncio.CancelledError:
@@ -92,16 +121,38 @@ class Gateway:
             await client.answer(reply, record.request_id)
             raise
         except Exception as error:
-            # An exception's text may quote a request or a reply, so only its type is logged.
-            where = "".join(traceback.format_tb(error.__traceback__))
-            log.error("request %s: %s at\n%s", record.request_id, type(error).__name__, where)
-            reply = self._refuse(Refusal(Reason.INTERNAL_ERROR), client.request, record)
+            reply = self._refuse(_internal(error, record), client.request, record)
 
         record.status = reply.status
         # Nothing is shown unrecorded. But a write is done by now, and its client must hear so.
         if not self._audit.write(record) and _is_allowed_read(record):
             reply = self._refuse(Refusal(Reason.AUDIT_FAILED), client.request, record)
+        elif answer and answer.rest:
+            await self._stream(client, answer, record)
+            return
         await client.answer(reply, record.request_id)
+
+    async def _stream(self, client: Client, answer: Answer, record: Record) -> None:
+        pieces = cast("AsyncGenerator[bytes]", answer.rest)
+        refusal: Refusal | None = Refusal(Reason.INTERRUPTED)
+        try:
+            async with aclosing(pieces):
+                await client.stream(answer.reply, pieces, record.request_id)
+            refusal = None
+        except Refusal as raised:
+            refusal = raised
+        except Exception as error:
+            refusal = _internal(error, record)
+        finally:
+            record.time, record.reason = datetime.now(UTC), "STREAM_ENDED"
+            last_word = self._refuse(refusal, client.request, record).body if refusal else b""
+            self._audit.list_items(record, answer.tally)
+            self._audit.write(record)
+        # Any other body is left unfinished, so that the client cannot take it for a whole one.
+        if refusal is None:
+            await client.end()
+        elif ("content-type", sse.MEDIA_TYPE) in answer.reply.headers:
+            await client.end(sse.Event(b"error", last_word).encode())
 
     def _refuse(self, refusal: Refusal, request: Request, record: Record) -> Reply:
         record.note(refusal)
@@ -127,6 +178,13 @@ class Gateway:
                 return own_routes.ENVELOPE
             profiles.sort(key=lambda profile: profile.table.find(request.method, path) is None)
         return profiles[0].document.envelope
+
+
+def _internal(error: Exception, record: Record) -> Refusal:
+    # An exception's text may quote a request or a reply, so only its type is logged.
+    where = "".join(traceback.format_tb(error.__traceback__))
+    log.error("request %s: %s at\n%s", record.request_id, type(error).__name__, where)
+    return Refusal(Reason.INTERNAL_ERROR)
 
 
 def _is_allowed_read(record: Record) -> bool:

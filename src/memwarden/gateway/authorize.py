@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from time import time
 from typing import Any
 
+from msgspec.structs import replace
+
 from memwarden.audit import Record
 from memwarden.directory.interface import Directory
 from memwarden.directory.recall import Recall
 from memwarden.gateway.tenants import Face, Tenant
-from memwarden.policy.model import Action, Actor, Decision, Facts, Ref, Relation, Resource
-from memwarden.policy.rules import Policy, decide_bindings, decide_token
+from memwarden.policy.model import Action, Actor, Decision, Facts, Home, Ref, Relation, Resource
+from memwarden.policy.rules import Policy, decide_bindings, decide_personal, decide_token
 from memwarden.profiles.items import Verdict, id_at
 from memwarden.profiles.request import Call, names_another
 from memwarden.profiles.schema import Also, Filter
@@ -19,43 +21,71 @@ from memwarden.wire.fields import is_given
 _EVERY_RELATION = frozenset(Relation)
 
 
+class Crossing(Refusal):
+    """A write that would cross scopes, which the client may ask to have promoted."""
+
+    def __init__(self, scope: Home) -> None:
+        super().__init__(Reason.PROMOTION_REQUIRED)
+        self.scope = scope
+
+
 class Judge:
     """Decides one request, for one actor in one tenant."""
 
     def __init__(
         self, policy: Policy, tenant: Tenant, face: Face, actor: Actor, call: Call, record: Record
     ) -> None:
-        self.policy, self.tenant, self.actor, self.record = policy, tenant, actor, record
+        self.policy, self.tenant, self.record = policy, tenant, record
         self._profile = face.profile
         fresh = call.route.action.needs_fresh_facts or call.also
-        self.directory: Directory = tenant.connection.directory(
-            actor, Recall() if fresh else tenant.recall()
-        )
+        self._recall = Recall() if fresh else tenant.recall()
+        self._listeners: list[tuple[Actor, Directory]] | None = None
+        self.actor, self.directory = actor, tenant.connection.directory(actor, self._recall)
+
+    async def enter_channel_of(self, call: Call) -> None:
+        """A call on a channel's thread is made in that channel, whether or not it says so."""
+        actor = self.actor
+        if actor.channels and actor.channel is None and len(call.refs) == 1:
+            is_claimed = call.refs[0].kind in call.route.kinds and not call.refs[0].made_up
+            resource = await self.directory.find(call.refs[0]) if is_claimed else None
+            if resource and resource.channel in actor.channels:
+                self.actor = replace(actor, channel=resource.channel)
+                self.directory = self.tenant.connection.directory(self.actor, self._recall)
+                self.record.channel = resource.channel
 
     async def authorize(self, call: Call) -> list[Resource]:
         """The resources that the call names, if the actor may have its way with every one."""
-        action = call.route.action
-        is_judged = bool(call.refs) or call.route.judges_each_item
+        route, action = call.route, call.route.action
+        is_judged = bool(call.refs) or route.judges_each_item
         resources, ground = [], decide_token(self.actor, action, names_resource=is_judged)
         self._enforce(ground, "")
         if names_another(call, self.actor.user) or await self._holds_anothers_key(call):
             raise Refusal(Reason.NOT_YOURSELF)
+        if route.acts_on_callers_own:
+            self._enforce(decide_personal(self.actor, action), "")
+        creates = bool(route.rule.resource and route.rule.resource.creates)
         for ref in call.refs:
-            resource, ground = await self._require(action, ref, await self.directory.find(ref))
+            found = await (self.directory.find_or_draft if creates else self.directory.find)(ref)
+            resource, ground = await self._require(action, ref, found, creates=creates)
             resources.append(resource)
         for also, refs in call.also:
             await self._authorize_also(also, refs, resources)
         self.record.decision, self.record.reason = "allow", ground.reason
         return resources
 
+    async def require(self, action: Action, ref: Ref) -> None:
+        await self._require(action, ref, await self.directory.find(ref))
+
     async def verdicts(self, rule: Filter, items: Sequence[Any]) -> list[Verdict]:
         """Whether the actor may read each of the things that a reply mentions."""
         check, verdicts = rule.check, list[Verdict]()
         if check is None:
             return verdicts
-        for item in items:
+        ids = [id_at(item, rule.id) for item in items]
+        await self.directory.prefetch(check.kind, list(filter(None, ids)))
+        for id, item in zip(ids, items, strict=True):
             resource = None
-            if (id := id_at(item, rule.id)) and check.record:
+            if id and check.record:
                 resource = await self.directory.describe(check.kind, item)
             elif id:
                 resource = await self.directory.find(Ref(check.kind, id))
@@ -63,11 +93,47 @@ class Judge:
         return verdicts
 
     async def decide(self, action: Action, resource: Resource | None) -> Decision:
+        """In a channel, what is shown must be allowed to every member."""
+        decision = await self._decide_for(self.actor, self.directory, action, resource)
+        if decision.allowed and resource and self.actor.channel not in (None, resource.channel):
+            for member, directory in await self._members():
+                if not (await self._decide_for(member, directory, action, resource)).allowed:
+                    return Decision.refuse(Reason.NOT_SHOWABLE)
+        return decision
+
+    def may_change(self, resource: Resource | None) -> bool:
+        """Whether a read may have its side effects."""
+        actor = self.actor
+        if actor.read_only or resource is None:
+            return not actor.read_only
+        return self.policy.decide(actor, Action.WRITE, resource, Facts(time())).allowed
+
+    async def audience(self) -> list[Actor]:
+        return [member for member, _ in await self._members()]
+
+    def refusal(self, reason: Reason, kind: str) -> Refusal:
+        return self._profile.refusal(reason, kind)
+
+    async def _members(self) -> list[tuple[Actor, Directory]]:
+        """The channel's other active members, each with the facts as they stand to them."""
+        if self._listeners is None:
+            tenant, channel = self.tenant, self.actor.channel
+            members = await tenant.roster.audience(channel) if channel else []
+            self._listeners = [
+                (member, tenant.connection.directory(member, self._recall))
+                for member in members
+                if member.user != self.actor.user
+            ]
+        return self._listeners
+
+    async def _decide_for(
+        self, actor: Actor, directory: Directory, action: Action, resource: Resource | None
+    ) -> Decision:
         """Relations only add access, so one is looked up only if the answer depends on it."""
         now = time()
 
         def given(relations: frozenset[Relation]) -> Decision:
-            return self.policy.decide(self.actor, action, resource, Facts(now, relations))
+            return self.policy.decide(actor, action, resource, Facts(now, relations))
 
         known: frozenset[Relation] = frozenset()
         decision = given(known)
@@ -76,15 +142,12 @@ class Judge:
         for relation in Relation:
             if given(_EVERY_RELATION - {relation}).allowed:
                 continue
-            if not await self.directory.holds(relation, resource):
+            if not await directory.holds(relation, resource):
                 break
             known |= {relation}
             if (decision := given(known)).allowed:
                 break
         return decision
-
-    def refusal(self, reason: Reason, kind: str) -> Refusal:
-        return self._profile.refusal(reason, kind)
 
     async def _holds_anothers_key(self, call: Call) -> bool:
         """To answer about the caller instead would tell a service that another user may act."""
@@ -103,7 +166,7 @@ class Judge:
             self._enforce(decide_bindings(agent, [found[ref] for ref in refs]), agent.kind)
 
     async def _require(
-        self, action: Action, ref: Ref, resource: Resource | None
+        self, action: Action, ref: Ref, resource: Resource | None, *, creates: bool = False
     ) -> tuple[Resource, Decision]:
         # An id that names nothing is the client's own text, and could be anything.
         if resource and resource.id not in self.record.resource:
@@ -111,10 +174,21 @@ class Judge:
         if resource and resource.kind != ref.kind:
             raise self.refusal(Reason.WRONG_KIND, ref.kind)
         decision = await self.decide(action, resource)
-        self._enforce(decision, ref.kind)
+        if not decision.allowed and await self._is_hidden(ref, resource):
+            raise self.refusal(Reason.ID_RESERVED if creates else Reason.NOT_FOUND, ref.kind)
+        self._enforce(decision, ref.kind, resource.home if resource else Home.PERSON)
         assert resource, "nothing is allowed on a missing resource"  # noqa: S101
         return resource, decision
 
-    def _enforce(self, decision: Decision, kind: str) -> None:
+    async def _is_hidden(self, ref: Ref, resource: Resource | None) -> bool:
+        """In the ledger, what the caller could not read even alone looks like nothing at all."""
+        if ref.kind not in self._profile.document.kinds:
+            return False
+        alone = replace(self.actor, channel=None, agent=None)
+        return not (await self._decide_for(alone, self.directory, Action.READ, resource)).allowed
+
+    def _enforce(self, decision: Decision, kind: str, home: Home = Home.PERSON) -> None:
+        if decision.reason == Reason.PROMOTION_REQUIRED.name:
+            raise Crossing(home)
         if not decision.allowed:
             raise self.refusal(Reason[decision.reason], kind)

@@ -1,6 +1,8 @@
 """The client's side of one ASGI exchange."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
 from typing import cast
 
 from starlette.types import Receive, Scope, Send
@@ -18,6 +20,7 @@ class Client:
     def __init__(self, scope: Scope, receive: Receive, send: Send, limits: Limits) -> None:
         self._receive, self._send, self._limits = receive, send, limits
         self._body: bytes | None = None
+        self.exits = ExitStack()  # closed when the exchange is over, however it ends
         raw_path = scope["raw_path"].removeprefix(scope.get("root_path", "").encode())
         headers: dict[bytes, list[bytes]] = {}
         self._head_bytes = len(raw_path) + len(scope["query_string"])
@@ -61,12 +64,7 @@ class Client:
         return _HangUpWatch(self._receive)
 
     async def answer(self, reply: Reply, request_id: str) -> None:
-        headers = [
-            (b"x-request-id", request_id.encode()),
-            (b"cache-control", b"no-store"),
-            (b"x-content-type-options", b"nosniff"),
-            *((name.encode(), value.encode("latin-1")) for name, value in reply.headers),
-        ]
+        headers = _head(reply, request_id)
         if reply.status != 204:
             if all(name != "content-type" for name, _ in reply.headers):
                 headers.append((b"content-type", b"application/json"))
@@ -75,6 +73,20 @@ class Client:
             {"type": "http.response.start", "status": reply.status, "headers": headers}
         )
         await self._send({"type": "http.response.body", "body": reply.body})
+
+    async def stream(self, head: Reply, pieces: AsyncIterator[bytes], request_id: str) -> None:
+        """Takes each piece only when the client has room for it. `end` completes the reply."""
+        headers = _head(head, request_id)
+        await self._send({"type": "http.response.start", "status": head.status, "headers": headers})
+        with self.while_connected():
+            async for piece in pieces:
+                if piece:
+                    await self._send(
+                        {"type": "http.response.body", "body": piece, "more_body": True}
+                    )
+
+    async def end(self, last_piece: bytes = b"") -> None:
+        await self._send({"type": "http.response.body", "body": last_piece})
 
     async def _receive_body(self, limit: BodyLimit) -> bytes:
         body = bytearray()
@@ -86,6 +98,15 @@ class Client:
             limit.enforce(len(body))
             if not event.get("more_body"):
                 return bytes(body)
+
+
+def _head(reply: Reply, request_id: str) -> list[tuple[bytes, bytes]]:
+    return [
+        (b"x-request-id", request_id.encode()),
+        (b"cache-control", b"no-store"),
+        (b"x-content-type-options", b"nosniff"),
+        *((name.encode(), value.encode("latin-1")) for name, value in reply.headers),
+    ]
 
 
 class _HangUpWatch:

@@ -7,12 +7,19 @@ from pathlib import Path
 from memwarden.config.document import ConfigError, Invalid
 from memwarden.config.load import load_settings
 from memwarden.config.settings import Settings, Tenant
-from memwarden.directory import tencentdb
+from memwarden.directory import langgraph, openai, ownerless, tencentdb
 from memwarden.directory.interface import Adapter
+from memwarden.identity.kernel_ids import Naming
 from memwarden.profiles.load import load_profile, locate
 from memwarden.profiles.route import Profile, selectors, sources
 
-ADAPTERS = {"tencentdb": tencentdb.ADAPTER, "tencentdb-personal": tencentdb.PERSONAL_ADAPTER}
+ADAPTERS = {
+    "ledger": ownerless.ADAPTER,
+    "langgraph": langgraph.ADAPTER,
+    "openai": openai.ADAPTER,
+    "tencentdb": tencentdb.ADAPTER,
+    "tencentdb-personal": tencentdb.PERSONAL_ADAPTER,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +37,21 @@ class Deployment:
         setting = self.settings.upstreams[upstream].separate_sessions
         return self.profiles[upstream].document.separate_sessions if setting is None else setting
 
-    def has_directory(self, tenant: str) -> bool:
-        return bool(self.profiles[self.settings.tenants[tenant].upstream].document.directory)
+    def profile_of(self, tenant: str) -> Profile:
+        return self.profiles[self.settings.tenants[tenant].upstream]
+
+    @property
+    def namings(self) -> dict[str, Naming]:
+        return {name: _naming(self.profile_of(name)) for name in self.settings.tenants}
+
+    def is_in_ledger(self, tenant: str) -> bool:
+        """Whether the gateway keeps the owners of this tenant's data, and not its kernel."""
+        return _naming(self.profile_of(tenant)) is Naming.LEDGER
+
+
+def _naming(profile: Profile) -> Naming:
+    directory = profile.document.directory
+    return ADAPTERS[directory].naming if directory else Naming.ONE_SPACE
 
 
 def load_deployment(file: Path) -> Deployment:
@@ -52,7 +72,9 @@ def load_deployment(file: Path) -> Deployment:
                 for tenant_name, tenant in settings.tenants.items()
                 if profiles[tenant.upstream].document.directory == name
             }
-            adapter.check_tenants(settings, served)
+            if adapter.check_tenants:
+                adapter.check_tenants(settings, served)
+        _check_unowned(deployment)
         _check_writable("audit.path", settings.audit.path)
         _check_writable("state.url", settings.state.url.file)
     except Invalid as invalid:
@@ -75,10 +97,19 @@ def _profile_of(upstream: str, settings: Settings, folder: Path) -> Profile:
         if directory not in ADAPTERS:
             raise ConfigError(file, "directory", f"is not one of: {', '.join(ADAPTERS)}")
         _check_against_adapter(profile, ADAPTERS[directory])
+    if profile.document.kinds and _naming(profile) is not Naming.LEDGER:
+        raise ConfigError(file, "kinds", 'needs directory = "ledger"')
+    if settings.upstreams[upstream].namespaces and not (
+        directory and "store" in ADAPTERS[directory].kinds
+    ):
+        raise Invalid(f"upstreams.{upstream}.namespaces", "the profile has no store")
     return profile
 
 
 def _check_against_adapter(profile: Profile, adapter: Adapter) -> None:
+    findable = {kind: ({"id"}, {"id", "within"}) for kind in profile.document.kinds} | dict(
+        adapter.kinds
+    )
     for route in profile.table.routes:
         key, rule = f"route {route.pattern.text}", route.rule
         if rule.hook and rule.hook not in adapter.hooks:
@@ -91,10 +122,10 @@ def _check_against_adapter(profile: Profile, adapter: Adapter) -> None:
         checks = [each.check for each in rule.filter if each.check]
         named += [(check.kind, {"id", "record"} if check.record else {"id"}) for check in checks]
         for kind, keys in named:
-            if keys not in adapter.kinds.get(kind, ()):
+            if keys not in findable.get(kind, ()):
                 known = "; ".join(
                     f"{name} by {' and '.join(sorted(way))}"
-                    for name, ways in adapter.kinds.items()
+                    for name, ways in findable.items()
                     for way in ways
                 )
                 cause = f"the directory cannot find {kind!r} that way; it finds {known}"
@@ -136,7 +167,8 @@ def _check_doors(key: str, listed: tuple[str, ...] | None, deployment: Deploymen
 
 def _check_tenant_keys(name: str, tenant: Tenant, profile: Profile) -> None:
     """A key that nothing reads would look like protection and give none."""
-    needs_service_id = profile.document.directory or any(
+    has_users = _naming(profile) is Naming.OWN_USERS
+    needs_service_id = has_users or any(
         source.name == "tenant.service_id"
         for route in profile.table.routes
         for source in sources(route.rule)
@@ -145,11 +177,32 @@ def _check_tenant_keys(name: str, tenant: Tenant, profile: Profile) -> None:
         raise Invalid(f"tenants.{name}.service_id", "is required")
     unused = {
         "service_id": tenant.service_id and not needs_service_id,
-        "lookup_key": tenant.lookup_key and not profile.document.directory,
-        "admin_key": tenant.admin_key and not profile.document.directory,
+        "lookup_key": tenant.lookup_key and not has_users,
+        "admin_key": tenant.admin_key and not has_users,
     }
     if key := next(filter(unused.get, unused), None):
         raise Invalid(f"tenants.{name}.{key}", f"means nothing to the profile {profile.file.name}")
+
+
+def _check_unowned(deployment: Deployment) -> None:
+    """Old data has no tenant, so it can be shared only where there is just one."""
+    settings = deployment.settings
+    if settings.policy.unowned != "shared":
+        return
+    tenants_at: dict[str, list[str]] = {}
+    for name, tenant in settings.tenants.items():
+        directory = deployment.profile_of(name).document.directory
+        if directory and ADAPTERS[directory].can_share_unowned:
+            url = settings.upstreams[tenant.upstream].url.rstrip("/").lower()
+            tenants_at.setdefault(url, []).append(name)
+    if not tenants_at:
+        raise Invalid("policy.unowned", "no kernel here can share old data; use `memwarden adopt`")
+    for names in tenants_at.values():
+        if len(names) > 1:
+            raise Invalid(
+                "policy.unowned",
+                f"{names[0]} and {names[1]} share a kernel, and so would its old data",
+            )
 
 
 def _check_writable(key: str, path: Path | None) -> None:

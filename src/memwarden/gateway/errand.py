@@ -1,52 +1,92 @@
 """An allowed call on its way: rewritten, sent to the kernel, and its reply filtered."""
 
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from typing import Any
 
 from msgspec.structs import replace
 
-from memwarden.config.settings import Limits
+from memwarden.config.settings import Settings
 from memwarden.gateway.authorize import Judge
 from memwarden.gateway.scopes import scopes_written
 from memwarden.gateway.tenants import Face
-from memwarden.policy.model import Action, Decision, Resource
+from memwarden.policy.model import Action, Actor, Decision, Ref, Resource
 from memwarden.profiles.items import Tally, Verdict
 from memwarden.profiles.paging import MAX_PAGES, ask_for_page, has_more
-from memwarden.profiles.reply import Answer, Parsed, filter_reply, items_of, parse_reply
+from memwarden.profiles.reply import (
+    Answer,
+    Parsed,
+    announced_ids,
+    filter_reply,
+    items_of,
+    parse_reply,
+    streamed_reply,
+)
 from memwarden.profiles.request import Call, parse_call, rewrite, to_outbound
 from memwarden.profiles.schema import Paging
 from memwarden.profiles.terms import Context
 from memwarden.refusal import Reason, Refusal
-from memwarden.wire import strict_json
-from memwarden.wire.http import Headers, Outbound, Request, path_segments
+from memwarden.upstream import Opened
+from memwarden.wire import sse, strict_json
+from memwarden.wire.fields import Message
+from memwarden.wire.http import Headers, Outbound, Reply, Request, path_segments
 
 
 class Errand:
     """Also the `Turn` that a route's hook is given."""
 
     def __init__(
-        self, judge: Judge, face: Face, call: Call, resources: list[Resource], limits: Limits
+        self,
+        judge: Judge,
+        face: Face,
+        call: Call,
+        resources: list[Resource],
+        settings: Settings,
+        exits: ExitStack,
     ) -> None:
-        self.judge, self.face, self.resources, self.route = judge, face, resources, call.route
-        self.tenant, self.actor, self.request_id = (
-            judge.tenant,
-            judge.actor,
-            judge.record.request_id,
-        )
-        self._call, self._limits, self._tally = call, limits, Tally()
-        self._contexts = [self._context(each) for each in resources] or [self._context(None)]
-        rewrite(call, self._contexts[0])
+        """A stream stays open until `exits` closes."""
+        self.judge, self.face, self.call_made, self.resources = judge, face, call, resources
+        self.tenant, self.actor, self.route = judge.tenant, judge.actor, call.route
+        self.request_id, self.message, self.tally = judge.record.request_id, call.message, Tally()
+        self.settings, self._exits = settings, exits
+        self.may_have_written = False
+        # All whose content the reply holds, for when it has to be judged again.
+        self.shown = [
+            Ref(each.kind, each.id) for each in resources if each.kind in call.route.kinds
+        ]
+        self.contexts = [self._context(each) for each in resources] or [self._context(None)]
+        rewrite(call, self.contexts[0])
         self.outbound = self._build()
 
     async def run(self) -> Answer:
         route, hook = self.route, self.route.rule.hook
         parsed = await (self.face.hook(hook)(self.judge.directory, self) if hook else self.send())
+        if parsed.rest:
+            return streamed_reply(route, parsed, self.tally)
+        if parsed.succeeded:
+            await self.claim_ids_in(parsed.message)
+            if route.rule.releases:
+                await self.judge.directory.release(self.resources)
         verdicts = await self._check_items(parsed)
-        return filter_reply(route, parsed, self._contexts, verdicts, self._call.window, self._tally)
+        window = self.call_made.window
+        return filter_reply(route, parsed, self.contexts, verdicts, window, self.tally)
+
+    async def claim_ids_in(self, message: Message) -> None:
+        """What a read brings to light belongs where the thing that was read does."""
+        if refs := announced_ids(self.route, message):
+            is_read = self.route.action.changes_nothing and self.resources
+            await self.judge.directory.record(refs, self.resources[0] if is_read else None)
+            if (
+                not (is_read or refs[0] in self.shown)
+                and refs[0].kind == self.route.rule.claim[0].kind
+            ):
+                self.shown.append(refs[0])
+                self.judge.record.resource.append(str(refs[0].id))
 
     @property
     def body(self) -> dict[str, Any]:
-        body: dict[str, Any] = self._call.message.setdefault("body", {})
+        body = self.message.setdefault("body", {})
+        if type(body) is not dict:
+            raise Refusal(Reason.BAD_FIELD, "the body must be an object")
         return body
 
     async def send(self) -> Parsed:
@@ -66,46 +106,89 @@ class Errand:
             if rule.paging:
                 return await self._walk(rule.paging, key)
             outbound = self._build() if rule.hook else self.outbound
-            if not is_read:
-                scopes = scopes_written(self.tenant.name, self.resources, self.route.changes_facts)
-                await stack.enter_async_context(self.tenant.versions.changing(scopes))
-            return await self._exchange(outbound, key)
+            if is_read:
+                return await self._exchange(outbound, key)
+            await self._prepare_to_write(stack)
+            return await self._write(outbound, key)
 
     async def call(self, path: str, body: dict[str, Any]) -> Parsed:
-        depth, request = self._limits.json_depth, Request("POST", path.encode(), b"", {}, None)
+        depth, request = (
+            self.settings.limits.json_depth,
+            Request("POST", path.encode(), b"", {}, None),
+        )
         face, endpoint, variables = self.tenant.match("POST", path_segments(request.raw_path))
         endpoint.require_open()
         call = parse_call(endpoint, variables, request, strict_json.encode(body), depth)
         resources = await self.judge.authorize(call)
-        answer = await Errand(self.judge, face, call, resources, self._limits).run()
-        self._tally = answer.tally
+        inner = Errand(self.judge, face, call, resources, self.settings, self._exits)
+        try:
+            answer = await inner.run()
+        finally:
+            self.may_have_written |= inner.may_have_written
+        self.tally = answer.tally
         return parse_reply(call.route, answer.reply, depth)
 
     async def decide(self, action: Action, resource: Resource | None) -> Decision:
         return await self.judge.decide(action, resource)
 
+    async def require(self, action: Action, ref: Ref) -> None:
+        await self.judge.require(action, ref)
+
+    async def audience(self) -> list[Actor]:
+        return await self.judge.audience()
+
     def _context(self, resource: Resource | None) -> Context:
-        context = Context(self.actor, self.tenant.config, resource)
+        may_change = not self.route.rule.effects or self.judge.may_change(resource)
+        context = Context(self.actor, self.tenant.config, resource, may_change=may_change)
         if self.tenant.separate_sessions and (owner := self.route.rule.session_owner):
             return replace(context, session_suffix=f"@{owner.require(context)}")
         return context
 
     def _build(self) -> Outbound:
-        outbound = to_outbound(self.route, self._call.message)
+        outbound = to_outbound(self.route, self.message)
         self.face.body_limit.enforce(len(outbound.body or b""))
         return outbound
 
+    async def _prepare_to_write(self, stack: AsyncExitStack) -> None:
+        tenant, route = self.tenant, self.route
+        for resource in self.resources:
+            if resource.is_draft and not await self.judge.directory.claim(resource):
+                raise self.judge.refusal(Reason.ID_RESERVED, resource.kind)
+        if route.rule.exclusive:
+            await stack.enter_async_context(tenant.exclusively(self.resources[0], self.face))
+        if route.changes_facts or any(face.profile.caches for face in tenant.faces):
+            scopes = scopes_written(tenant.name, self.resources, route.changes_facts)
+            await stack.enter_async_context(tenant.versions.changing(scopes))
+
+    async def _write(self, outbound: Outbound, key: Headers) -> Parsed:
+        had_written, self.may_have_written = self.may_have_written, True
+        try:
+            return await self._exchange(outbound, key)
+        except Refusal as refusal:
+            self.may_have_written = had_written or not refusal.was_never_sent
+            raise
+
     async def _exchange(self, outbound: Outbound, key: Headers) -> Parsed:
         signed = replace(outbound, headers=[*outbound.headers, *key]) if key else outbound
-        return parse_reply(
-            self.route, await self.face.upstream.send(signed), self._limits.json_depth
-        )
+        upstream = self.face.upstream
+        if self.route.rule.stream:
+            reply = await upstream.open(signed, self._exits, self._is_stream)
+        else:
+            reply = await upstream.send(signed)
+        if isinstance(reply, Reply):
+            return parse_reply(self.route, reply, self.settings.limits.json_depth)
+        rest = reply.chunks(self.settings.cache.recheck_every)
+        return Parsed(Reply(reply.status, reply.headers, b""), {}, True, reply.status, rest=rest)
+
+    def _is_stream(self, reply: Opened) -> bool:
+        expected = sse.MEDIA_TYPE if self.route.rule.stream == "events" else "application/json"
+        return (reply.status, reply.media_type) == (200, expected)
 
     async def _walk(self, paging: Paging, key: Headers) -> Parsed:
         """The last page, holding the items of all."""
         rule, items, size = self.route.rule.filter[0], list[Any](), 0
         for _ in range(MAX_PAGES):
-            ask_for_page(paging, self._call.message, len(items))
+            ask_for_page(paging, self.message, len(items))
             page = await self._exchange(self._build(), key)
             if not page.succeeded:
                 return page
@@ -113,7 +196,7 @@ class Errand:
             if not has_more(paging, rule, page.message, len(items)):
                 items_of(rule, page.message)[:] = items
                 return page
-            if (size := size + len(page.raw.body)) > self._limits.reply_bytes:
+            if (size := size + len(page.raw.body)) > self.settings.limits.reply_bytes:
                 break
         raise Refusal(Reason.LIST_TOO_LONG)
 

@@ -1,6 +1,7 @@
 """Everything that serves one tenant, wired together once."""
 
-from dataclasses import dataclass
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, replace
 from typing import Any
 
 from memwarden.cache.memo import Memo
@@ -11,11 +12,16 @@ from memwarden.directory.ledger import Ledger
 from memwarden.directory.recall import Recall, new_memo
 from memwarden.gateway.deployment import ADAPTERS, Deployment
 from memwarden.identity.kernel_key import Door
+from memwarden.identity.people import People
+from memwarden.identity.roster import Roster
+from memwarden.identity.standing import Registrar
 from memwarden.policy.digest import digest
+from memwarden.policy.model import Resource
 from memwarden.profiles.route import Endpoint, Profile
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import permissions_of
 from memwarden.state.database import Database
+from memwarden.state.locks import locked
 from memwarden.upstream import Upstream
 from memwarden.wire.http import BodyLimit
 
@@ -41,6 +47,8 @@ class Tenant:
     connection: Connection
     facts: Memo[Any]
     versions: Versions
+    roster: Roster
+    database: Database
 
     def match(self, method: str, path: tuple[str, ...]) -> tuple[Face, Endpoint, dict[str, str]]:
         for face in self.faces:
@@ -52,6 +60,11 @@ class Tenant:
         """Shares what others have looked up since the tenant's permissions last changed."""
         version = self.versions.current([permissions_of(self.name)]) if self.facts.ttl else None
         return Recall() if version is None else Recall(self.facts, (self.name, version))
+
+    def exclusively(self, resource: Resource, face: Face) -> AbstractAsyncContextManager[None]:
+        """One write at a time to this resource, across all workers."""
+        name = f"{self.config.upstream}/{resource.kind}/{resource.id}"
+        return locked(self.database, name, 2 * face.upstream.config.timeout)
 
     def door(self) -> Door | None:
         async def identify(key: str) -> str | None:
@@ -75,21 +88,35 @@ def connect_tenants(
     deployment: Deployment, faces: dict[str, Face], database: Database, versions: Versions
 ) -> dict[str, Tenant]:
     facts = new_memo(deployment.settings.cache.facts_ttl)
-    tenants = {}
-    for name, config in deployment.settings.tenants.items():
-        kernel, connection = faces[config.upstream], Connection()
+    people, settings, tenants = People(database, versions), deployment.settings, {}
+    registrar = Registrar(people, deployment.namings, settings.default_tenant)
+    for name, config in settings.tenants.items():
+        kernel, *fronts = (faces[each] for each in deployment.faces_of(config.upstream))
+        connection = Connection()
+        if config.token:
+            kernel = replace(kernel, upstream=kernel.upstream.with_token(config.token.value))
         if directory := kernel.profile.document.directory:
             ledger = Ledger(database, config.upstream, name)
-            site = Site(name, config, kernel.upstream, ledger, deployment.settings.limits)
+            site = Site(
+                name,
+                config,
+                kernel.upstream,
+                ledger,
+                settings.limits,
+                kernel.profile.document.kinds,
+                settings.policy,
+            )
             connection = ADAPTERS[directory].connect(site)
         tenants[name] = Tenant(
             name=name,
             config=config,
-            faces=[faces[each] for each in deployment.faces_of(config.upstream)],
+            faces=[kernel, *fronts],
             separate_sessions=deployment.separates_sessions(config.upstream),
             connection=connection,
             facts=facts,
             versions=versions,
+            roster=Roster(name, people, registrar),
+            database=database,
         )
     return tenants
 

@@ -23,6 +23,7 @@ class Caller(Struct, frozen=True):
     ambient: bool = False
     token: Token | None = None  # if the credential is a user token
     key: Key | None = None
+    require_channel: bool = False
 
     @property
     def is_kernel_user(self) -> bool:

@@ -39,7 +39,9 @@ class ClaimReader:
             log.warning("%s: nothing is granted by group: %s", source.issuer, _OVERAGE)
             cause = cause and f"{cause}; {_OVERAGE}"
         # Even a bearer may have been made from a cookie, as oauth2-proxy makes one.
-        return Caller("jwt", realm, user, tenants, cause, ambient=True)
+        return Caller(
+            "jwt", realm, user, tenants, cause, ambient=True, require_channel=source.require_channel
+        )
 
     def _check_purpose(self, claims: Claims) -> None:
         source = self._source

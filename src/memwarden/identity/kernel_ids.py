@@ -4,11 +4,19 @@ No two people get the same id, and an encoded id holds no wildcard, quote or cap
 """
 
 import re
+from enum import Enum, auto
+from urllib.parse import unquote
 
 from memwarden.config.kinds import MAIN_REALM
 
 _ENCODED = "mw--"
 _NOT_PLAIN = re.compile(rb"[^a-z0-9]")
+
+
+class Naming(Enum):
+    OWN_USERS = auto()
+    ONE_SPACE = auto()
+    LEDGER = auto()  # one space, and no links: tenants share the kernel, and ids must not meet
 
 
 def among_own_users(realm: str, subject: str) -> str:
@@ -21,6 +29,18 @@ def among_own_users(realm: str, subject: str) -> str:
 def in_one_space(tenant: str, realm: str, subject: str) -> str:
     """For a kernel that knows neither users nor tenants."""
     return _encode(tenant, realm, subject)
+
+
+def of_group(tenant: str, channel: str | None = None) -> str:
+    """A tenant's id has one part and a channel's two, so neither can be a person's."""
+    return _encode(tenant, channel) if channel else _encode(tenant)
+
+
+def person_in_one_space(user: str) -> tuple[str, str] | None:
+    """The realm and subject that `in_one_space` made this id from."""
+    parts = re.findall(r"--((?:[a-z0-9]|-[0-9a-f]{2})+)", user)
+    plain = [unquote(part.replace("-", "%")) for part in parts]
+    return (plain[1], plain[2]) if len(plain) == 3 and _encode(*plain) == user else None
 
 
 def _encode(*parts: str) -> str:

@@ -1,4 +1,4 @@
-"""Stored users and tokens, remembered until any of them changes."""
+"""Stored users, tokens and channels, remembered until any of them changes."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
@@ -7,6 +7,7 @@ from cachetools import LRUCache
 
 from memwarden.cache.versions import Versions
 from memwarden.state.changes import PEOPLE
+from memwarden.state.channels import find_channels, find_members
 from memwarden.state.database import Database
 from memwarden.state.people import Person, Token, find_holding_person, find_person, find_token
 from memwarden.wire.fields import MISSING
@@ -33,6 +34,12 @@ class People:
 
     async def holder(self, tenant: str, kernel_user: str) -> Person | None:
         return await self._recall(find_holding_person, tenant, kernel_user)
+
+    async def channels(self, tenant: str, realm: str, subject: str) -> tuple[str, ...]:
+        return await self._recall(find_channels, tenant, realm, subject)
+
+    async def members(self, tenant: str, channel: str) -> list[tuple[str, str]]:
+        return await self._recall(find_members, tenant, channel)
 
     async def _recall(self, query: Callable[..., T], *arguments: str, keep_none: bool = True) -> T:
         if (version := self._versions.current([PEOPLE])) != self._version:

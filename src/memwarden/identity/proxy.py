@@ -52,6 +52,7 @@ class ProxyRung:
             tenant_source=cause,
             agent=request.label(names.agent) if names.agent else None,
             ambient=True,
+            require_channel=self._config.require_channel,
         )
 
     def _is_front_end(self, request: Request, bearer: str | None) -> bool:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from memwarden.identity import kernel_ids
 from memwarden.identity.caller import Caller
+from memwarden.identity.kernel_ids import Naming
 from memwarden.identity.people import People
 from memwarden.identity.root import ROOT
 from memwarden.identity.shared_bearer import SHARED_BEARER
@@ -25,13 +26,18 @@ class Standing(Struct, frozen=True):
     def name(self) -> str:
         return self.person.username if self.person else self.caller.id
 
+    @property
+    def identity(self) -> tuple[str, str]:
+        """A realm and an id: a stored user's own, whichever linked one they came with."""
+        return self.person.realm if self.person else self.caller.realm, self.name
+
 
 class Registrar:
     def __init__(
-        self, people: People, kernel_has_users: Mapping[str, bool], default_tenant: str | None
+        self, people: People, naming: Mapping[str, Naming], default_tenant: str | None
     ) -> None:
-        """`kernel_has_users` has an entry for each configured tenant."""
-        self._people, self._kernel_has_users = people, kernel_has_users
+        """`naming` has an entry for each configured tenant."""
+        self._people, self._naming = people, naming
         self._default = {default_tenant: ()} if default_tenant else {}
 
     async def standing(self, caller: Caller) -> Standing:
@@ -52,7 +58,7 @@ class Registrar:
         tied_to = token.tenant if token else None
         for name, roles in named.items():
             membership = stored.get(name)
-            if name in self._kernel_has_users and tied_to in (None, name):
+            if name in self._naming and tied_to in (None, name):
                 if membership is None:
                     tenants[name] = roles
                 elif membership.active:
@@ -62,24 +68,51 @@ class Registrar:
     async def actor(self, standing: Standing, chosen: str | None) -> Actor:
         caller, person = standing.caller, standing.person
         tenant = _choose(standing, chosen)
+        realm, subject = standing.identity
+        user = (
+            caller.id if caller.is_kernel_user else await self._user(tenant, realm, subject, person)
+        )
+        if user is None:
+            raise Refusal(Reason.ID_TAKEN)
+        token, channels = caller.token, await self._people.channels(tenant, realm, subject)
+        limits = (token.read_only, token.agent) if token else (False, None)
+        return Actor(tenant, user, standing.tenants[tenant], *limits, caller.key, channels)
+
+    async def absent_actor(self, tenant: str, realm: str, subject: str) -> Actor | None:
+        """Someone other than the caller, as far as the state knows them."""
+        person = await self._people.person(realm, subject)
         membership = person.memberships.get(tenant) if person else None
-        realm, subject = (person.realm, person.username) if person else (caller.realm, caller.id)
-        if caller.is_kernel_user:
-            user = caller.id
-        elif membership and membership.kernel_user:
-            user = membership.kernel_user
-        elif self._kernel_has_users[tenant]:
+        if (person and person.suspended) or (membership and not membership.active):
+            return None
+        if person:
+            realm, subject = person.realm, person.username
+        # Someone who could not act is still listening, and owns nothing.
+        user = await self._user(tenant, realm, subject, person)
+        return Actor(
+            tenant,
+            user or kernel_ids.in_one_space(tenant, realm, subject),
+            membership.roles if membership else (),
+            channels=await self._people.channels(tenant, realm, subject),
+        )
+
+    async def _user(
+        self, tenant: str, realm: str, subject: str, person: Person | None
+    ) -> str | None:
+        """Their id in the kernel. None if it is somebody else's."""
+        membership, naming = (
+            person.memberships.get(tenant) if person else None,
+            self._naming[tenant],
+        )
+        if naming is Naming.LEDGER:
+            return kernel_ids.in_one_space(tenant, realm, subject)
+        if membership and membership.kernel_user:
+            return membership.kernel_user
+        if naming is Naming.OWN_USERS:
             user = kernel_ids.among_own_users(realm, subject)
         else:
             user = kernel_ids.in_one_space(tenant, realm, subject)
-
         # An SSO id that happens to equal somebody's linked kernel id must not become them.
-        if membership is None and await self._people.holder(tenant, user):
-            raise Refusal(Reason.ID_TAKEN)
-        roles, token = standing.tenants[tenant], caller.token
-        if token is None:
-            return Actor(tenant, user, roles, key=caller.key)
-        return Actor(tenant, user, roles, token.read_only, token.agent, caller.key)
+        return None if membership is None and await self._people.holder(tenant, user) else user
 
     async def _person(self, caller: Caller) -> Person | None:
         if caller.token:

@@ -47,5 +47,11 @@ class UserTokenRung:
             raise Refusal(Reason.BAD_CREDENTIAL, "the token has expired")
         person, key = token.person, Key(text, is_kernels=False)
         return Caller(
-            "token", person.realm, person.username, agent=token.agent, token=token, key=key
+            "token",
+            person.realm,
+            person.username,
+            agent=token.agent,
+            token=token,
+            key=key,
+            require_channel=token.require_channel,
         )

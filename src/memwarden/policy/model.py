@@ -6,11 +6,15 @@ from msgspec import Struct
 
 from memwarden.refusal import Reason
 
+EVERYONE = "tenant"
+
 
 class Action(StrEnum):
     READ = "read"
     CREATE = "create"
     WRITE = "write"
+    COPY = "copy"  # make something new from it
+    USE = "use"
     DELETE = "delete"
     CLEAR = "clear"
     SHARE = "share"
@@ -23,6 +27,11 @@ class Action(StrEnum):
     @property
     def changes_nothing(self) -> bool:
         return self in (Action.READ, Action.LIST_GRANTS, Action.LIST_BINDINGS)
+
+    @property
+    def only_shows(self) -> bool:
+        """Whether the resource itself stays as it is."""
+        return self.changes_nothing or self in (Action.COPY, Action.USE)
 
     @property
     def changes_permissions(self) -> bool:
@@ -51,6 +60,14 @@ class Actor(Struct, frozen=True):
     read_only: bool = False
     agent: str | None = None  # the one agent that their token is tied to
     key: Key | None = None
+    channels: tuple[str, ...] = ()  # those that they are a member of
+    channel: str | None = None  # the one that they are asking in
+
+    @property
+    def grantees(self) -> list[str]:
+        """All the names under which something can be shared with them."""
+        groups = (("user", [self.user]), ("role", self.roles), ("channel", self.channels))
+        return [EVERYONE, *(f"{kind}:{name}" for kind, names in groups for name in names)]
 
 
 class Ref(Struct, frozen=True):
@@ -60,6 +77,20 @@ class Ref(Struct, frozen=True):
     id: str | None = None
     team: str | None = None
     agent: str | None = None
+    made_up: bool = False  # by the gateway, so the id is certain to be new
+
+
+class Share(Struct, frozen=True):
+    to: str  # one of `Actor.grantees`
+    until: float = float("inf")
+
+
+class Home(StrEnum):
+    """Whose a thing is. One that was made in a channel is its maker's only while they are in it."""
+
+    PERSON = "personal"
+    TENANT = "tenant"
+    KERNEL = "kernel"  # built in
 
 
 class Shelf(Struct, frozen=True):
@@ -82,6 +113,10 @@ class Resource(Struct, frozen=True):
     shared_until: float = float("inf")  # epoch seconds
     task: str | None = None  # the one that its owner names, for the visibility `task`
     shelf: Shelf | None = None  # where that differs from its team, agent and owner
+    home: Home = Home.PERSON
+    channel: str | None = None
+    shares: tuple[Share, ...] = ()
+    is_draft: bool = False  # the request would create it, and it is not yet claimed
 
     @property
     def stored(self) -> Shelf:

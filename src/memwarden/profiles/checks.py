@@ -63,6 +63,15 @@ def check_rule(key: str, rule: Rule, patterns: Sequence[Pattern], profile: Docum
         raise Invalid(f"{key}.paging", "needs a read with one filter, of a list")
     if rule.changes_facts and rule.action.changes_nothing:
         raise Invalid(f"{key}.changes_facts", f"a {rule.action} changes nothing")
+    _check_ledger(key, rule, profile)
+    if rule.stream and (rule.cache or rule.paging):
+        raise Invalid(f"{key}.stream", "a stream can be neither cached nor paged")
+    if rule.stream == "body" and (rule.filter or rule.claim):
+        raise Invalid(f"{key}.stream", "a body that is passed on as it comes cannot be read")
+    for index, each in enumerate(rule.events):
+        _check_filter(f"{key}.events[{index}]", each)
+        if rule.stream != "events" or each.check:
+            raise Invalid(f"{key}.events[{index}]", 'needs stream = "events", and match alone')
     if rule.sign_in and not profile.clients:
         raise Invalid(f"{key}.sign_in", "needs the profile's clients table")
     return rule.action
@@ -75,6 +84,23 @@ def check_public(key: str, public: Public) -> None:
             raise Invalid(f"{key}.match", "only a GET can be public")
     for field in public.keep:
         _require_in_body(f"{key}.keep", field)
+
+
+def _check_ledger(key: str, rule: Rule, profile: Document) -> None:
+    for claim in rule.claim:
+        _require_in_body(f"{key}.claim", claim.id)
+        if claim.kind not in profile.kinds:
+            raise Invalid(f"{key}.claim", f"there is no [kinds.{claim.kind}]")
+    if any(each.creates for each in rule.also):
+        raise Invalid(f"{key}.also", "only the route's own resource can be created")
+    selector = rule.resource
+    if selector and (selector.creates or rule.releases):
+        kind = profile.kinds.get(selector.kind)
+        if kind is None or (rule.action and rule.action.only_shows):
+            raise Invalid(key, f"creates and releases need a write, and a [kinds.{selector.kind}]")
+        if selector.creates and not (kind.path and selector.id and not selector.id.first.many):
+            cause = "needs one id, and the kind's path, to ask the kernel whether that id is new"
+            raise Invalid(f"{key}.resource.creates", cause)
 
 
 def _require_not_ours(key: str, pattern: Pattern) -> None:
@@ -91,10 +117,14 @@ def _check_scope(key: str, rule: Rule, profile: Document) -> None:
         if is_batch and (rule.credential == "owner" or any(each.within for each in rule.also)):
             raise Invalid(key, "within and the owner's credential need a single resource")
         return
-    if rule.also or rule.credential == "owner" or any(s.needs_resource for s in sources(rule)):
+    refers_to_it = rule.releases or rule.exclusive or rule.credential == "owner"
+    is_outer = any(each.within or each.action is Action.BIND for each in rule.also)
+    if refers_to_it or is_outer or any(source.needs_resource for source in sources(rule)):
         raise Invalid(f"{key}.resource", "is required, because the route refers to it")
     acts_as_caller = (
         rule.yourself
+        or rule.claim
+        or (rule.anyone and rule.hook)
         or rule.credential == "actor"
         or any(source.name == "actor.user" for source in rule.pin.values())
     )

@@ -81,7 +81,7 @@ def sift(
     if the rule has a check.
     """
     scopes = [_Scope(rule, context) for context in contexts]
-    viewer, kept = contexts[0].actor.user, []
+    actor, kept = contexts[0].actor, []
     for index, item in enumerate(items):
         item_id = id_at(item, rule.id)
         for scope in scopes:
@@ -103,7 +103,7 @@ def sift(
                 continue
         if scope.renames:
             _overwrite(item, scope.renames, tally)
-        if rule.owner_only and entry.owner != viewer:
+        if rule.owner_only and (entry.owner != actor.user or actor.channel):
             _overwrite(item, rule.owner_only, tally)
         kept.append(Kept(item, entry))
     return kept

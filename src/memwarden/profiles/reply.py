@@ -1,20 +1,22 @@
 """A kernel's reply, understood and then cut down to what the caller may see."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from msgspec import Struct
 
+from memwarden.policy.model import Ref
 from memwarden.profiles.items import Tally, Verdict, sift
 from memwarden.profiles.paging import Window, echo_window
+from memwarden.profiles.request import canonical_uuid
 from memwarden.profiles.route import Route
 from memwarden.profiles.schema import Envelope, Filter
 from memwarden.profiles.sessions import unmark_sessions
 from memwarden.profiles.terms import Context
 from memwarden.refusal import Reason, Refusal
-from memwarden.wire import strict_json
-from memwarden.wire.fields import MISSING, Field, Message, WrongShape, dig
-from memwarden.wire.http import Reply
+from memwarden.wire import sse, strict_json
+from memwarden.wire.fields import MISSING, Field, Message, WrongShape, dig, is_given
+from memwarden.wire.http import Headers, Reply, is_id
 from memwarden.wire.shape import Shape
 
 
@@ -26,6 +28,7 @@ class Parsed(Struct, frozen=True):
     succeeded: bool
     code: int  # the envelope's, or else the status
     edited: bool = False  # the message no longer says what the raw body does
+    rest: AsyncIterator[bytes] | None = None  # a body that is still to come, and is not parsed
 
 
 class Answer(Struct, frozen=True):
@@ -34,6 +37,7 @@ class Answer(Struct, frozen=True):
     reply: Reply
     succeeded: bool
     tally: Tally
+    rest: AsyncIterator[bytes] | None = None  # in pieces, of which an empty one marks a pause
 
 
 def parse_reply(route: Route, raw: Reply, max_depth: int) -> Parsed:
@@ -52,10 +56,36 @@ def parse_reply(route: Route, raw: Reply, max_depth: int) -> Parsed:
     return Parsed(raw, message, succeeded, code)
 
 
-def made_reply(route: Route, body: Any) -> Parsed:
+def made_reply(route: Route, body: Any, headers: Headers = ()) -> Parsed:
     """A successful reply that a hook wrote or changed. It is filtered as the kernel's would be."""
     _require_fields(route, {"body": body})
-    return Parsed(Reply(200, (), b""), {"body": body}, True, route.envelope.success, edited=True)
+    return Parsed(
+        Reply(200, headers, b""), {"body": body}, True, route.envelope.success, edited=True
+    )
+
+
+def streamed_reply(route: Route, parsed: Parsed, tally: Tally) -> Answer:
+    media_type = sse.MEDIA_TYPE if route.rule.stream == "events" else "application/json"
+    headers = [pair for pair in parsed.raw.headers if pair[0] in route.envelope.headers]
+    # The second header keeps an nginx in front of the gateway from holding events back.
+    headers += [("content-type", media_type), ("x-accel-buffering", "no")]
+    return Answer(Reply(parsed.raw.status, headers, b""), True, tally, parsed.rest)
+
+
+def announced_ids(route: Route, message: Message) -> list[Ref]:
+    """Those of a reply or an event that the route claims. Each has only some of the places."""
+    refs = []
+    for claim in route.rule.claim:
+        try:
+            ids = list(filter(is_given, claim.id.values(message)))
+        except WrongShape:
+            continue
+        if route.kinds[claim.kind].uuid:
+            ids = list(map(canonical_uuid, ids))
+        if not all(map(is_id, ids)):
+            raise _not_understood(f"{claim.id} is not an id")
+        refs += [Ref(claim.kind, id) for id in ids]
+    return list(dict.fromkeys(refs))
 
 
 def keep_only(fields: Sequence[Field], body: bytes, max_depth: int) -> bytes:
@@ -101,6 +131,17 @@ def filter_reply(
     relayed = () if tally.stripped else route.envelope.headers
     headers = [pair for pair in raw.headers if pair[0] in relayed]
     return Answer(Reply(raw.status, headers, body), parsed.succeeded, tally)
+
+
+def filter_event(route: Route, event: Message, contexts: Sequence[Context], tally: Tally) -> bool:
+    """Strips an event's lists in place. False if it holds a foreign record, and must not pass."""
+    for rule in route.rule.events:
+        found = dig(event, rule.place)
+        if rule.items.many and type(found) is list:
+            found[:] = [value for value, _ in sift(rule, found, contexts, (), tally)]
+        elif is_given(found) and not sift(rule, [found], contexts, (), tally):
+            return False
+    return True
 
 
 def _succeeded(envelope: Envelope, status: int, message: Message) -> bool:

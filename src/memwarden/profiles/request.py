@@ -3,6 +3,7 @@
 import re
 from typing import Any
 from urllib.parse import quote, urlencode
+from uuid import UUID, uuid4
 
 from msgspec import Struct
 
@@ -14,7 +15,7 @@ from memwarden.profiles.sessions import mark_sessions
 from memwarden.profiles.terms import Context, Places
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
-from memwarden.wire.fields import MISSING, Field, Message, WrongShape, is_given
+from memwarden.wire.fields import EACH, MISSING, Field, Message, WrongShape, is_given
 from memwarden.wire.http import (
     Outbound,
     Request,
@@ -55,10 +56,10 @@ def parse_call(
                 raise Refusal(Reason.FORBIDDEN_FIELD, f"{field} may not be set")
         for field, mode in rule.confine.items():
             _confine(field, message, rooted=mode == "rooted")
-        refs = _refs(rule.resource, message) if rule.resource else []
+        refs = _refs(route, rule.resource, message) if rule.resource else []
         if rule.resource and not refs:
             raise Refusal(Reason.BAD_FIELD, f"{rule.resource.places[0].first} needs an id")
-        also = [(each, _refs(each, message)) for each in rule.also]
+        also = [(each, _refs(route, each, message)) for each in rule.also]
         for field in (*rule.pin, *rule.yourself):
             field.holders(message)  # raises now, if the pin would find no place later
         window = read_window(rule.paging, message) if rule.paging else None
@@ -83,7 +84,7 @@ def rewrite(call: Call, context: Context) -> None:
             del holder[key]
     if had_body:
         message.setdefault("body", {})
-    for field in route.rule.effects if context.actor.read_only else ():
+    for field in () if context.may_change else route.rule.effects:
         for holder in field.holders(message):
             holder.pop(field.steps[-1], None)
     for field, source in route.rule.pin.items():
@@ -178,7 +179,17 @@ def _confine(field: Field, message: Message, *, rooted: bool) -> None:
             raise Refusal(Reason.BAD_FIELD, f"{field} must not start with a slash")
 
 
-def _refs(selector: Selector, message: Message) -> list[Ref]:
+def canonical_uuid(value: Any) -> str | None:
+    """A kernel that parses its ids answers to each of their many spellings."""
+    try:
+        return str(UUID(value)) if type(value) is str else None
+    except ValueError:
+        return None
+
+
+def _refs(route: Route, selector: Selector, message: Message) -> list[Ref]:
+    if selector.id and (kind := route.kinds.get(selector.kind)) and kind.uuid:
+        return _uuid_refs(selector, selector.id, message, or_names=kind.names)
     team = _one_id(selector, selector.team, message) if selector.team else None
     agent = _one_id(selector, selector.agent, message) if selector.agent else None
     if selector.id is None:
@@ -195,6 +206,30 @@ def _refs(selector: Selector, message: Message) -> list[Ref]:
     if len(ids) > selector.max_ids:
         raise Refusal(Reason.TOO_MANY_IDS, f"{field} may name at most {selector.max_ids} ids")
     return [Ref(selector.kind, _require_id(each, field), team, agent) for each in ids]
+
+
+def _uuid_refs(
+    selector: Selector, places: Places, message: Message, *, or_names: bool
+) -> list[Ref]:
+    def canonical(value: Any) -> Any:
+        return canonical_uuid(value) or (value if or_names and is_id(value) else None)
+
+    field, key = places.first, places.first.steps[-1]
+    if not field.many:
+        if selector.creates and places.first_given(message) is None:
+            field.set(message, id := str(uuid4()))
+            return [Ref(selector.kind, id, made_up=True)]
+        _one_id(selector, places, message)
+    if len(field.values(message)) > selector.max_ids:
+        raise Refusal(Reason.TOO_MANY_IDS, f"{field} may name at most {selector.max_ids} ids")
+    for holder in field.holders(message):
+        if key == EACH:
+            holder[:] = map(canonical, holder)
+        else:
+            holder[key] = canonical(holder.get(key))
+    if None in (ids := field.values(message)):
+        raise Refusal(Reason.BAD_FIELD, f"{field} must be a UUID{' or a name' * or_names}")
+    return [Ref(selector.kind, id) for id in ids]
 
 
 def _one_id(selector: Selector, places: Places, message: Message) -> str:

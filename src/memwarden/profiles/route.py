@@ -17,7 +17,11 @@ class Route:
 
     def __init__(self, pattern: Pattern, action: Action, rule: Rule, profile: Document) -> None:
         self.pattern, self.action, self.rule = pattern, action, rule
-        self.envelope = profile.envelope
+        self.envelope, self.kinds = profile.envelope, profile.kinds
+        checks = [each.check for each in rule.filter]
+        self.acts_on_callers_own = not (
+            rule.resource or rule.in_channels or (checks and all(checks))
+        )
         self.in_query = rule.query_is_body and pattern.method == "GET"
         self.changes_facts = action.changes_permissions or rule.changes_facts
         self.name = f"{pattern.text} {self.condition}".rstrip()
@@ -80,7 +84,7 @@ def selectors(rule: Rule) -> list[Selector]:
 
 
 def sources(rule: Rule) -> list[Source]:
-    matched = [source for each in rule.filter for source in each.match.values()]
+    matched = [source for each in (*rule.filter, *rule.events) for source in each.match.values()]
     return [*rule.pin.values(), *matched, *filter(None, [rule.session_owner])]
 
 
@@ -133,6 +137,10 @@ class Profile:
     @property
     def has_sessions(self) -> bool:
         return any(route.rule.sessions for route in self.table.routes)
+
+    @property
+    def caches(self) -> bool:
+        return any(route.rule.cache for route in self.table.routes)
 
     def refusal(self, reason: Reason, kind: str) -> Refusal:
         """A refusal about one kind of resource, under the code that the kernel's clients know."""

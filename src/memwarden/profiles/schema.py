@@ -28,6 +28,7 @@ class Selector(Table, frozen=True):
     default: Text | None = None
     trim: bool = False
     max_ids: Count = 100
+    creates: bool = False
 
     @property
     def places(self) -> list[Places]:
@@ -83,6 +84,21 @@ class Filter(Table, frozen=True):
         return self.items.steps[:-1] if self.items.many else self.items.steps
 
 
+class Claim(Table, frozen=True):
+    """Where a reply or an event announces ids that the kernel has made."""
+
+    kind: Text
+    id: Field
+
+
+class Kind(Table, frozen=True):
+    """A kind of thing whose owners are in the ledger."""
+
+    path: Annotated[str, Meta(pattern=r"^(/[\w.-]+)+/\{id\}$(?!\n)")] | None = None
+    uuid: bool = False
+    names: bool = False
+
+
 class Rule(Table, frozen=True):
     """A `[[route]]`, `[[route.case]]` or `[common.NAME]` table."""
 
@@ -97,6 +113,7 @@ class Rule(Table, frozen=True):
     yourself: tuple[Field, ...] = ()
     own_key: Field | None = None
     anyone: bool = False
+    in_channels: bool = False
     sign_in: Field | None = None
     query_is_body: bool = False
     accept: tuple[Field, ...] = ()
@@ -109,6 +126,11 @@ class Rule(Table, frozen=True):
     pin: dict[Field, Source] = field(default_factory=dict)
     credential: Credential | None = None
     changes_facts: bool = False
+    claim: tuple[Claim, ...] = ()
+    releases: bool = False
+    exclusive: bool = False
+    stream: Literal["events", "body"] | None = None
+    events: tuple[Filter, ...] = ()
     hook: Text | None = None
     thread: Field | None = None
     returns: tuple[Field, ...] = ()
@@ -177,6 +199,7 @@ class Document(Part, frozen=True):
     without: tuple[Pattern, ...] = ()
     include: tuple[Text, ...] = ()
     directory: Text | None = None
+    kinds: dict[str, Kind] = field(default_factory=dict)
     front: bool = False
     health: Annotated[str, Meta(pattern=r"^/[!-~]*$(?!\n)")] | None = None
     body_bytes: Count | None = None

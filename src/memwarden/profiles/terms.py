@@ -40,6 +40,7 @@ class Context(Struct, frozen=True):
     tenant: Tenant
     resource: Resource | None
     session_suffix: str = ""  # empty unless the upstream keeps sessions apart
+    may_change: bool = True  # whether a read may have side effects
 
     @property
     def stored(self) -> Shelf | None:

@@ -86,6 +86,13 @@ class Database:
 
         return await self._briefly(run)
 
+    async def write(self, change: Callable[[Connection], T]) -> T:
+        def run() -> T:
+            with self.writing() as (connection, _):
+                return change(connection)
+
+        return await self.in_background(run)
+
     async def tick(self) -> int:
         """The one read that every request makes. Calls must not overlap."""
         return await self._briefly(self._read_tick)

@@ -29,6 +29,8 @@ class Token(Struct, frozen=True, gc=False):
     read_only: bool
     agent: str | None
     tenant: str | None
+    require_channel: bool
+    manage_channels: bool
 
 
 _PEOPLE = select(
@@ -43,7 +45,7 @@ _PERSON = _PEOPLE.join(identities, identities.c.username == users.c.username).wh
 _TOKEN = (
     _PEOPLE.join(tokens, tokens.c.username == users.c.username)
     .add_columns(*tokens.c["label", "created_at", "lifetime", "expired_at", "read_only", "agent"])
-    .add_columns(tokens.c.tenant.label("tied_to"))
+    .add_columns(tokens.c.tenant.label("tied_to"), *tokens.c["require_channel", "manage_channels"])
     .where(tokens.c.hash == bindparam("hash"))
 )
 _HOLDER = select(memberships.c.username).where(
@@ -63,7 +65,8 @@ def find_token(connection: Connection, digest: str) -> Token | None:
         return None
     row = rows[0]
     valid_until = 0 if row.expired_at else row.created_at + (row.lifetime or float("inf"))
-    return Token(_person(rows), row.label, valid_until, row.read_only, row.agent, row.tied_to)
+    limits = (row.read_only, row.agent, row.tied_to, row.require_channel, row.manage_channels)
+    return Token(_person(rows), row.label, valid_until, *limits)
 
 
 def find_holder(connection: Connection, tenant: str, kernel_user: str) -> str | None:

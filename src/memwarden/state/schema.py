@@ -6,13 +6,16 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    Index,
+    LargeBinary,
     MetaData,
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 # Times are seconds since the epoch.
 metadata = MetaData()
@@ -81,6 +84,8 @@ tokens = Table(
     Column("read_only", Boolean, nullable=False),
     Column("agent", Text),
     Column("tenant", Text),
+    Column("require_channel", Boolean, nullable=False, server_default=false()),
+    Column("manage_channels", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("username", "label", name="one_token_per_label"),
 )
 
@@ -95,4 +100,90 @@ claims = Table(
     Column("owner", Text, nullable=False),
     Column("filed_under", Text),
     Column("created_at", Double, nullable=False),
+    Column("channel", Text),
+    Column("state", Text, nullable=False, server_default="held"),
+    Column("paused", Boolean, nullable=False, server_default=false()),
+    Column("version", BigInteger, nullable=False, server_default="1"),
+    Index("claims_by_owner", "tenant", "owner", "kind"),
+    Index("claims_by_channel", "tenant", "channel", "kind"),
+    Index("claims_by_state", "tenant", "state", "kind"),
+)
+
+shares = Table(
+    "shares",
+    metadata,
+    Column("kernel", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("grantee", Text, primary_key=True),  # user:ID, role:NAME, channel:NAME or tenant
+    Column("tenant", Text, nullable=False),
+    Column("until", Double),
+    Index("shares_by_grantee", "tenant", "grantee"),
+)
+
+channels = Table(
+    "channels",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("version", BigInteger, nullable=False),
+)
+
+# A member need not be a stored user, so they are named as a credential would name them.
+channel_members = Table(
+    "channel_members",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("realm", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Index("channels_by_member", "tenant", "realm", "subject"),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("channel", Text, nullable=False),
+)
+
+promotions = Table(
+    "promotions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("author", Text, nullable=False),  # their id in the kernel
+    Column("realm", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("channel", Text),
+    Column("thread", Text),
+    Column("message_id", Text),
+    Column("route", Text, nullable=False),
+    Column("request", LargeBinary),  # only while it is pending
+    Column("status", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("decided_by", Text),
+    Column("decided_at", Double),
+    Index("promotions_by_status", "tenant", "status"),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("author", Text, primary_key=True),
+    Column("key", Text, primary_key=True),  # the client's Idempotency-Key
+    Column("fingerprint", LargeBinary, nullable=False),
+    Column("created_at", Double, nullable=False, index=True),
+    Column("running_until", Double, nullable=False),
+    Column("outcome", LargeBinary),
+)
+
+locks = Table(
+    "locks",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("until", Double, nullable=False),
 )

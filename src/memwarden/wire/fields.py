@@ -12,7 +12,10 @@ Message = dict[str, Any]
 MISSING: Final = object()
 EACH: Final = "[]"
 
-_SYNTAX = re.compile(r"(path|query)\.[^\[\]\s]+|header\.[\w-]+|body(\[\]|\.[^.\[\]\s]+)*", re.ASCII)
+_SYNTAX = re.compile(
+    r"(path|query)\.[^\[\]\s]+|query\.[^\[\]\s]+\[\]|header\.[\w-]+|body(\[\]|\.[^.\[\]\s]+)*",
+    re.ASCII,
+)
 
 
 class WrongShape(ValueError):

@@ -190,7 +190,8 @@ class KernelSurveyor(Surveyor):
         return Holding(thing=Thing(kind, (id,)), owner=_owner_of(resource))
 
     async def _find(self, thing: Thing) -> Resource | None:
-        ref = Ref(thing.kind, **dict(zip(self.kinds[thing.kind], thing.id, strict=True)))
+        parts = dict(zip(self.kinds[thing.kind], thing.id, strict=True))
+        ref = Ref(thing.kind, parts.get("id"), parts.get("team"), parts.get("agent"))
         return await self._directory(NOBODY).find(ref)
 
     def _directory_for(self, user: str) -> Directory:

@@ -1,0 +1,35 @@
+"""LangGraph's Agent Server: threads, runs, crons, assistants and a store, none with an owner."""
+
+from memwarden.directory.interface import Adapter
+from memwarden.directory.langgraph import assistants, crons, lists, runs, store
+from memwarden.directory.langgraph.connection import GraphConnection
+from memwarden.identity.kernel_ids import Naming
+
+ADAPTER = Adapter(
+    kinds={"run": ({"id", "within"},), "store": ({"id"},)},
+    connect=GraphConnection,
+    naming=Naming.LEDGER,
+    can_share_unowned=True,
+    hooks={
+        hook.__name__: hook
+        for hook in (
+            runs.write_thread,
+            runs.update_state,
+            runs.start_run,
+            runs.start_threadless_runs,
+            crons.create_cron,
+            crons.update_cron,
+            assistants.write_assistant,
+            assistants.delete_assistant,
+            lists.search_threads,
+            lists.count_threads,
+            lists.search_assistants,
+            lists.count_assistants,
+            lists.search_crons,
+            lists.count_crons,
+            store.reach_item,
+            store.search_items,
+            store.list_namespaces,
+        )
+    },
+)

@@ -1,0 +1,42 @@
+"""One tenant's standing link to a LangGraph server."""
+
+from time import time
+
+from memwarden.cache.memo import Memo
+from memwarden.directory.interface import Directory, Site
+from memwarden.directory.langgraph.crons import align_crons
+from memwarden.directory.langgraph.directory import GraphDirectory
+from memwarden.directory.langgraph.store import erase_items
+from memwarden.directory.ownerless.connection import LedgerConnection
+from memwarden.directory.recall import Recall
+from memwarden.identity.roster import Roster
+from memwarden.policy.model import Actor
+from memwarden.state.entries import PERSONAL_SPACE, Entry, State
+
+# Graphs change only when the server is deployed again.
+_BUILT_IN_TTL, _MAX_GRAPHS = 60, 1000
+
+
+class GraphConnection(LedgerConnection):
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._built_in: Memo[bool] = Memo(_BUILT_IN_TTL, _MAX_GRAPHS, lambda is_so: is_so or None)
+        self._started_at = time()
+
+    def directory(self, actor: Actor, recall: Recall) -> Directory:
+        return GraphDirectory(self.site, actor, self._built_in, self._started_at)
+
+    async def may_need_tidying(self) -> bool:
+        return bool(await self.in_state(State.HELD, "cron")) or await super().may_need_tidying()
+
+    async def tidy(self, roster: Roster) -> None:
+        try:
+            await align_crons(self.site, roster, await self.in_state(State.HELD, "cron"))
+        finally:
+            await super().tidy(roster)
+
+    async def erase(self, entry: Entry) -> None:
+        if entry.kind == PERSONAL_SPACE:
+            await erase_items(self.site, entry.id)
+        else:
+            await super().erase(entry)

@@ -1,0 +1,87 @@
+"""Crons: stored runs, which the server starts without passing through the gateway."""
+
+from functools import partial
+
+from memwarden.directory.interface import Site, Turn
+from memwarden.directory.langgraph.directory import GraphDirectory, walk
+from memwarden.directory.langgraph.pins import (
+    MADE_FOR,
+    Json,
+    identity,
+    identity_of,
+    object_at,
+    settings_of,
+    sign,
+)
+from memwarden.directory.ownerless.kernel import Kernel
+from memwarden.identity.roster import Roster
+from memwarden.profiles.reply import Parsed
+from memwarden.state.entries import Entries, Entry
+from memwarden.wire.fields import dig
+
+
+async def create_cron(_: GraphDirectory, turn: Turn) -> Parsed:
+    body, pinned = turn.body, identity_of(turn.actor)
+    body.update(_pinned(body, pinned))
+    sign(body, turn.actor)
+    if not turn.resources:
+        body["metadata"] = object_at(body, "metadata") | {MADE_FOR: pinned["user_id"]}
+    return await turn.send()
+
+
+async def update_cron(directory: GraphDirectory, turn: Turn) -> Parsed:
+    """The server replaces `config` whole, so the pin must be in each new one."""
+    body = turn.body
+    if "config" in body or "context" in body:
+        if body.get("config") is None:
+            stored = await directory.kernel.get("cron", turn.resources[0].id) or {}
+            body["config"] = object_at(object_at(stored, "payload"), "config") | {
+                "configurable": {}
+            }
+        body.update(_pinned(body, identity_of(turn.actor)))
+    sign(body, turn.actor)
+    return await turn.send()
+
+
+async def align_crons(site: Site, roster: Roster, held: list[Entry]) -> None:
+    """Stops those whose owner has left, restarts them on return, and pins each to its owner."""
+    kernel = Kernel(site)
+    if not (crons := {entry.id: entry for entry in held}):
+        return
+    # In an order that the changes below leave alone, so that no row moves to a page already read.
+    async for rows in walk(kernel, "cron", {"sort_by": "cron_id"}):
+        for row in rows:
+            if entry := crons.get(row["cron_id"]):
+                await _align(site, kernel, roster, entry, row)
+
+
+async def _align(site: Site, kernel: Kernel, roster: Roster, entry: Entry, row: Json) -> None:
+    owner = await roster.owner(entry.owner)
+    may_run = owner is not None and entry.channel in (None, *owner.channels)
+    pinned, payload = identity(site.tenant, entry.owner, entry.channel), object_at(row, "payload")
+    change: Json = {}
+    if dig(payload, ("config", "configurable", "user_id")) != pinned["user_id"]:
+        change = _pinned(payload, pinned)
+        if row.get("thread_id") is None:
+            change["metadata"] = {MADE_FOR: pinned["user_id"]}
+    # The mark is set before the stop and cleared after the restart, so a crash loses neither.
+    if not may_run and row.get("enabled") is not False:
+        await site.ledger.write(partial(_mark, entry, True))
+        change["enabled"] = False
+    elif may_run and entry.paused:
+        change["enabled"] = True
+    if change:
+        await kernel.ask("PATCH", f"/runs/crons/{entry.id}", change)
+    if change.get("enabled"):
+        await site.ledger.write(partial(_mark, entry, False))
+
+
+def _pinned(cron: Json, pinned: dict[str, str]) -> Json:
+    """The server adds to a cron's `configurable`, so a `context` beside it could fail each run."""
+    context, configurable = settings_of(cron)
+    config = object_at(cron, "config") | {"configurable": configurable | context | pinned}
+    return {"config": config, "context": {}}
+
+
+def _mark(entry: Entry, paused: bool, entries: Entries) -> None:
+    entries.change(entry, paused=paused)

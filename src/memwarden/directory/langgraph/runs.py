@@ -1,0 +1,83 @@
+"""Writes to threads, and the start of runs."""
+
+import re
+
+from memwarden.directory.interface import Turn
+from memwarden.directory.langgraph.directory import GraphDirectory, walk
+from memwarden.directory.langgraph.pins import (
+    AUTHOR,
+    MADE_FOR,
+    identity_of,
+    object_at,
+    pin_run,
+    sign,
+)
+from memwarden.policy.model import Ref
+from memwarden.profiles.reply import Parsed
+from memwarden.profiles.request import canonical_uuid
+from memwarden.refusal import Reason, Refusal
+from memwarden.state.entries import State
+from memwarden.wire.fields import dig
+
+
+async def write_thread(_: GraphDirectory, turn: Turn) -> Parsed:
+    sign(turn.body, turn.actor)
+    return await turn.send()
+
+
+async def update_state(_: GraphDirectory, turn: Turn) -> Parsed:
+    """It runs the graph's edges, by default for whoever last ran the thread or its original."""
+    actor = turn.actor
+    author = {AUTHOR: actor.user} if actor.channel else {}
+    turn.body["checkpoint"] = object_at(turn.body, "checkpoint") | identity_of(actor) | author
+    return await turn.send()
+
+
+async def start_run(_: GraphDirectory, turn: Turn) -> Parsed:
+    pin_run(turn.body, turn.actor)
+    return await turn.send()
+
+
+async def start_threadless_runs(directory: GraphDirectory, turn: Turn) -> Parsed:
+    """The server makes a thread for each, and by default deletes it when the run ends."""
+    body = turn.message["body"]
+    runs = body if type(body) is list else [body]
+    for run in runs:
+        if type(run) is not dict:
+            raise Refusal(Reason.BAD_FIELD, "each run must be an object")
+        pin_run(run, turn.actor)
+    # A batch's runs may come back in any order, so its threads are all treated alike.
+    is_kept = any(run.get("on_completion") == "keep" for run in runs)
+    will_be_unnamed = is_kept and turn.route.rule.stream == "events"
+    if will_be_unnamed:
+        body["metadata"] = object_at(body, "metadata") | {
+            MADE_FOR: identity_of(turn.actor)["user_id"]
+        }
+    reply = await turn.send()
+    if reply.succeeded:
+        refs = [Ref("thread", id) for id in _threads_made(reply) if id]
+        await directory.record(refs, None, State.HELD if is_kept else State.GONE)
+        if will_be_unnamed:
+            await claim_unnamed_threads(directory)
+    return reply
+
+
+async def claim_unnamed_threads(directory: GraphDirectory) -> None:
+    """Those that the server made for a cron's run or a streamed one, and named in no reply."""
+    query = {"metadata": {MADE_FOR: identity_of(directory.actor)["user_id"]}}
+    async for rows in walk(
+        directory.kernel, "thread", query | {"select": ["thread_id", "metadata"]}
+    ):
+        theirs = (
+            row for row in rows if query["metadata"].items() <= object_at(row, "metadata").items()
+        )
+        await directory.record([Ref("thread", row["thread_id"]) for row in theirs], None)
+
+
+def _threads_made(reply: Parsed) -> list[str | None]:
+    if reply.rest is None:
+        body = reply.message.get("body")
+        runs = body if type(body) is list else [body]
+        return [canonical_uuid(dig(run, ("thread_id",))) for run in runs]
+    location = dict(reply.raw.headers).get("content-location", "")
+    return list(map(canonical_uuid, re.findall(r"/threads/([^/]+)/runs/", location)))

@@ -1,0 +1,121 @@
+"""The store. Each scope's items lie under a prefix, which clients neither send nor see."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from memwarden.config.settings import Namespaces
+from memwarden.directory.interface import Site, Turn
+from memwarden.directory.langgraph.directory import PAGE, GraphDirectory
+from memwarden.directory.ownerless.kernel import Kernel
+from memwarden.profiles.items import Item
+from memwarden.profiles.reply import Parsed
+from memwarden.refusal import Reason, Refusal
+from memwarden.wire.fields import dig
+from memwarden.wire.http import is_id
+
+
+def prefix_of(site: Site, scope: str, id: str) -> list[str]:
+    return (site.upstream.config.namespaces or Namespaces()).prefix(scope, id)
+
+
+async def reach_item(directory: GraphDirectory, turn: Turn) -> Parsed:
+    prefix = _enter(directory, turn)
+    if turn.route.pattern.method != "GET":
+        turn.body["namespace"] = prefix + _labels(turn.body.get("namespace"), "namespace")
+        return await turn.send()
+
+    query = turn.message.setdefault("query", {})
+    if type(dotted := query.get("namespace", "")) is not str:
+        raise Refusal(Reason.BAD_FIELD, "query.namespace is repeated")
+    query["namespace"] = ".".join(
+        prefix + _labels(dotted.split(".") if dotted else [], "namespace")
+    )
+    reply = await turn.send()
+    if reply.succeeded and (item := reply.message.get("body")) is not None:
+        reply.message["body"] = next(iter(_unprefixed(turn, [item], prefix)), None)
+    return replace(reply, edited=True)
+
+
+async def search_items(directory: GraphDirectory, turn: Turn) -> Parsed:
+    prefix, key = _enter(directory, turn), "namespace_prefix"
+    turn.body[key] = prefix + _labels(turn.body.get(key), key)
+    reply = await turn.send()
+    if reply.succeeded:
+        items = _list_at(reply, "items")
+        items[:] = _unprefixed(turn, items, prefix)
+    return replace(reply, edited=True)
+
+
+async def list_namespaces(directory: GraphDirectory, turn: Turn) -> Parsed:
+    prefix, body = _enter(directory, turn), turn.body
+    body["prefix"] = prefix + _labels(body.get("prefix"), "prefix")
+    _labels(body.get("suffix"), "suffix")
+    if (depth := body.get("max_depth")) is not None:
+        if type(depth) is not int or depth < 0:
+            raise Refusal(Reason.BAD_FIELD, "max_depth must be a whole number")
+        body["max_depth"] = depth + len(prefix)
+    reply = await turn.send()
+    if reply.succeeded:
+        found = _list_at(reply, "namespaces")
+        found[:] = [each[len(prefix) :] for each in found if _is_under(each, prefix)]
+    return replace(reply, edited=True)
+
+
+async def erase_items(site: Site, user: str) -> None:
+    kernel, prefix = Kernel(site), prefix_of(site, "personal", user)
+    search, previous = {"namespace_prefix": prefix, "limit": PAGE}, None
+    while items := dig(await kernel.ask("POST", "/store/items/search", search), ("items",)):
+        is_theirs = type(items) is list and all(
+            _is_under(dig(each, ("namespace",)), prefix) for each in items
+        )
+        if not is_theirs or items == previous:
+            raise Refusal(Reason.BAD_REPLY, "the kernel's store did not list or delete as asked")
+        for item in (previous := items):
+            await kernel.ask(
+                "DELETE", "/store/items", {key: item[key] for key in ("namespace", "key")}
+            )
+
+
+def _enter(directory: GraphDirectory, turn: Turn) -> list[str]:
+    """The prefix of the scope that was judged. The server has no use for the header."""
+    (store,) = turn.resources
+    turn.message.pop("header", None)
+    scope = "channel" if store.channel else store.home.value
+    return prefix_of(directory.site, scope, store.id)
+
+
+def _labels(labels: Any, name: str) -> list[str]:
+    if labels is None:
+        return []
+    if type(labels) is not list or not all(
+        type(each) is str and each and "." not in each for each in labels
+    ):
+        raise Refusal(
+            Reason.BAD_FIELD, f"{name} must be a list of labels, none empty or with a dot"
+        )
+    return labels
+
+
+def _list_at(reply: Parsed, key: str) -> list[Any]:
+    if type(found := dig(reply.message, ("body", key))) is not list:
+        raise Refusal(Reason.BAD_REPLY, f"the kernel's reply has no list of {key}")
+    return found
+
+
+def _is_under(namespace: Any, prefix: list[str]) -> bool:
+    return type(namespace) is list and namespace[: len(prefix)] == prefix
+
+
+def _unprefixed(turn: Turn, items: list[Any], prefix: list[str]) -> list[Any]:
+    """Without any from outside the prefix, which a store that matches loosely would add."""
+    (store,), kept = turn.resources, []
+    for item in items:
+        if not _is_under(dig(item, ("namespace",)), prefix):
+            turn.tally.stripped.append(Item(None))
+            continue
+        item["namespace"] = item["namespace"][len(prefix) :]
+        id = "/".join(map(str, [*item["namespace"], item.get("key")]))
+        turn.tally.returned.append(Item(id if is_id(id) else None, store.owner, store.visibility))
+        kept.append(item)
+    return kept

@@ -1,0 +1,13 @@
+"""OpenAI's Responses and Conversations: whoever holds the project's key can name any id in it."""
+
+from memwarden.directory.interface import Adapter
+from memwarden.directory.openai.references import check_references
+from memwarden.directory.ownerless.connection import LedgerConnection
+from memwarden.identity.kernel_ids import Naming
+
+ADAPTER = Adapter(
+    kinds={},
+    connect=LedgerConnection,
+    naming=Naming.LEDGER,
+    hooks={"check_references": check_references},
+)

@@ -1,0 +1,76 @@
+"""Who is calling, in which tenant and in which channel."""
+
+from msgspec.structs import replace
+
+from memwarden.audit import Record
+from memwarden.gateway.tenants import Tenant
+from memwarden.identity.ladder import Ladder
+from memwarden.identity.root import ROOT
+from memwarden.identity.standing import Registrar, Standing
+from memwarden.policy.model import Actor
+from memwarden.refusal import Reason, Refusal
+from memwarden.state.channels import bind_message, channel_of_message
+from memwarden.state.database import Database
+from memwarden.wire.http import Request, is_id
+
+
+class Admission:
+    def __init__(
+        self, ladder: Ladder, registrar: Registrar, tenants: dict[str, Tenant], database: Database
+    ) -> None:
+        self._ladder, self._registrar = ladder, registrar
+        self._tenants, self._database = tenants, database
+
+    async def identify(self, request: Request, record: Record) -> Standing:
+        caller = await self._ladder.identify(request)
+        standing = await self._registrar.standing(caller)
+        record.user, record.realm, record.subject = standing.name, caller.realm, caller.id
+        record.rung, record.agent = caller.rung, caller.agent
+        record.token = caller.token.label if caller.token else None
+        record.message_id = request.label("x-memory-message")
+        if standing.person and standing.person.suspended:
+            raise Refusal(Reason.SUSPENDED)
+        return standing
+
+    async def actor(self, standing: Standing, request: Request) -> Actor:
+        return await self._registrar.actor(standing, request.header("x-memory-tenant"))
+
+    async def place(
+        self, standing: Standing, request: Request, record: Record
+    ) -> tuple[Tenant, Actor]:
+        if standing.caller.rung == ROOT:
+            raise Refusal(Reason.ROOT_NOT_ALLOWED)
+        actor = await self.actor(standing, request)
+        tenant = self._tenants[actor.tenant]
+        record.tenant = tenant.name
+        # To ignore an empty one would show a person's private memory to the group that they ask in.
+        if (channel := request.header("x-memory-channel")) is not None:
+            record.channel = request.label("x-memory-channel")
+            if channel not in actor.channels:
+                raise Refusal(Reason.NOT_IN_CHANNEL)
+            actor = replace(actor, channel=channel)
+        if tenant.config.create_users:
+            await tenant.connection.enrol(actor.user, standing.name)
+        return tenant, actor
+
+    async def hold_to_channel(self, standing: Standing, actor: Actor, request: Request) -> None:
+        """A bot's credential, or a message that was said in a group, does not work outside it."""
+        tenant, channel = actor.tenant, actor.channel
+        if standing.caller.require_channel and channel is None:
+            raise Refusal(Reason.CHANNEL_REQUIRED)
+        if not (message := request.header("x-memory-message")):
+            return
+        home = await self.channel_of_message(actor, request)
+        if home is None and channel:
+            if not is_id(message):
+                raise Refusal(
+                    Reason.BAD_HEADER, "x-memory-message must be 1 to 512 printable characters"
+                )
+            home = await self._database.write(lambda db: bind_message(db, tenant, message, channel))
+        if home != channel:
+            raise Refusal(Reason.WRONG_CHANNEL)
+
+    async def channel_of_message(self, actor: Actor, request: Request) -> str | None:
+        if (message := request.label("x-memory-message")) is None:
+            return None
+        return await self._database.read(lambda db: channel_of_message(db, actor.tenant, message))

@@ -1,0 +1,130 @@
+"""A write that would cross scopes waits for somebody with the right, and then runs at most once."""
+
+import secrets
+from contextlib import ExitStack
+from dataclasses import dataclass
+from time import time
+
+from msgspec import json, msgpack
+
+from memwarden.admin.promotions import (
+    HeldRequest,
+    Promoted,
+    describe_promotion,
+    promotion_to_confirm,
+)
+from memwarden.admin.visit import Visit
+from memwarden.audit import Record
+from memwarden.gateway.authorize import Judge
+from memwarden.gateway.errand import Errand
+from memwarden.gateway.tenants import Tenant
+from memwarden.identity.standing import Standing
+from memwarden.policy.model import Home
+from memwarden.profiles.request import Call, parse_call
+from memwarden.refusal import Reason, Refusal
+from memwarden.state.promotions import Promotion, Status, add_promotion, move_promotion
+from memwarden.wire.http import Reply, Request, path_segments
+
+MOST_PENDING = 100
+
+
+def is_asked_for(request: Request) -> bool:
+    wish = request.header("x-memory-promote")
+    if wish not in (None, "true", "false"):
+        raise Refusal(Reason.BAD_HEADER, "x-memory-promote must be true or false")
+    return wish == "true"
+
+
+@dataclass(frozen=True)
+class LiveVisit(Visit):
+    """With what it takes to reach the kernel."""
+
+    tenant: Tenant
+    record: Record
+
+
+async def hold_for_promotion(
+    scope: Home,
+    standing: Standing,
+    judge: Judge,
+    call: Call,
+    request: Request,
+    body: bytes,
+    key: bytes | None,
+) -> Reply:
+    """With the `key` of an earlier one, the reply is about that one."""
+    if call.route.rule.stream:
+        raise Refusal(
+            Reason.PROMOTION_REQUIRED, "a call that may stream cannot wait as a promotion"
+        )
+    tenant, record, (realm, subject) = judge.tenant, judge.record, standing.identity
+    secret = {each.key_header for face in tenant.faces if (each := face.profile.document.clients)}
+    headers = {
+        name: value for name in call.route.headers - secret if (value := request.header(name))
+    }
+    held = HeldRequest(request.method, request.raw_path, request.raw_query, headers, body)
+    promotion = Promotion(
+        id=key.hex()[:32] if key else secrets.token_hex(16),
+        tenant=tenant.name,
+        scope=scope,
+        author=judge.actor.user,
+        realm=realm,
+        subject=subject,
+        channel=judge.actor.channel,
+        thread=request.label("x-memory-thread") or call.thread,
+        message_id=record.message_id,
+        route=call.route.pattern.text,
+        request=msgpack.encode(held),
+        created_at=time(),
+    )
+    stored = await tenant.database.write(lambda db: add_promotion(db, promotion, MOST_PENDING))
+    if stored is None:
+        raise Refusal(Reason.TOO_MANY_PROMOTIONS)
+    record.decision, record.reason, record.thread = "deny", "PROMOTION_PENDING", stored.thread
+    record.resource.append(f"promotion:{stored.id}")
+    location = [("location", f"/memwarden/promotions/{stored.id}")]
+    return Reply(202, location, json.encode(describe_promotion(stored)))
+
+
+async def confirm_promotion(visit: LiveVisit, id: str) -> Promoted:
+    """Confirm a promotion. It is judged afresh as the confirmer's own write, and sent once."""
+    database = visit.database
+    promotion = await database.in_background(lambda: promotion_to_confirm(visit, id))
+    if await visit.tenant.roster.active(promotion.realm, promotion.subject) is None:
+        raise Refusal(Reason.SUSPENDED, "its author is suspended, or has left the tenant")
+
+    async def move(old: Status, new: Status) -> Promotion | None:
+        return await database.write(lambda db: move_promotion(db, promotion, old, new, visit.name))
+
+    with ExitStack() as exits:
+        errand = await _allowed(visit, promotion, exits)
+        # From here on a crash leaves it "unknown", which nobody can confirm again.
+        if not await move(Status.PENDING, Status.UNKNOWN):
+            raise Refusal(Reason.ALREADY_DECIDED)
+        try:
+            answer = await errand.run()
+        except Refusal:
+            if not errand.may_have_written:
+                await move(Status.UNKNOWN, Status.PENDING)
+            raise
+    status = Status.CONFIRMED if answer.succeeded else Status.FAILED
+    decided = await move(Status.UNKNOWN, status if answer.reply.status < 500 else Status.UNKNOWN)
+    return describe_promotion(decided or promotion, kernel_status=answer.reply.status)
+
+
+async def _allowed(visit: LiveVisit, promotion: Promotion, exits: ExitStack) -> Errand:
+    settings, tenant, record = visit.settings, visit.tenant, visit.record
+    held = msgpack.decode(promotion.request or b"", type=HeldRequest)
+    headers = {name.encode(): [value.encode()] for name, value in held.headers.items()}
+    request = Request(held.method, held.path, held.query, headers, None)
+    face, endpoint, variables = tenant.match(held.method, path_segments(held.path))
+    endpoint.require_open()
+    call = parse_call(endpoint, variables, request, held.body, settings.limits.json_depth)
+    record.action, record.channel = call.route.action, promotion.channel
+    record.thread, record.message_id = promotion.thread, promotion.message_id
+    judge = Judge(settings.policy, tenant, face, visit.actor, call, record)
+    resources = await judge.authorize(call)
+    # An admin confirms for the tenant, and nothing of their own may be written by it.
+    if ({each.home for each in resources} or {Home.PERSON}) != {Home(promotion.scope)}:
+        raise Refusal(Reason.NOT_OWNER, "the write no longer goes where it was meant to")
+    return Errand(judge, face, call, resources, settings, exits)
