@@ -10,9 +10,10 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest -q $(ARGS)
 
-# Also the tests that need nginx, oauth2-proxy, PostgreSQL or Node. Only those: ARGS='-m programs'.
+# Also the tests that need nginx, oauth2-proxy, PostgreSQL, Node or LangGraph.
+# Only those: ARGS='-m programs'.
 test-all: .venv/.installed-dev
-	scripts/install-programs
+	PYTHON=$(BIN)/python scripts/install-programs
 	$(BIN)/pytest -q -m '' $(ARGS)
 
 lint: .venv/.installed-dev
