@@ -149,6 +149,7 @@ async def _scenarios(visit, scope):
         file = await visit.ask("scenario/read", path=path, **scope)
         content = file["content"] or ""
         item = _item(path, path, content, file["updated_at"], ["markdown"] if content else [])
+        item.setdefault("created_at", None)
         return {"items": [item], "total": 1 if content else 0, "limit": 1, "offset": 0}
     files = (await visit.ask("scenario/ls", **scope))["entries"]
     items = [_item(file["path"], file["path"], "", file["updated_at"]) for file in files]

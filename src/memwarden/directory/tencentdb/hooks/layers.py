@@ -120,7 +120,7 @@ async def _scenario(turn: Turn, path: str) -> Parsed:
     if not found.succeeded:
         return found
     text, changed = data_of(found)["content"] or "", data_of(found).get("updated_at")
-    item = _item(path, path, text, changed, ["markdown"] if text else [])
+    item = _item(path, path, text, None, ["markdown"] if text else []) | {"created_at": changed}
     return answer(turn, layer="L2", limit=1, offset=0, items=[item], total=1 if text else 0)
 
 
