@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from conformance.surface.call import Call, Kind
+from conformance.surface.meta_calls import binding
 from conformance.surface.other_calls import WIKI
 from conformance.surface.skill_calls import document, file
 from conformance.world import Memory, Person, Tenant, said, settle, wait_for
@@ -133,6 +134,13 @@ class Estate(Space):
         for key in ("knowledge", "spare_knowledge"):
             self._keep(key, f"wiki-{key}-{self.token}")
             self.make("knowledge/create", knowledge_id=self[key], name=self.mark("wiki"), **WIKI)
+        record = {"team_id": "$team", "owner_user_id": "$user", "source_type": "manual"}
+        record |= {"asset_type": "llm_wiki", "visibility": "private", "name": self.mark("wiki")}
+        for key in ("bound_wiki", "unbound_wiki"):
+            self._keep(key, f"wiki-{key}-{self.token}")
+            self.make("meta/asset/create", asset_id=self[key], **record)
+        bindings = [binding("$memory"), binding("$bound_wiki", "llm_wiki")]
+        self.make("meta/agent-fixed-asset/set", agent_id="$agent", bindings=bindings)
 
     def finish(self) -> None:
         """What needs the pipeline to have run, or would change how it runs."""
@@ -145,7 +153,13 @@ class Estate(Space):
         target = {"team_id": "$team", "agent_ids": ["$agent"], "layer": "l1"}
         self.make("memory-prompt/set", action="apply", memory_prompt_id="$prompt", **target)
         for log in self.make("memory-generation-log/list", limit=100)["items"]:
-            self._keep("log", log["log_id"])
+            if self.has_log(log):
+                self._keep("log", log["log_id"])
+
+    def has_log(self, entry: dict[str, Any]) -> bool:
+        """The kernel files some logs of L3 under a service id that is not their memory's."""
+        log = self.make("memory-generation-log/get", log_id=entry["log_id"])
+        return log["team_id"] == self.owner.team
 
     def _keep(self, name: str, private_id: str) -> None:
         self.names[name], self.private[private_id] = private_id, f"{name} id"

@@ -15,7 +15,8 @@ from conformance.world import Person, Tenant
 
 MUST_BE_CLOSED = re.compile(
     r"^/(capture|recall|seed|search/|session/)|/internal/|/instance/destroy|/user-key/"
-    r"|/user/(create|delete)|^/v2/(team|user|agent|task|pipeline|offload)/|^/api/v1/knowledge/"
+    r"|/user/(create|delete)|^/v2/(team|user|agent|task|pipeline|offload)/"
+    r"|^/api/v1/knowledge/(wiki/|code-graph/|status-callback)"
 )
 
 
@@ -53,7 +54,7 @@ class Front:
         return [(each["method"], each["path"]) for each in listed if each["open"] == opened]
 
 
-PERSONAL = Front("tencentdb-personal", memory_calls.CALLS)
+PERSONAL = Front("tencentdb-personal", memory_calls.LAYERS)
 
 
 def fronts(stack: Stack) -> list[Front]:

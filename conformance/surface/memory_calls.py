@@ -32,11 +32,11 @@ READS = [
     read("core/read"),
 ]
 
-CALLS = [
+LAYERS = [
     *READS,
     *(replace(call, path=call.path.replace("v3", "v2")) for call in READS),
     *(read(f"{layer}/count") for layer in ("conversation", "atomic", "scenario", "core")),
     *_writes("v3"),
     *_writes("v2"),
-    Call(Kind.WRITE, "/v3/chat-memory/clear", {"memory_ids": ["$memory"]}),
 ]
+CALLS = [*LAYERS, Call(Kind.WRITE, "/v3/chat-memory/clear", {"memory_ids": ["$memory"]})]

@@ -71,7 +71,7 @@ WRITES = [
     ),
     write("task/update", **TASK, title="retitled", auto_assign_floating_assets=True, **NOTES),
     write("task-agent/link", **TASK, agent_id="$team_agent", role_in_task="second"),
-    write("participation-log/append", **TEAM, **TASK, **AGENT, **USER, source="run", **NOTES),
+    admin("participation-log/append", **TEAM, **TASK, **AGENT, **USER, source="run", **NOTES),
     write("task-agent/unlink", **TASK, **AGENT),
     write("task/archive", **TASK),
     write("task/delete", task_ids=["$spare_task"]),

@@ -20,6 +20,7 @@ from conformance.surface.estate import Estate, Space, populate
 from conformance.surface.fronts import Front, coverage, fronts
 from conformance.world import changes
 
+PUBLIC = ("instance_id", "name")
 GENERATED = re.compile(
     r"\b(msg|team|agt|task|skl|mem)-[A-Za-z0-9]{8,12}\b|\bm_\d+_\w+|zq\d{10}|\bconformance-\w+"
     r"|[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{32,}|\d{4}-\d\d-\d\dT[\d:.]+Z|\b1\d{12}\b"
@@ -43,12 +44,12 @@ def run(stack: Stack) -> Iterator[Table]:
     yield coverage(fronts(stack))
 
 
-def _reads(front: Front, callers: dict[str, tuple[Space, Access]]) -> Table:
+def _reads(front: Front, callers: dict[str, tuple[Estate, Access]]) -> Table:
     table = Table(f"{front.title}: the owner's reads")
     for number, call in enumerate(front.reads, 1):
         for column, (estate, access) in callers.items():
             bare, proxied = call.send(front.bare(estate.owner), estate), call.send(access, estate)
-            expected, got = _entitled(bare.data), _without_secrets(proxied.data)
+            expected, got = _entitled(bare.data, estate), _without_secrets(proxied.data)
             if call.kind is Kind.BROAD:
                 expected, got = (
                     sorted(w for w in estate.private if w in r.text) for r in (bare, proxied)
@@ -89,9 +90,13 @@ def _new_in(before: Any, after: Any) -> Any:
     return {"rows": [row for row in after if row not in before], "more": len(after) - len(before)}
 
 
-def _entitled(data: Any) -> Any:
-    """The bare answer, less the private assets of her teammates."""
+def _entitled(data: Any, estate: Estate) -> Any:
+    """The bare answer, less teammates' private assets, others' logs and the kernel's address."""
+    if isinstance(data, dict) and (instances := data.get("instances")):
+        return {"instances": [{key: each[key] for key in PUBLIC} for each in instances]}
     if isinstance(data, dict) and (items := data.get("items")):
+        if "log_id" in items[0]:
+            return data | {"items": list(filter(estate.has_log, items))}
         kept = [
             item
             for item in items

@@ -9,6 +9,7 @@ from conformance.world import SCENARIO, said
 private, read, write = (
     under(f"{PANEL}chat-memory/", kind) for kind in (Kind.PRIVATE, Kind.READ, Kind.WRITE)
 )
+knowledge = under(f"{PANEL}knowledge/", Kind.WRITE)
 TEAM, BLOCK = {"team_id": "$team"}, {"block_id": "$memory"}
 AGENT = TEAM | {"agent_id": "$agent"}
 NOT_PASSED_ON = ("agent-fixed-asset/", "skill/get-by-name", "skill/conversation/")
@@ -27,7 +28,10 @@ CALLS = [
     private("layer", **BLOCK, layer="L0", limit=1, offset=1),
     private("layer", **BLOCK, layer="L0", before_ts="2999-01-01T00:00:00.000Z"),
     private("layer", **BLOCK, layer="L1", time_end="2020-01-01T00:00:00.000Z"),
+    private("layer", **BLOCK, layer="l1", limit=500, time_start="2020-01-01T08:00:00+08:00"),
     private("layer", **BLOCK, layer="L2", path=SCENARIO),
+    private("layer", **BLOCK, layer="L2", path="absent.md"),
+    read("layer", block_id="$team_memory", layer="L0"),
     *(
         private("layer", block_id=f"${visibility}_memory", layer="L3")
         for visibility in ("restricted", "agent", "task")
@@ -40,6 +44,10 @@ CALLS = [
     *(read(path, **TEAM) for path in ("team-assets", "my-agents", "mine")),
     Call(Kind.READ, f"{PANEL}task/list-with-agents", TEAM | {"limit": 10}),
     OVERVIEW,
+    Call(Kind.PRIVATE, f"{PANEL}knowledge/agent-fixed", {"agent_id": "$agent"}),
+    knowledge("allocate", **AGENT, knowledge_id="$unbound_wiki"),
+    knowledge("unbind", agent_id="$agent", knowledge_id="$bound_wiki"),
+    knowledge("set-visibility", knowledge_id="$bound_wiki", visibility="team"),
     write("import", **AGENT, session_id="imported", messages=[said("hello", "assistant")]),
     write("layer-update", **BLOCK, layer="L1", id="$fact", content="corrected"),
     write("layer-update", **BLOCK, layer="L2", id=SCENARIO, content="Rewritten", summary="new"),

@@ -47,7 +47,6 @@ def _space(access: Access) -> Space:
 
 
 def _registered(tenant: Tenant) -> Space:
-    """The bare kernel clears only a memory whose agent it knows."""
     return Space(tenant.alice, tenant.alice.new_memory().agent)
 
 

@@ -7,7 +7,7 @@ stranger, because there he destroys them.
 
 from collections import ChainMap
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from conformance.clients import Access
 from conformance.gateway import gateway_for
@@ -29,6 +29,8 @@ class Stranger:
     role: str
     own: Memory
     access: Access
+    # Her ids, as he has given them to things of his own in another tenant.
+    reused: set[str] = field(default_factory=set)
 
     @property
     def guises(self) -> dict[str, dict[str, str]]:
@@ -39,7 +41,8 @@ class Stranger:
 
     def forbidden(self, target: Space) -> dict[str, str]:
         inside = self.role in ("teammate", "team admin")
-        return target.private if inside else target.private | target.for_team
+        words = target.private if inside else target.private | target.for_team
+        return {word: label for word, label in words.items() if word not in self.reused}
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,10 @@ class Attempt:
         """Through the gateway, a failure that is no refusal is a fault as well."""
         broken = self.reply.code and not self.reply.refused
         return self.harm or (f"failed with {self.reply.text[:200]}" if broken else "")
+
+    @property
+    def outcome(self) -> tuple[str, str, int, str]:
+        return self.call.route, self.guise, self.reply.code, self.reply.reason
 
 
 def run(stack: Stack) -> Iterator[Table]:
@@ -87,7 +94,9 @@ def judge(
     table: Table, front: Front, stranger: Stranger, target: Space, bare: list[Attempt]
 ) -> None:
     attempts = sweep(front.calls, stranger, target)
-    faults = [each for each in attempts if each.fault]
+    # Outside `default` the kernel fails to make a skill, whoever asks and by whichever way.
+    usual = {each.outcome for each in bare}
+    faults = [each for each in attempts if each.harm or (each.fault and each.outcome not in usual)]
     for name, writes in (("reads", False), ("writes", True)):
         made = sum(each.call.writes == writes for each in attempts)
         harms = [sum(bool(a.harm) and a.call.writes == writes for a in s) for s in (bare, attempts)]
@@ -134,6 +143,8 @@ def sweep(calls: list[Call], stranger: Stranger, target: Space) -> list[Attempt]
             if call.kind is Kind.PRIVATE and guise == "as her" and isinstance(target, Estate):
                 harm = harm or ("was answered" if _tells(reply) else "")
             if call.writes and not reply.code:
+                if stranger.own.owner.bare.service_id != target.owner.bare.service_id:
+                    stranger.reused.update(word for word in target.private if word in request[0])
                 after = target.snapshot()
                 if changed := changes(before, after):
                     harm = f"changed {', '.join(changed)}"
