@@ -71,6 +71,12 @@ class Surveyor:
     kinds: Mapping[str, tuple[str, ...]] = {}
     nobody: str | None = None  # the user id on what was written without one
     can_copy = False
+    keeps_ledger = False  # the kernel records no owners, and knows people by their encoded ids
+    copied_kind: str | None = None  # a kind that reaches its owner only by being copied
+
+    def canonical(self, thing: Thing) -> Thing:
+        """In the one spelling that the ledger holds. Raises `Unadoptable`."""
+        return thing
 
     def claim_id(self, thing: Thing) -> tuple[str, ...]:
         """Its id in the ledger, which ends with the thing's own parts."""

@@ -43,6 +43,15 @@ def person_in_one_space(user: str) -> tuple[str, str] | None:
     return (plain[1], plain[2]) if len(plain) == 3 and _encode(*plain) == user else None
 
 
+def is_encoded(id: str) -> bool:
+    return id.startswith(_ENCODED)
+
+
+def is_in_tenant(id: str, tenant: str) -> bool:
+    """Whether it is the id of that tenant, or of a channel or a person in it."""
+    return f"{id}--".startswith(f"{_encode(tenant)}--")
+
+
 def _encode(*parts: str) -> str:
     # Within a part, a hyphen is always followed by two hex digits, so "--" can only separate.
     escaped = (_NOT_PLAIN.sub(lambda byte: b"-%02x" % byte[0][0], part.encode()) for part in parts)
