@@ -133,6 +133,8 @@ class Errand:
 
     async def require(self, action: Action, ref: Ref) -> None:
         await self.judge.require(action, ref)
+        if action.only_shows:
+            self.shown.append(ref)
 
     async def audience(self) -> list[Actor]:
         return await self.judge.audience()

@@ -105,6 +105,9 @@ class Pipeline:
             raise
         self._require_audit()
         send = partial(self._send, errand, client)
+        if call.route.rule.stream and not repeatable:
+            with client.while_connected():  # it may take minutes, and nobody will ask for it again
+                return await send()
         return await (repeatable.once(errand, send) if repeatable else send())
 
     async def _allowed(self, judge: Judge, face: Face, call: Call, client: Client) -> Errand:
