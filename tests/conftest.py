@@ -12,8 +12,11 @@ from tests.support.gateway import Gateway, Host
 from tests.support.issuer import Issuer
 from tests.support.office import KERNEL_KEY, Office
 from tests.support.postgres import postgres
+from tests.support.provider import providing
 from tests.support.servers import Gate, tapped
 from tests.support.settings import PEPPER, merged, minimal, write_toml
+from tests.support.studio import Studio, studio_settings
+from tests.support.toy_graph import ToyGraph
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -59,6 +62,19 @@ def bystander(taps):
     """A server that the gateway must never call."""
     taps[2].reset()
     return taps[2]
+
+
+@pytest.fixture(scope="session")
+def provider_server():
+    with providing() as server:
+        yield server
+
+
+@pytest.fixture
+def openai_api(provider_server):
+    """A stand-in for OpenAI, and all that the gateway has sent it in this test."""
+    provider_server.reset()
+    return provider_server
 
 
 @pytest.fixture
@@ -128,6 +144,26 @@ def with_users(start, settings, state_url):
     """Starts a gateway that issues tokens, on each kind of database."""
     usual = {"state": {"url": state_url}, "auth": {"token_pepper": PEPPER}}
     return lambda **changes: start(merged(merged(settings, usual), changes))
+
+
+@pytest.fixture(scope="session")
+def toy_tap():
+    with tapped() as tap:
+        yield tap
+
+
+@pytest.fixture
+def open_studio(start, toy_tap, state_url):
+    """Starts a gateway in front of one `ToyGraph`. To call it again is a restart."""
+    toy_tap.reset()
+    toy_tap.app = ToyGraph()
+    usual = studio_settings(toy_tap.url, state_url)
+    return lambda **changes: Studio(start(merged(usual, changes)), toy_tap)
+
+
+@pytest.fixture
+def studio(open_studio):
+    return open_studio()
 
 
 @pytest.fixture
