@@ -36,7 +36,7 @@ from memwarden.state.schema import identities, memberships, users
 
 
 class Accounts:
-    """Each public method is an operation of the API, and its docstring is that one's summary."""
+    """A method with a docstring is an operation of the API, and that is its summary."""
 
     def __init__(
         self, settings: Settings, database: Database, is_in_ledger: Callable[[str], bool]
@@ -155,6 +155,12 @@ class Accounts:
         with self._changing(username) as (db, outcome):
             tokens.remove(db, outcome.user, label)
         return outcome
+
+    def ledger_tenant(self, name: str | None) -> str:
+        tenant = tenant_named(self.settings, name)
+        if not self.is_in_ledger(tenant):
+            raise Refusal(Reason.BAD_FIELD, "that tenant's kernel keeps its own owners")
+        return tenant
 
     def _update(self, username: str, **values: Any) -> Outcome:
         with self._changing(username) as (db, outcome):

@@ -29,9 +29,7 @@ class MemberChange(Versioned, frozen=True):
     members: Names | None = None
     add: Names = ()
     remove: Names = ()
-    realm: Annotated[str | None, Meta(description="Of all the names, where there are several")] = (
-        None
-    )
+    realm: Annotated[str | None, Meta(description="Of the names, where there are several")] = None
 
     def __post_init__(self) -> None:
         for name in (*(self.members or ()), *self.add, *self.remove):
@@ -79,15 +77,15 @@ def set_members(accounts: Accounts, tenant: str, channel: str, change: MemberCha
 
 def list_my_channels(visit: Visit, page: Page) -> Channels:
     """List the caller's channels, or for a manager all of the tenant's."""
-    if not visit.manages_channels:
+    if not _sees_all(visit):
         visit.require_alone(Action.READ)
-    among = None if visit.manages_channels else visit.actor.channels
+    among = None if _sees_all(visit) else visit.actor.channels
     return _list(visit.database, visit.actor.tenant, page, among)
 
 
 def show_my_channel(visit: Visit, channel: str) -> Channel:
     """Show a channel's members, to one of them or to a manager."""
-    if not visit.manages_channels and channel != visit.actor.channel:
+    if not _sees_all(visit) and channel != visit.actor.channel:
         visit.require_alone(Action.READ)
         if channel not in visit.actor.channels:
             raise Refusal(Reason.NOT_IN_CHANNEL)
@@ -101,6 +99,11 @@ def manage_members(visit: Visit, channel: str, change: MemberChange) -> Channel:
         raise Refusal(Reason.NOT_CHANNEL_MANAGER)
     visit.require_token_for(Action.ADMINISTER)
     return _change(visit.settings, visit.database, visit.actor.tenant, channel, change)
+
+
+def _sees_all(visit: Visit) -> bool:
+    """Not even a manager may show one channel who is in another."""
+    return visit.manages_channels and visit.actor.channel is None
 
 
 def _change(

@@ -6,18 +6,17 @@ from contextlib import contextmanager
 from typing import Annotated
 
 from msgspec import Meta, Struct
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, delete, select
 
 from memwarden.admin.accounts import Accounts
 from memwarden.admin.models import Input, check_ids
-from memwarden.admin.names import tenant_named
-from memwarden.admin.persons import person_named
+from memwarden.admin.persons import ledger_ids, person_named
 from memwarden.identity.kernel_ids import in_one_space
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import changing_people
 from memwarden.state.entries import PERSONAL_SPACE, Entries, Entry, State
 from memwarden.state.people import Person, find_person
-from memwarden.state.schema import attempts, claims, promotions
+from memwarden.state.schema import attempts, claims, promotions, users
 
 
 class Departure(Input, frozen=True):
@@ -37,18 +36,20 @@ class Estate(Struct):
     username: str
     tenant: str
     counts: Annotated[dict[str, int], Meta(description="By kind")]
-    erasing: Annotated[int, Meta(description="How many the kernel has yet to delete")]
+    erasing: Annotated[
+        int, Meta(description="Left for the kernel to delete; a store counts as one")
+    ]
     applied: bool
 
 
 def transfer(accounts: Accounts, username: str, handover: Handover) -> Estate:
     """Give all that a leaver owns to another user. Its shares end."""
-    with _estate(accounts, username, handover) as (db, entries, owned, estate):
+    with _estate(accounts, username, handover) as (db, entries, ids, estate):
         heir = person_named(db, accounts.settings, estate.tenant, handover.to, handover.realm)
         person = find_person(db, *heir)
         if person and _has_left(person, estate.tenant):
             raise Refusal(Reason.BAD_FIELD, "to names somebody who has left as well")
-        held = [entry for entry in owned if entry.state == State.HELD]
+        held = _owned(entries, estate.tenant, ids, State.HELD)
         estate.counts = Counter(entry.kind for entry in held)
         for entry in held if estate.applied else ():
             entries.set_shares(entry, ())
@@ -58,44 +59,47 @@ def transfer(accounts: Accounts, username: str, handover: Handover) -> Estate:
 
 def erase(accounts: Accounts, username: str, departure: Departure) -> Estate:
     """Have the kernel delete all that is a leaver's own. What belongs to a channel stays."""
-    with _estate(accounts, username, departure) as (db, entries, owned, estate):
-        tenant, user = estate.tenant, _id_of(db, accounts, username, estate.tenant)
-        own = [entry for entry in owned if entry.channel is None and entry.as_resource()]
+    with _estate(accounts, username, departure) as (db, entries, ids, estate):
+        tenant = estate.tenant
+        owned = _owned(entries, tenant, ids, State.HELD, State.GONE)
+        own = [entry for entry in owned if entry.channel is None]
         estate.counts = Counter(entry.kind for entry in own if entry.state == State.HELD)
         if estate.applied:
-            for entry in (*own, Entry(PERSONAL_SPACE, user, tenant, user)):
-                entries.put(Entry(entry.kind, entry.id, tenant, user, state=State.ERASING))
+            for entry in (*own, *(Entry(PERSONAL_SPACE, id, tenant, id) for id in ids)):
+                entries.put(Entry(entry.kind, entry.id, tenant, entry.owner, state=State.ERASING))
             # Both hold text of theirs.
             for table in (attempts, promotions):
-                db.execute(delete(table).filter_by(tenant=tenant, author=user))
+                db.execute(delete(table).filter_by(tenant=tenant).where(table.c.author.in_(ids)))
     return estate
 
 
 @contextmanager
 def _estate(
     accounts: Accounts, username: str, departure: Departure
-) -> Iterator[tuple[Connection, Entries, list[Entry], Estate]]:
-    tenant = tenant_named(accounts.settings, departure.tenant)
-    if not accounts.is_in_ledger(tenant):
-        raise Refusal(Reason.BAD_FIELD, "that tenant's kernel keeps its own owners")
+) -> Iterator[tuple[Connection, Entries, list[str], Estate]]:
+    tenant = accounts.ledger_tenant(departure.tenant)
     with changing_people(accounts.database) as db:
         entries = Entries(db, accounts.settings.tenants[tenant].upstream)
-        theirs = (
-            claims.c.tenant == tenant,
-            claims.c.owner == _id_of(db, accounts, username, tenant),
-        )
+        ids = _leavers_ids(db, username, tenant)
         estate = Estate(username, tenant, {}, 0, applied=not departure.dry_run)
-        yield db, entries, entries.where(*theirs), estate
-        estate.erasing = len(entries.where(*theirs, claims.c.state == State.ERASING))
+        yield db, entries, ids, estate
+        estate.erasing = len(_owned(entries, tenant, ids, State.ERASING))
 
 
-def _id_of(db: Connection, accounts: Accounts, username: str, tenant: str) -> str:
-    person = find_person(db, *person_named(db, accounts.settings, tenant, username, None))
+def _owned(entries: Entries, tenant: str, ids: list[str], *states: State) -> list[Entry]:
+    return entries.where(
+        claims.c.tenant == tenant, claims.c.owner.in_(ids), claims.c.state.in_(states)
+    )
+
+
+def _leavers_ids(db: Connection, username: str, tenant: str) -> list[str]:
+    realm = db.scalar(select(users.c.realm).filter_by(username=username))
+    person = find_person(db, realm, username) if realm else None
     if person is None:
         raise Refusal(Reason.NOT_FOUND, "no stored user has that name; add and suspend them first")
     if not _has_left(person, tenant):
         raise Refusal(Reason.STILL_ACTIVE)
-    return in_one_space(tenant, person.realm, person.username)
+    return ledger_ids(db, tenant, person.realm, username)
 
 
 def _has_left(person: Person, tenant: str) -> bool:

@@ -5,13 +5,15 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from memwarden.admin import channels, leavers
+from memwarden.admin import channels, leavers, sharing
 from memwarden.admin.accounts import Accounts
 from memwarden.admin.bulk import import_users
 from memwarden.admin.models import Input, Versioned, is_credential
 from memwarden.profiles.terms import Pattern
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id
+
+_NAMES_LOGGED = 100
 
 
 class Operation:
@@ -48,7 +50,8 @@ def table_of(*operations: Operation) -> dict[str, Operation]:
     return {operation.run.__name__: operation for operation in operations}
 
 
-_USER, _CHANNELS = "/admin/users/{username}", "/admin/tenants/{tenant}/channels"
+_USER, _TENANT = "/admin/users/{username}", "/admin/tenants/{tenant}"
+_CHANNELS = f"{_TENANT}/channels"
 
 OPERATIONS = table_of(
     Operation("GET /admin/users", Accounts.list_users),
@@ -70,6 +73,8 @@ OPERATIONS = table_of(
     Operation(f"GET {_CHANNELS}", channels.list_channels),
     Operation(f"GET {_CHANNELS}/{{channel}}", channels.show_channel),
     Operation(f"PUT {_CHANNELS}/{{channel}}", channels.set_members),
+    Operation(f"GET {_TENANT}/shares", sharing.list_shares),
+    Operation(f"POST {_TENANT}/resources/{{kind}}/{{id}}/unshare", sharing.revoke_share),
 )
 
 
@@ -94,14 +99,19 @@ def concerned(variables: dict[str, str], fields: Any) -> list[str]:
         "subject",
         "kernel_user",
     )
-    keys += ("kind", "id", "user", "role", "channel", "to")
+    keys += ("kind", "id", "user", "role", "channel", "until", "to")
     about = [f"{k}:{named[k]}" for k in keys if is_id(named.get(k)) and not is_credential(named[k])]
     if isinstance(rows := named.get("rows"), list):
         about.append(f"rows:{len(rows)}")
     for key in ("members", "add", "remove"):
         names = named[key] if isinstance(named.get(key), list) else []
         about += [
-            f"{key}:{name}" for name in names[:100] if is_id(name) and not is_credential(name)
+            f"{key}:{name}"
+            for name in names[:_NAMES_LOGGED]
+            if is_id(name) and not is_credential(name)
         ]
-    switches = (key for key in ("active", "dry_run", "tenant") if type(named.get(key)) is bool)
-    return about + [f"{key}:{str(named[key]).lower()}" for key in switches]
+        if len(names) > _NAMES_LOGGED:
+            about.append(f"{key}_more:{len(names) - _NAMES_LOGGED}")
+    given = fields if isinstance(fields, dict) else {}
+    switches = ("active", "dry_run", "tenant", "require_channel", "manage_channels")
+    return about + [f"{k}:{str(given[k]).lower()}" for k in switches if type(given.get(k)) is bool]

@@ -6,7 +6,9 @@ from memwarden.admin.models import Identity
 from memwarden.admin.names import realm_of
 from memwarden.config.kinds import MAIN_REALM
 from memwarden.config.settings import Settings
+from memwarden.identity.kernel_ids import in_one_space
 from memwarden.refusal import Reason, Refusal
+from memwarden.state.channels import aliases
 from memwarden.state.people import find_person
 from memwarden.state.schema import users
 
@@ -31,6 +33,11 @@ def person_named(
     if not (sso_realms or auth.kernel_key or (person and tenant in person.memberships)):
         raise Refusal(Reason.BAD_FIELD, "a name is not that of a user in this tenant")
     return (person.realm, person.username) if person else (realm, name)
+
+
+def ledger_ids(db: Connection, tenant: str, realm: str, subject: str) -> list[str]:
+    """Their own, and those that their linked subjects had in the ledger before they were linked."""
+    return [in_one_space(tenant, *each) for each in aliases(db, realm, subject)]
 
 
 def _usual(realms: set[str]) -> str:

@@ -36,6 +36,7 @@ class Source(Struct):
 class Write(Struct):
     method: str
     target: str
+    headers: Annotated[dict[str, str], Meta(description="Those that the route reads")]
     body: str
 
 
@@ -103,7 +104,7 @@ def describe_promotion(promotion: Promotion, kernel_status: int | None = None) -
     if promotion.request:
         held = msgpack.decode(promotion.request, type=HeldRequest)
         target = held.path + b"?" * bool(held.query) + held.query
-        write = Write(held.method, target.decode(), held.body.decode())
+        write = Write(held.method, _text(target), held.headers, _text(held.body))
     return Promoted(
         id=promotion.id,
         status=Status(promotion.status),
@@ -133,6 +134,11 @@ def _concerns(visit: Visit) -> ColumnElement[bool]:
     if visit.settings.policy.writes_for_tenant(visit.actor):
         return or_(is_own, promotions.c.scope == Home.TENANT)
     return is_own
+
+
+def _text(sent: bytes) -> str:
+    """One body that could not be shown would hide the whole list from those who decide."""
+    return sent.decode(errors="backslashreplace")
 
 
 def _at(seconds: float) -> datetime:

@@ -9,18 +9,22 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from sqlalchemy import Connection
 
+from memwarden.admin.accounts import Accounts
 from memwarden.admin.models import Page, Versioned, check_ids
-from memwarden.admin.persons import person_named
+from memwarden.admin.persons import ledger_ids, person_named
 from memwarden.admin.visit import Visit
 from memwarden.config.kinds import Role
+from memwarden.config.settings import Settings
 from memwarden.identity.kernel_ids import in_one_space, person_in_one_space
-from memwarden.policy.model import EVERYONE, Action, Facts, Share
+from memwarden.policy.model import EVERYONE, Action, Actor, Facts, Share
 from memwarden.profiles.request import canonical_uuid
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import changing_permissions
 from memwarden.state.entries import Entries, Entry, State
+from memwarden.state.schema import claims, shares
 
 MOST_SHARES = 1000
+_LATEST = datetime(9999, 1, 1, tzinfo=UTC)  # a later time may have no date in UTC
 
 
 class Grantee(Versioned, frozen=True):
@@ -49,6 +53,8 @@ class NewShare(Grantee, frozen=True):
             raise ValueError("give one of user, role, channel and tenant")
         if self.until and self.until.timestamp() <= time():
             raise ValueError("until has passed")
+        if self.until and self.until >= _LATEST:
+            raise ValueError("until is too far off; leave it out for a share with no end")
 
 
 class KindPage(Page, frozen=True):
@@ -115,60 +121,84 @@ def show_resource(visit: Visit, kind: str, id: str) -> Owned:
     """Show who owns a thing, and whom it is shared with."""
     visit.require_alone(Action.READ)
     with visit.database.connected() as db:
-        return _describe(visit, _entry(visit, Entries(db, visit.kernel), kind, id, Action.READ))
+        entry = _entry(visit, Entries(db, visit.kernel), kind, id, Action.READ)
+    return _describe(entry, visit.actor)
 
 
 def share(visit: Visit, kind: str, id: str, new: NewShare) -> Owned:
     """Let a user, a role, a channel or the whole tenant read a thing."""
+    visit.require_alone(Action.SHARE)
     if new.channel not in (None, *visit.actor.channels):
         raise Refusal(Reason.NOT_IN_CHANNEL)
-
-    def add(db: Connection, shares: dict[str, float]) -> None:
-        shares[_grantee(visit, db, new)] = new.until.timestamp() if new.until else math.inf
-        if len(shares) > MOST_SHARES:
+    with changing_permissions(visit.database, visit.actor.tenant) as db:
+        entries = Entries(db, visit.kernel)
+        entry = _entry(visit, entries, kind, id, Action.SHARE)
+        new.require_version(entry.version)
+        names = _grantees(db, visit.settings, entry.tenant, new)
+        given = [each for each in _lasting(entry) if each.to not in names]
+        given.append(Share(names[0], new.until.timestamp() if new.until else math.inf))
+        if len(given) > MOST_SHARES:
             raise Refusal(Reason.TOO_MANY_IDS, f"a thing can have {MOST_SHARES} shares; use a role")
-
-    return _change(visit, kind, id, new, add)
+        return _store(entries, entry, given)
 
 
 def unshare(visit: Visit, kind: str, id: str, old: Grantee) -> Owned:
     """Take a share back, or by default all of them."""
-
-    def remove(db: Connection, shares: dict[str, float]) -> None:
-        if not old.named:
-            shares.clear()
-        elif shares.pop(_grantee(visit, db, old), None) is None:
-            # A misspelt name must not look like access that has ended.
-            raise Refusal(Reason.BAD_FIELD, "it has no such share; nothing was changed")
-
-    return _change(visit, kind, id, old, remove)
-
-
-def _change(
-    visit: Visit,
-    kind: str,
-    id: str,
-    asked: Versioned,
-    edit: Callable[[Connection, dict[str, float]], None],
-) -> Owned:
     visit.require_alone(Action.SHARE)
     with changing_permissions(visit.database, visit.actor.tenant) as db:
         entries = Entries(db, visit.kernel)
         entry = _entry(visit, entries, kind, id, Action.SHARE)
-        asked.require_version(entry.version)
-        shares = {each.to: each.until for each in entry.shares if time() < each.until}
-        edit(db, shares)
-        entries.set_shares(entry, (Share(*each) for each in shares.items()))
-        entries.change(entry)
-        return _describe(visit, _entry(visit, entries, kind, id, Action.READ))
+        return _store(entries, entry, _without(db, visit.settings, entry, old))
+
+
+def list_shares(accounts: Accounts, tenant: str, page: Page) -> OwnedPage:
+    """List all that a tenant's users are sharing, by id and without its content."""
+    tenant = accounts.ledger_tenant(tenant)
+    with accounts.database.connected() as db:
+        entries = Entries(db, accounts.settings.tenants[tenant].upstream)
+        found = entries.where(claims.c.tenant == tenant, shares.c.grantee.is_not(None))
+    named = {f"{entry.kind}/{entry.id}": entry for entry in found if _lasting(entry)}
+    return _page(named, page, lambda name: _describe(named[name]))
+
+
+def revoke_share(accounts: Accounts, tenant: str, kind: str, id: str, old: Grantee) -> Owned:
+    """Take a share back in its owner's place, or by default all of a thing's shares."""
+    tenant = accounts.ledger_tenant(tenant)
+    with changing_permissions(accounts.database, tenant) as db:
+        entries = Entries(db, accounts.settings.tenants[tenant].upstream)
+        entry = _held(entries, tenant, kind, id)
+        return _store(entries, entry, _without(db, accounts.settings, entry, old))
+
+
+def _without(db: Connection, settings: Settings, entry: Entry, old: Grantee) -> list[Share]:
+    old.require_version(entry.version)
+    if not old.named:
+        return []
+    names, lasting = _grantees(db, settings, entry.tenant, old), _lasting(entry)
+    if not any(each.to in names for each in lasting):
+        # A misspelt name must not look like access that has ended.
+        raise Refusal(Reason.BAD_FIELD, "it has no such share; nothing was changed")
+    return [each for each in lasting if each.to not in names]
+
+
+def _store(entries: Entries, entry: Entry, given: list[Share]) -> Owned:
+    entries.set_shares(entry, given)
+    entries.change(entry)
+    return _describe(_held(entries, entry.tenant, entry.kind, entry.id))
+
+
+def _held(entries: Entries, tenant: str, kind: str, id: str) -> Entry:
+    entry = entries.get(kind, id) or entries.get(kind, canonical_uuid(id) or id)
+    if entry is None or (entry.tenant, entry.state) != (tenant, State.HELD):
+        raise Refusal(Reason.NOT_FOUND)
+    return entry
 
 
 def _entry(visit: Visit, entries: Entries, kind: str, id: str, action: Action) -> Entry:
     _require_kind(visit, kind)
-    entry = entries.get(kind, id) or entries.get(kind, canonical_uuid(id) or id)
-    resource = entry.as_resource() if entry and entry.state == State.HELD else None
-    decide = visit.settings.policy.decide
-    if not (entry and decide(visit.actor, Action.READ, resource, Facts(time())).allowed):
+    entry = _held(entries, visit.actor.tenant, kind, id)
+    resource, decide = entry.as_resource(), visit.settings.policy.decide
+    if not decide(visit.actor, Action.READ, resource, Facts(time())).allowed:
         raise Refusal(Reason.NOT_FOUND)
     if not (decision := decide(visit.actor, action, resource, Facts(time()))).allowed:
         raise Refusal(Reason[decision.reason])
@@ -182,12 +212,24 @@ def _list(
     _require_kind(visit, page.kind)
     with visit.database.connected() as db:
         entries = Entries(db, visit.kernel)
+
+        def describe(name: str) -> Owned | None:
+            """It may have changed hands since its id was read."""
+            kind, _, id = name.partition("/")
+            try:
+                return _describe(_entry(visit, entries, kind, id, Action.READ), visit.actor)
+            except Refusal:
+                return None
+
         kinds = [page.kind] if page.kind else visit.kinds
-        names = sorted(f"{kind}/{id}" for kind in kinds for id in ids_of(entries, kind))
-        names = [name for name in names if name > page.after][: page.limit]
-        found = (entries.get(*name.split("/", 1)) for name in names)
-        described = [_describe(visit, entry) for entry in found if entry]
-    return OwnedPage(described, names[-1] if len(names) == page.limit else None)
+        names = (f"{kind}/{id}" for kind in kinds for id in ids_of(entries, kind))
+        return _page(names, page, describe)
+
+
+def _page(names: Iterable[str], page: Page, describe: Callable[[str], Owned | None]) -> OwnedPage:
+    rest = sorted({name for name in names if name > page.after})
+    described = list(filter(None, map(describe, rest[: page.limit])))
+    return OwnedPage(described, rest[page.limit - 1] if len(rest) > page.limit else None)
 
 
 def _require_kind(visit: Visit, kind: str | None) -> None:
@@ -199,26 +241,30 @@ def _require_kind(visit: Visit, kind: str | None) -> None:
         raise Refusal(Reason.BAD_FIELD, f"kind must be one of: {', '.join(visit.kinds)}")
 
 
-def _grantee(visit: Visit, db: Connection, named: Grantee) -> str:
-    tenant = visit.actor.tenant
+def _grantees(db: Connection, settings: Settings, tenant: str, named: Grantee) -> list[str]:
+    """The name for a new share, and then any that an older one to the same person may have."""
     if named.user:
-        person = person_named(db, visit.settings, tenant, named.user, named.realm)
-        return f"user:{in_one_space(tenant, *person)}"
+        person = person_named(db, settings, tenant, named.user, named.realm)
+        ids = (in_one_space(tenant, *person), *ledger_ids(db, tenant, *person))
+        return [f"user:{id}" for id in ids]
     if named.role or named.channel:
-        return f"role:{named.role}" if named.role else f"channel:{named.channel}"
-    return EVERYONE
+        return [f"role:{named.role}" if named.role else f"channel:{named.channel}"]
+    return [EVERYONE]
 
 
-def _describe(visit: Visit, entry: Entry) -> Owned:
-    actor = visit.actor
-    shares = [
-        _grant(each)
-        for each in entry.shares
-        if time() < each.until and (entry.owner == actor.user or each.to in actor.grantees)
-    ]
+def _lasting(entry: Entry) -> list[Share]:
+    return [each for each in entry.shares if time() < each.until]
+
+
+def _describe(entry: Entry, reader: Actor | None = None) -> Owned:
+    """With no `reader`, as its owner sees it."""
+    given = _lasting(entry)
+    if reader and reader.user != entry.owner:
+        given = [each for each in given if each.to in reader.grantees]
     _, owner = person_in_one_space(entry.owner) or (None, entry.owner)
+    grants = list(map(_grant, given))
     return Owned(
-        entry.kind, entry.id, owner, entry.channel, entry.visibility, shares, entry.version
+        entry.kind, entry.id, owner, entry.channel, entry.visibility, grants, entry.version
     )
 
 

@@ -169,14 +169,14 @@ class Gateway:
 
     def _envelope_for(self, request: Request, tenant: str | None) -> Envelope:
         """Before the tenant is known, the path is the best guess at which client is calling."""
-        if tenant in self._tenants:
-            return self._tenants[tenant].faces[0].profile.document.envelope
         profiles = list(self._deployment.profiles.values())
         with suppress(Refusal):
             path = path_segments(request.raw_path)
             if path[0] in own_routes.PREFIXES:
                 return own_routes.ENVELOPE
             profiles.sort(key=lambda profile: profile.table.find(request.method, path) is None)
+        if tenant in self._tenants:
+            return self._tenants[tenant].faces[0].profile.document.envelope
         return profiles[0].document.envelope
 
 

@@ -18,6 +18,7 @@ from memwarden.gateway.promotions import LiveVisit, confirm_promotion
 from memwarden.identity.root import ROOT
 from memwarden.identity.shared_bearer import SHARED_BEARER
 from memwarden.identity.standing import Standing
+from memwarden.policy.model import Action
 from memwarden.profiles.request import decode_body
 from memwarden.profiles.schema import Envelope
 from memwarden.refusal import Reason, Refusal
@@ -78,6 +79,8 @@ class OwnRoutes:
         else:
             operation, variables = find_operation(operations, request.method, path)
             record.route = operation.pattern.text
+            if api != "admin" and operation.changes_nothing:
+                record.action = Action.READ  # so that nothing is shown unrecorded
             caller = (
                 self._accounts if api == "admin" else await self._visit(standing, request, record)
             )

@@ -23,9 +23,10 @@ from memwarden.policy.model import Home
 from memwarden.profiles.request import Call, parse_call
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.promotions import Promotion, Status, add_promotion, move_promotion
-from memwarden.wire.http import Reply, Request, path_segments
+from memwarden.wire.http import BodyLimit, Reply, Request, path_segments
 
 MOST_PENDING = 100
+_HELD_BODY = BodyLimit(1 << 20, "the limit for a promotion")
 
 
 def is_asked_for(request: Request) -> bool:
@@ -57,6 +58,7 @@ async def hold_for_promotion(
         raise Refusal(
             Reason.PROMOTION_REQUIRED, "a call that may stream cannot wait as a promotion"
         )
+    _HELD_BODY.enforce(len(body))
     tenant, record, (realm, subject) = judge.tenant, judge.record, standing.identity
     secret = {each.key_header for face in tenant.faces if (each := face.profile.document.clients)}
     headers = {
@@ -82,8 +84,12 @@ async def hold_for_promotion(
         raise Refusal(Reason.TOO_MANY_PROMOTIONS)
     record.decision, record.reason, record.thread = "deny", "PROMOTION_PENDING", stored.thread
     record.resource.append(f"promotion:{stored.id}")
-    location = [("location", f"/memwarden/promotions/{stored.id}")]
-    return Reply(202, location, json.encode(describe_promotion(stored)))
+    # A kernel may answer 202 too, for a write that it has taken.
+    marks = [
+        ("location", f"/memwarden/promotions/{stored.id}"),
+        ("x-memwarden-promotion", str(stored.status)),
+    ]
+    return Reply(202, marks, json.encode(describe_promotion(stored)))
 
 
 async def confirm_promotion(visit: LiveVisit, id: str) -> Promoted:
@@ -109,6 +115,7 @@ async def confirm_promotion(visit: LiveVisit, id: str) -> Promoted:
             raise
     status = Status.CONFIRMED if answer.succeeded else Status.FAILED
     decided = await move(Status.UNKNOWN, status if answer.reply.status < 500 else Status.UNKNOWN)
+    visit.record.resource.append(f"kernel_status:{answer.reply.status}")
     return describe_promotion(decided or promotion, kernel_status=answer.reply.status)
 
 
@@ -122,9 +129,12 @@ async def _allowed(visit: LiveVisit, promotion: Promotion, exits: ExitStack) -> 
     call = parse_call(endpoint, variables, request, held.body, settings.limits.json_depth)
     record.action, record.channel = call.route.action, promotion.channel
     record.thread, record.message_id = promotion.thread, promotion.message_id
+    record.resource.append(f"author:{promotion.subject}")
     judge = Judge(settings.policy, tenant, face, visit.actor, call, record)
     resources = await judge.authorize(call)
-    # An admin confirms for the tenant, and nothing of their own may be written by it.
-    if ({each.home for each in resources} or {Home.PERSON}) != {Home(promotion.scope)}:
+    # An admin confirms for the tenant, and nothing of their own may be written by it. Nor may a
+    # channel's thing, which could have taken the id since.
+    homes = {None if each.channel else each.home for each in resources} or {Home.PERSON}
+    if homes != {Home(promotion.scope)}:
         raise Refusal(Reason.NOT_OWNER, "the write no longer goes where it was meant to")
     return Errand(judge, face, call, resources, settings, exits)
