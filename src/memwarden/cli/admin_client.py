@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,14 +13,17 @@ import msgspec
 import typer
 
 from memwarden.admin.accounts import Accounts
+from memwarden.admin.names import tenant_named
 from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS, Operation, concerned
 from memwarden.audit import AuditLog, Record
 from memwarden.cli.common import fail, failing_plainly, secret_from_environment
+from memwarden.cli.terminal import inert
 from memwarden.config.load import load_settings
 from memwarden.config.settings import Settings
 from memwarden.config.values import HttpUrl, Secret
 from memwarden.gateway.deployment import load_deployment
+from memwarden.refusal import Reason
 from memwarden.wire import strict_json
 from memwarden.wire.http import is_id, is_plain_segment
 
@@ -30,21 +34,50 @@ Url = Annotated[
     str | None,
     typer.Option("--url", help=f"A running gateway, reached with {ROOT_TOKEN_VARIABLE}."),
 ]
+Tenant = Annotated[
+    str | None, typer.Option(help="Default: the default or only one.", show_default=False)
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def administer(config: Path, url: str | None, name: str, /, *path: str, **fields: Any) -> Any:
     """The reply of the operation `name`, as JSON values. A field that is None is left out."""
     operation = OPERATIONS[name]
+    with failing_plainly():
+        if url:
+            return ask_gateway(url, _root_token(config), {}, operation, path, fields)
+        return _locally(config, operation, _variables(operation, path), _given(fields))
+
+
+def tenant_or_usual(config: Path, url: str | None, tenant: str | None) -> str:
+    """For an operation with the tenant in its path. A gateway's own settings are out of sight."""
+    if tenant is not None:
+        return tenant
+    if url:
+        fail("--url needs --tenant")
+    with failing_plainly():
+        return tenant_named(load_settings(config), None)
+
+
+def every_page(fetch: Callable[..., Any], key: str) -> list[Any]:
+    items, after = [], ""
+    while after is not None:
+        page = fetch(after=after)
+        items += page[key]
+        after = page["next"]
+    return items
+
+
+def _variables(operation: Operation, path: Sequence[str]) -> dict[str, str]:
     variables = dict(zip(operation.pattern.variables.values(), path, strict=True))
     for key, value in variables.items():
         if not (is_id(value) and is_plain_segment(value)):
             fail(f"no {key} can be spelt that way")
-    given = {key: value for key, value in fields.items() if value is not None}
-    with failing_plainly():
-        if url:
-            return _remotely(url, _root_token(config), operation, variables, given)
-        return _locally(config, operation, variables, given)
+    return variables
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def _locally(config: Path, operation: Operation, variables: dict[str, str], fields: Any) -> Any:
@@ -72,9 +105,16 @@ def record_command(settings: Settings, route: str, about: list[str]) -> None:
             audit.write(record)
 
 
-def _remotely(
-    url: str, token: Secret, operation: Operation, variables: dict[str, str], fields: Any
+def ask_gateway(
+    url: str,
+    token: Secret,
+    headers: dict[str, str],
+    operation: Operation,
+    path: Sequence[str],
+    fields: dict[str, Any],
 ) -> Any:
+    variables, fields = _variables(operation, path), _given(fields)
+    headers = {"authorization": f"Bearer {token.value}", **headers}
     try:
         base = HttpUrl(url.rstrip("/"))
     except ValueError as error:
@@ -87,19 +127,25 @@ def _remotely(
             base + template.format_map(quoted),
             params=fields if operation.changes_nothing else None,
             content=None if operation.changes_nothing else strict_json.encode(fields),
-            headers={"authorization": f"Bearer {token.value}", "content-type": "application/json"},
+            headers=headers | {"content-type": "application/json"},
             timeout=_TIMEOUT,
             trust_env=not base.is_loopback,
         )
-        reply = response.json()
     except httpx.HTTPError as error:
         fail(f"{base} did not answer: {error}")
+    except UnicodeError:
+        fail("an argument is not UTF-8")
+    try:
+        reply = response.json()
     except ValueError:
         reply = None
     if not isinstance(reply, dict) or "x-request-id" not in response.headers:
         fail(f"{base} answered {response.status_code}, and not as a gateway does")
     if not response.is_success:
-        fail(str(reply.get("message")).partition(": ")[2] or f"it answered {response.status_code}")
+        cause = str(reply.get("message")).partition(": ")[2]
+        if reply.get("error") == Reason.TENANT_REQUIRED.name:
+            cause = "you have several tenants; choose one with --tenant"
+        fail(inert(cause) or f"it answered {response.status_code}")
     return reply
 
 

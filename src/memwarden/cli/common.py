@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -16,6 +16,10 @@ from memwarden.state.database import StateError
 DEFAULT_CONFIG = Path("gateway.toml")
 
 Config = Annotated[Path, typer.Option("--config", "-c", help="The settings file.")]
+
+
+def option(help_text: str, *names: str) -> Any:
+    return typer.Option(*names, help=help_text, show_default=False)
 
 
 def fail(message: str) -> NoReturn:

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from memwarden.admin.opening import inspect_state, open_state
+from memwarden.cli import channels, promotions, server, sharing, users
 from memwarden.cli import check as report
-from memwarden.cli import server, users
 from memwarden.cli.admin_client import Json
 from memwarden.cli.adopt.command import adopt
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
@@ -30,9 +30,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(users.app, name="user")
+app.add_typer(channels.app, name="channel")
+app.add_typer(sharing.tenant_app, name="tenant")
+app.add_typer(promotions.app, name="promotion")
 app.command()(init)
 app.command()(routes)
 app.command()(adopt)
+app.command()(sharing.share)
+app.command()(sharing.unshare)
+app.command()(sharing.resources)
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="On loopback; 0 takes any free port.")]
 

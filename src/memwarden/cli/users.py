@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import closing
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -10,8 +11,9 @@ import typer
 from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS
 from memwarden.admin.tokens import forget_stranded
-from memwarden.cli.admin_client import Json, Url, administer, record_command
-from memwarden.cli.common import DEFAULT_CONFIG, Config, failing_plainly
+from memwarden.cli.admin_client import Json, Url, administer, every_page, record_command
+from memwarden.cli.common import DEFAULT_CONFIG, Config, failing_plainly, option
+from memwarden.cli.leavers import erase, transfer
 from memwarden.cli.user_import import import_users
 from memwarden.cli.user_report import print_outcome, print_users
 from memwarden.config.load import load_settings
@@ -23,17 +25,13 @@ app.command("import")(import_users)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
-def _option(help_text: str, *names: str) -> Any:
-    return typer.Option(*names, help=help_text, show_default=False)
-
-
 Name = Annotated[str, typer.Argument(metavar="USERNAME", show_default=False)]
-Roles = Annotated[list[str] | None, _option("A role there; may be repeated.", "--role")]
-Label = Annotated[str | None, _option("Which token.")]
-Subject = Annotated[str | None, _option("The person's id at their SSO.")]
-Realm = Annotated[str | None, _option("The subject's realm. Default: main.")]
-Issuer = Annotated[str | None, _option("The subject's issuer, in place of --realm.")]
-KernelUser = Annotated[str | None, _option("The id that the kernel already knows them by.")]
+Roles = Annotated[list[str] | None, option("A role there; may be repeated.", "--role")]
+Label = Annotated[str | None, option("Which token.")]
+Subject = Annotated[str | None, option("The person's id at their SSO.")]
+Realm = Annotated[str | None, option("The subject's realm. Default: main.")]
+Issuer = Annotated[str | None, option("The subject's issuer, in place of --realm.")]
+KernelUser = Annotated[str | None, option("The id that the kernel already knows them by.")]
 
 
 def _lifetime(text: str) -> int:
@@ -45,11 +43,11 @@ def _lifetime(text: str) -> int:
 @app.command()
 def add(
     username: Name,
-    tenant: Annotated[str | None, _option("Default: the default or only one.")] = None,
-    name: Annotated[str | None, _option("Their full name.")] = None,
-    email: Annotated[str | None, _option("Their e-mail address.")] = None,
+    tenant: Annotated[str | None, option("Default: the default or only one.")] = None,
+    name: Annotated[str | None, option("Their full name.")] = None,
+    email: Annotated[str | None, option("Their e-mail address.")] = None,
     roles: Roles = None,
-    token: Annotated[bool, _option("Someone who signs in by SSO needs none.")] = True,
+    token: Annotated[bool, option("Someone who signs in by SSO needs none.")] = True,
     config: Config = DEFAULT_CONFIG,
     url: Url = None,
     as_json: Json = False,
@@ -62,11 +60,7 @@ def add(
 @app.command("list")
 def list_users(config: Config = DEFAULT_CONFIG, url: Url = None, as_json: Json = False) -> None:
     """List users, with their tenants, tokens and links."""
-    users, after = [], ""
-    while after is not None:
-        page = administer(config, url, "list_users", after=after)
-        users += page["users"]
-        after = page["next"]
+    users = every_page(partial(administer, config, url, "list_users"), "users")
     if as_json:
         typer.echo(json.dumps({"users": users}))
     else:
@@ -110,26 +104,34 @@ _add_simple_commands()
 @app.command()
 def add_token(
     username: Name,
-    label: Annotated[str, _option("What it is for, such as laptop.")],
+    label: Annotated[str, option("What it is for, such as laptop.")],
     lifetime: Annotated[
         int | None, typer.Option(parser=_lifetime, metavar="TIME", help="Such as 12h or 90d.")
     ] = None,
-    read_only: Annotated[bool, _option("It can change nothing.", "--read-only")] = False,
-    agent: Annotated[str | None, _option("The id of the one agent that it may reach.")] = None,
-    tenant: Annotated[str | None, _option("The one tenant that it works in.")] = None,
+    read_only: Annotated[bool, option("It can change nothing.", "--read-only")] = False,
+    agent: Annotated[str | None, option("The id of the one agent that it may reach.")] = None,
+    tenant: Annotated[str | None, option("The one tenant that it works in.")] = None,
+    require_channel: Annotated[
+        bool, option("It works only inside a channel, as a bot's should.", "--require-channel")
+    ] = False,
+    manage_channels: Annotated[
+        bool, option("It may set the members of any channel.", "--manage-channels")
+    ] = False,
     config: Config = DEFAULT_CONFIG,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Issue a further token, and print it, this once."""
     limits = {"lifetime": lifetime, "read_only": read_only, "agent": agent, "tenant": tenant}
+    limits |= {"require_channel": require_channel or None}
+    limits |= {"manage_channels": manage_channels or None}
     print_outcome(administer(config, url, "add_token", username, label=label, **limits), as_json)
 
 
 @app.command()
 def remove_token(
     username: Name,
-    label: Annotated[str, _option("Which token.")],
+    label: Annotated[str, option("Which token.")],
     config: Config = DEFAULT_CONFIG,
     url: Url = None,
     as_json: Json = False,
@@ -141,7 +143,7 @@ def remove_token(
 @app.command()
 def join(
     username: Name,
-    tenant: Annotated[str, _option("The tenant.")],
+    tenant: Annotated[str, option("The tenant.")],
     roles: Roles = None,
     config: Config = DEFAULT_CONFIG,
     url: Url = None,
@@ -155,7 +157,7 @@ def join(
 @app.command()
 def leave(
     username: Name,
-    tenant: Annotated[str, _option("The tenant.")],
+    tenant: Annotated[str, option("The tenant.")],
     config: Config = DEFAULT_CONFIG,
     url: Url = None,
     as_json: Json = False,
@@ -172,7 +174,7 @@ def link(
     realm: Realm = None,
     issuer: Issuer = None,
     kernel_user: KernelUser = None,
-    tenant: Annotated[str | None, _option("The kernel user's tenant.")] = None,
+    tenant: Annotated[str | None, option("The kernel user's tenant.")] = None,
     config: Config = DEFAULT_CONFIG,
     url: Url = None,
     as_json: Json = False,
@@ -191,7 +193,7 @@ def unlink(
     subject: Subject = None,
     realm: Realm = None,
     issuer: Issuer = None,
-    tenant: Annotated[str | None, _option("Unlink their kernel user in this tenant.")] = None,
+    tenant: Annotated[str | None, option("Unlink their kernel user in this tenant.")] = None,
     config: Config = DEFAULT_CONFIG,
     url: Url = None,
     as_json: Json = False,
@@ -199,6 +201,10 @@ def unlink(
     """Part an SSO subject from the user, or the user from a kernel user."""
     fields = {"subject": subject, "realm": realm, "issuer": issuer, "tenant": tenant}
     print_outcome(administer(config, url, "unlink", username, **fields), as_json)
+
+
+app.command()(transfer)
+app.command()(erase)
 
 
 @app.command()

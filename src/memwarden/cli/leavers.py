@@ -1,0 +1,59 @@
+"""`memwarden user transfer` and `erase`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from memwarden.cli.admin_client import Json, Tenant, Url, administer
+from memwarden.cli.common import DEFAULT_CONFIG, Config, option
+from memwarden.cli.terminal import inert
+
+Leaver = Annotated[
+    str,
+    typer.Argument(
+        metavar="USERNAME", help="Suspended, or made to leave the tenant.", show_default=False
+    ),
+]
+DryRun = Annotated[bool, option("Count, and change nothing.", "--dry-run")]
+
+
+def transfer(
+    username: Leaver,
+    to: Annotated[str, option("The new owner, by username or SSO id.")],
+    realm: Annotated[str | None, option("The new owner's, where there are several.")] = None,
+    tenant: Tenant = None,
+    dry_run: DryRun = False,
+    config: Config = DEFAULT_CONFIG,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Give a leaver's threads and other owned things to another user. Their shares end."""
+    fields = {"to": to, "realm": realm, "tenant": tenant, "dry_run": dry_run}
+    estate = administer(config, url, "transfer", username, **fields)
+    verb = "gave" if estate["applied"] else "would give"
+    typer.echo(json.dumps(estate) if as_json else inert(f"{verb} {to}: {_counted(estate)}"))
+
+
+def erase(
+    username: Leaver,
+    tenant: Tenant = None,
+    dry_run: DryRun = False,
+    config: Config = DEFAULT_CONFIG,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Have the kernel delete, for good, all that is a leaver's own. A channel's things stay."""
+    estate = administer(config, url, "erase", username, tenant=tenant, dry_run=dry_run)
+    if as_json:
+        typer.echo(json.dumps(estate))
+        return
+    verb = "erasing" if estate["applied"] else "would erase"
+    typer.echo(inert(f"{verb}: {_counted(estate)}, and any personal store"))
+    if estate["erasing"]:
+        typer.echo(f"a running gateway has {estate['erasing']} left to delete in the kernel")
+
+
+def _counted(estate: dict[str, Any]) -> str:
+    counts = (f"{count} {kind}(s)" for kind, count in sorted(estate["counts"].items()))
+    return ", ".join(counts) or "nothing in the ledger"

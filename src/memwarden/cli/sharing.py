@@ -1,0 +1,195 @@
+"""`memwarden share`, `unshare` and `resources` for an owner, and `memwarden tenant` for root."""
+
+import json
+from datetime import UTC, date, datetime, time
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from memwarden.cli.admin_client import Json, Tenant, Url, administer, every_page, tenant_or_usual
+from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, option
+from memwarden.cli.terminal import moment, noted, print_table
+from memwarden.cli.user_client import GatewayUrl, MyTenant, ask
+from memwarden.config.kinds import MAIN_REALM
+
+tenant_app = typer.Typer(
+    no_args_is_help=True, help="See and end a tenant's shares, on the local state or with --url."
+)
+
+Kind = Annotated[str, typer.Argument(metavar="KIND", help="Such as thread.", show_default=False)]
+Id = Annotated[str, typer.Argument(metavar="ID", help="The kernel's id.", show_default=False)]
+User = Annotated[str | None, option("One person, by username or SSO id.", "--user")]
+Realm = Annotated[str | None, option("The realm of --user, where there are several.")]
+Role = Annotated[str | None, option("Everyone with this role in the tenant.")]
+Channel = Annotated[str | None, option("The members of this channel.")]
+Everyone = Annotated[bool, option("Everyone in the tenant.", "--everyone")]
+All = Annotated[bool, option("End all of its shares.", "--all")]
+IfVersion = Annotated[int | None, option("Change nothing unless it is still at this version.")]
+
+_GRANTEES = "--user, --role, --channel and --everyone"
+
+
+def _end(text: str) -> str:
+    try:
+        return datetime.combine(date.fromisoformat(text), time(23, 59, 59), UTC).isoformat()
+    except ValueError:
+        pass
+    try:
+        end = datetime.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter("expected 2030-01-31 or 2030-01-31T17:00+01:00") from None
+    if end.tzinfo is None:
+        raise typer.BadParameter("a time needs Z or an offset, as in 2030-01-31T17:00+01:00")
+    return end.isoformat()
+
+
+Until = Annotated[
+    str | None,
+    typer.Option(
+        parser=_end,
+        metavar="DATE",
+        show_default=False,
+        help="A date lasts to the end of that day in UTC. A time needs Z or an offset.",
+    ),
+]
+
+
+def share(
+    kind: Kind,
+    id: Id,
+    user: User = None,
+    realm: Realm = None,
+    role: Role = None,
+    channel: Channel = None,
+    everyone: Everyone = False,
+    until: Until = None,
+    if_version: IfVersion = None,
+    tenant: MyTenant = None,
+    url: GatewayUrl = None,
+    as_json: Json = False,
+) -> None:
+    """Let a user, a role, a channel or everyone in the tenant read a thing of yours."""
+    grantee = _grantee(user, realm, role, channel, everyone)
+    owned = ask(url, tenant, "share", kind, id, **grantee, until=until, version=if_version)
+    _print_one(owned, as_json)
+
+
+def unshare(
+    kind: Kind,
+    id: Id,
+    user: User = None,
+    realm: Realm = None,
+    role: Role = None,
+    channel: Channel = None,
+    everyone: Everyone = False,
+    all_shares: All = False,
+    if_version: IfVersion = None,
+    tenant: MyTenant = None,
+    url: GatewayUrl = None,
+    as_json: Json = False,
+) -> None:
+    """Take back one share of a thing of yours, or all of them, and show those that are left."""
+    grantee = _grantee(user, realm, role, channel, everyone, all_shares)
+    _print_one(ask(url, tenant, "unshare", kind, id, **grantee, version=if_version), as_json)
+
+
+def resources(
+    kind: Annotated[
+        str | None, typer.Argument(metavar="[KIND]", help="Only this kind.", show_default=False)
+    ] = None,
+    id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Only this one.", show_default=False)
+    ] = None,
+    by_me: Annotated[bool, option("Only what you are sharing.", "--shared-by-me")] = False,
+    with_me: Annotated[bool, option("What others share with you.", "--shared-with-me")] = False,
+    tenant: MyTenant = None,
+    url: GatewayUrl = None,
+    as_json: Json = False,
+) -> None:
+    """List what you and your channels own, what you share, or what is shared with you."""
+    if by_me + with_me + (id is not None) > 1:
+        fail("give just one of ID, --shared-by-me and --shared-with-me")
+    if kind is not None and id is not None:
+        _print_one(ask(url, tenant, "show_resource", kind, id), as_json)
+        return
+    name = "list_shared_by_me" if by_me else "list_shared_with_me" if with_me else "list_resources"
+    _print_all(every_page(partial(ask, url, tenant, name, kind=kind), "resources"), as_json)
+
+
+@tenant_app.command("shares")
+def list_shares(
+    tenant: Tenant = None, config: Config = DEFAULT_CONFIG, url: Url = None, as_json: Json = False
+) -> None:
+    """List all that the tenant's users are sharing, by id and without its content."""
+    fetch = partial(administer, config, url, "list_shares", tenant_or_usual(config, url, tenant))
+    _print_all(every_page(fetch, "resources"), as_json)
+
+
+@tenant_app.command("unshare")
+def revoke_share(
+    kind: Kind,
+    id: Id,
+    user: User = None,
+    realm: Realm = None,
+    role: Role = None,
+    channel: Channel = None,
+    everyone: Everyone = False,
+    all_shares: All = False,
+    if_version: IfVersion = None,
+    tenant: Tenant = None,
+    config: Config = DEFAULT_CONFIG,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Take back a share in its owner's place. They can share the thing again."""
+    grantee = _grantee(user, realm, role, channel, everyone, all_shares)
+    path = (tenant_or_usual(config, url, tenant), kind, id)
+    owned = administer(config, url, "revoke_share", *path, **grantee, version=if_version)
+    _print_one(owned, as_json)
+
+
+def _grantee(
+    user: str | None,
+    realm: str | None,
+    role: str | None,
+    channel: str | None,
+    everyone: bool,
+    all_shares: bool | None = None,
+) -> dict[str, Any]:
+    named = {"user": user, "role": role, "channel": channel, "tenant": everyone or None}
+    if sum(value is not None for value in named.values()) + bool(all_shares) != 1:
+        fail(f"give just one of {'' if all_shares is None else '--all, '}{_GRANTEES}")
+    if realm is not None and user is None:
+        fail("--realm needs --user")
+    return named | {"realm": realm}
+
+
+def _print_one(owned: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(owned))
+    else:
+        _print_all([owned], as_json)
+
+
+def _print_all(things: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps({"resources": things}))
+        return
+    rows = (
+        (
+            [each["kind"]],
+            [each["id"]],
+            [noted(each["owner"], each["channel"] and f"in {each['channel']}")],
+            map(_share, each["shares"]),
+            [str(each["version"])],
+        )
+        for each in things
+    )
+    print_table(("Kind", "Id", "Owner", "Shared with", "Version"), rows)
+
+
+def _share(grant: dict[str, Any]) -> str:
+    whom = next((f"{k} {grant[k]}" for k in ("user", "role", "channel") if k in grant), "everyone")
+    realm = None if grant.get("realm", MAIN_REALM) == MAIN_REALM else f"in {grant['realm']}"
+    return noted(whom, realm, f"until {moment(grant['until'])}" if "until" in grant else None)

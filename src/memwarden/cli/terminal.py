@@ -1,0 +1,35 @@
+"""Tables and lines in which other people's text can do nothing to a terminal."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+Cell = Iterable[str | None]  # its lines; an empty one is left out
+
+
+def inert(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def noted(name: str, *notes: str | None) -> str:
+    return f"{name} ({', '.join(filter(None, notes))})" if any(notes) else name
+
+
+def moment(timestamp: str) -> str:
+    return f"{datetime.fromisoformat(timestamp).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Iterable[Cell]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for cells in rows:
+        table.add_row(*(Text("\n".join(map(inert, filter(None, lines)))) for lines in cells))
+    console = Console()
+    # Nothing is folded on its way to a file or to grep.
+    console.width = console.width if console.is_terminal else 10_000
+    console.print(table)
