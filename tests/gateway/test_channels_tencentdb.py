@@ -1,0 +1,92 @@
+"""Channels over a kernel that keeps its own owners."""
+
+import pytest
+
+from tests.support.gateway import refusal, signed_in
+from tests.support.studio import Person, done
+
+RED, NOT_SHOWABLE = {"x-memory-channel": "red"}, (403, "NOT_SHOWABLE")
+
+
+@pytest.fixture
+def members(gateway):
+    def set_members(*names):
+        gateway.root("tenants/acme/channels/red", "PUT", members=names)
+
+    set_members("alice", "bob")
+    return set_members
+
+
+@pytest.mark.usefixtures("members")
+def test_a_private_memory_is_refused_in_a_channel_however_warm_the_cache(gateway, office, kernel):
+    diary = office.diary
+    for route in ("core/read", "conversation/query"):
+        alone = [gateway.post("alice", route, diary.ids) for _ in range(2)][-1]
+        assert (alone.headers["x-memwarden-cache"], diary.marker in alone.text) == ("hit", True)
+        kernel.reset()
+        assert refusal(gateway.post("alice", route, diary.ids, RED)) == NOT_SHOWABLE
+        assert kernel.forwarded == []
+
+
+def test_a_teams_memory_is_shown_only_while_every_member_is_in_the_team(gateway, office, members):
+    memory = office.new_memory("alice", visibility="team")
+
+    def read():
+        return gateway.post("bob", "core/read", memory.ids, RED)
+
+    assert memory.marker in read().text
+    assert read().headers["x-memwarden-cache"] == "hit"
+    for outsider in ("dave", "unknown to the kernel"):
+        members("alice", "bob", outsider)
+        assert refusal(read()) == NOT_SHOWABLE
+    members("alice", "bob", "carol")
+    assert memory.marker in read().text
+    gateway.call("alice", "meta/asset/update", {"asset_id": memory.id, "visibility": "private"})
+    assert refusal(gateway.post("alice", "core/read", memory.ids, RED)) == NOT_SHOWABLE
+
+
+@pytest.mark.usefixtures("members")
+def test_lists_lose_what_only_the_asker_may_see(gateway, office):
+    shared = office.new_memory("alice", visibility="team")
+    office.call("meta/agent/update", "alice", agent_id=shared.agent, prompt="her own prompt")
+    team = {"team_id": office.team}
+
+    def assets(headers):
+        page = gateway.post("alice", "meta/asset/list", team, headers).json()["data"]
+        return {each["asset_id"] for each in page["items"]}, page["total"]
+
+    alone, _ = assets({})
+    assert alone >= {office.diary.id, shared.id}
+    assert assets(RED) == ({shared.id}, 1)
+    assert {each["id"] for each in gateway.audit()[-1]["stripped"]} >= alone - {shared.id}
+    for route, body in (("meta/agent/list", team), ("meta/agent/get", {"agent_id": shared.agent})):
+        assert "her own prompt" in gateway.post("alice", route, body).text
+        in_red = gateway.post("alice", route, body, RED)
+        assert (shared.agent in in_red.text, "her own prompt" in in_red.text) == (True, False)
+    bindings = gateway.post("alice", "meta/agent-fixed-asset/list", {"agent_id": shared.agent}, RED)
+    assert refusal(bindings) == NOT_SHOWABLE
+
+
+@pytest.mark.usefixtures("members")
+def test_a_write_needs_a_promotion_which_writes_once(gateway, office, kernel):
+    diary, alice = office.diary, Person(gateway, signed_in("alice"))
+    said = diary.ids | {"messages": [{"role": "user", "content": "likes tea"}]}
+    assert "likes tea" not in gateway.post("alice", "conversation/query", diary.ids).text
+    kernel.reset()
+
+    for route, body in (
+        ("conversation/add", said),
+        ("chat-memory/clear", {"memory_ids": [diary.id]}),
+        ("meta/asset/update", {"asset_id": diary.id, "visibility": "team"}),
+    ):
+        assert refusal(gateway.post("alice", route, body, RED)) == (403, "PROMOTION_REQUIRED")
+    asking = RED | {"x-memory-promote": "true"}
+    assert refusal(gateway.post("bob", "conversation/add", said, asking))[1] == "NOT_ASSET_OWNER"
+    held = gateway.post("alice", "conversation/add", said, asking)
+    # The kernel's clients take `code: 0` for success.
+    assert (held.status_code, "code" in held.json(), kernel.forwarded) == (202, False, [])
+
+    assert done(alice.decide(held.json()["id"]))["status"] == "confirmed"
+    assert refusal(alice.decide(held.json()["id"])) == (409, "ALREADY_DECIDED")
+    assert len(kernel.sent("/v3/conversation/add")) == 1
+    assert gateway.post("alice", "conversation/query", diary.ids).text.count("likes tea") == 1
