@@ -18,6 +18,7 @@ from tests.support.settings import PEPPER, PROXY_TOKEN, ROOT_TOKEN
 
 KEYS = {"acme": "sk-acmes-own-key", "globex": "sk-globexs-own-key"}
 _ROUTES = []
+_CLIENTS_OWN = ("parameters", "output_schema", "headers", "arguments")
 
 
 class Missing(Exception):
@@ -272,7 +273,7 @@ class Provider:
             elif key in ("file_id", "file_ids") and value:
                 ids = [value] if key == "file_id" else value
                 found += [self.texts[self._get(id)["id"]] for id in ids]
-            elif key != "parameters":
+            elif key not in _CLIENTS_OWN:
                 found += self._read(value)
         return found
 

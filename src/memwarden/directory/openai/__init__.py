@@ -1,7 +1,7 @@
 """OpenAI's Responses and Conversations: whoever holds the project's key can name any id in it."""
 
 from memwarden.directory.interface import Adapter
-from memwarden.directory.openai.references import check_references
+from memwarden.directory.openai.hooks import check_references, require_item_inside
 from memwarden.directory.ownerless.connection import LedgerConnection
 from memwarden.identity.kernel_ids import Naming
 
@@ -9,5 +9,5 @@ ADAPTER = Adapter(
     kinds={},
     connect=LedgerConnection,
     naming=Naming.LEDGER,
-    hooks={"check_references": check_references},
+    hooks={"check_references": check_references, "require_item_inside": require_item_inside},
 )

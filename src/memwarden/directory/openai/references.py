@@ -4,22 +4,19 @@ The API gains fields often. So the whole request is searched, and an id of unkno
 refused rather than passed.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
-from memwarden.directory.interface import Turn
-from memwarden.directory.ownerless.directory import LedgerDirectory
-from memwarden.policy.model import Action, Ref
-from memwarden.profiles.reply import Parsed
+from memwarden.policy.model import Ref
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id
 
-MAX_REFERENCES = 10_000
+Json = dict[str, Any]
 
 _KINDS = {
     "previous_response_id": "response",
     "comparison_response_id": "response",
-    "continuation_id": "response",
     "approval_request_id": "item",
     "file_id": "file",
     "file_ids": "file",
@@ -29,77 +26,107 @@ _KINDS = {
     "skill_id": "skill",
     "tunnel_id": "tunnel",
 }
-# These mean something only within the request, or name one of the provider's public services.
-_LOCAL = {"call_id", "caller_id", "video_id", "connector_id"}
+# The client makes these up, or they name one of the provider's public services.
+_LOCAL = {"call_id", "caller_id", "video_id", "continuation_id", "connector_id"}
+# The plain `id` of these needs no check here: the route judges the first, and the rest are local.
+_WITH_IDS = {"conversation", "pending_safety_checks", "acknowledged_safety_checks"}
 # These hold the client's own keys, such as a JSON schema's, which the provider never resolves.
 _OPAQUE = {
-    "metadata", "parameters", "schema", "input_schema", "output_schema",
-    "headers", "env", "attributes", "arguments", "filters",
+    "metadata", "parameters", "schema", "output_schema", "headers", "env", "attributes",
+    "arguments", "filters", "parsed", "parsed_arguments",
 }  # fmt: skip
+# So do these, in an object of that type: an MCP server wrote them.
+_OPAQUE_IN = {"mcp_list_tools": "tools", "mcp_tool_execution_error": "content"}
 # An item of these types says all that it has to say without its id.
 _WHOLE = {
-    "message",
-    "function_call",
-    "function_call_output",
-    "custom_tool_call",
-    "custom_tool_call_output",
-}
+    "message", "function_call", "function_call_output", "custom_tool_call",
+    "custom_tool_call_output", "computer_call_output", "shell_call", "shell_call_output",
+    "apply_patch_call", "apply_patch_call_output", "tool_search_call", "tool_search_output",
+    "mcp_approval_response", "additional_tools", "configuration_update", "compaction_trigger",
+    "video_metadata_call_output", "video_read_call_output",
+}  # fmt: skip
+# And so does one of these, if it carries its own encrypted content.
+_SEALED = {"reasoning", "compaction"}
+_CITATIONS = {("output_text", "annotations"), ("file_search_call", "results")}
 
 
-async def check_references(directory: LedgerDirectory, turn: Turn) -> Parsed:
-    body = turn.body
-    items = [
-        item for key in ("input", "items") if type(body.get(key)) is list for item in body[key]
-    ]
-    named = [(item, _ref("item", item["id"])) for item in items if _has_id(item)]
-    others = list(dict.fromkeys(_references(body)))
-    if _has_id(body.get("prompt")):
-        others.append(_ref("prompt", body["prompt"]["id"]))
-    if len(named) + len(others) > MAX_REFERENCES:
-        raise Refusal(Reason.TOO_MANY_IDS, f"a request may name at most {MAX_REFERENCES} ids")
-
-    await directory.prefetch("item", [str(ref.id) for _, ref in named])
-    for item, ref in named:
-        if not _stands_alone(item):
-            await turn.require(Action.COPY, ref)
-        elif not (await turn.decide(Action.COPY, await directory.find(ref))).allowed:
-            del item["id"]  # clients make these up, or bring them from another provider
-    for ref in others:
-        # Code that runs in a container changes it.
-        await turn.require(Action.WRITE if ref.kind == "container" else Action.COPY, ref)
-    return await turn.send()
+class Mention(NamedTuple):
+    ref: Ref
+    # Takes the id out of the request, where the request means the same without it.
+    remove: Callable[[], object] | None = None
 
 
-def _references(node: Any, *, has_own_keys: bool = False) -> Iterator[Ref]:
+def mentions(body: Json) -> Iterator[Mention]:
+    for key, value in body.items():
+        if key in ("input", "items") and type(value) is list:
+            for item in value:
+                yield from _in_named("item", item)
+        elif key == "prompt":
+            yield from _in_named("prompt", value)
+        else:
+            yield from _within({key: value})
+
+
+def _in_named(kind: str, node: Any) -> Iterator[Mention]:
+    if type(node) is dict and node.get("id") is not None:
+        # Clients make up the ids of items, or bring them from another provider.
+        is_needless = kind == "item" and _stands_alone(node)
+        yield Mention(_ref(kind, node["id"]), partial(node.pop, "id") if is_needless else None)
+    yield from _within(node, has_id=True)
+
+
+def _within(node: Any, *, has_id: bool = False) -> Iterator[Mention]:
     if type(node) is list:
         for each in node:
-            yield from _references(each)
+            yield from _within(each)
     for key, value in node.items() if type(node) is dict else ():
-        name = "" if has_own_keys else key.casefold()
-        if value is None or name in _OPAQUE or name in _LOCAL:
+        name = key.casefold()
+        is_opaque = name in _OPAQUE or key == _OPAQUE_IN.get(_type_of(node))
+        if value is None or is_opaque or name in _LOCAL or (has_id and key == "id"):
             continue
-        if name in _KINDS and type(value) is not dict:
-            yield from (
-                _ref(_KINDS[name], id) for id in (value if type(value) is list else [value])
-            )
-        elif name.endswith(("_id", "_ids")) or (name == "id" and key != name):
-            raise Refusal(
-                Reason.UNKNOWN_FIELD, "the request has an id that the gateway cannot check"
-            )
+        values = value if type(value) is list else [value]
+        if name in _KINDS and (name, type(value)) != ("container", dict):
+            yield from (Mention(_ref(_KINDS[name], id)) for id in values)
+        elif name == "id" or name.endswith(("_id", "_ids")):
+            detail = "the request has an id that the gateway cannot check"
+            raise Refusal(Reason.UNKNOWN_FIELD, detail)
+        elif name == "variables" and type(value) is dict:
+            yield from _within(list(value.values()))
+        elif (_type_of(node), key) in _CITATIONS and type(value) is list:
+            yield from _in_citations(node, key)
         else:
-            yield from _references(value, has_own_keys=name == "variables")
+            for each in values:
+                yield from _within(each, has_id=name in _WITH_IDS)
 
 
-def _has_id(node: Any) -> bool:
-    return type(node) is dict and node.get("id") is not None
+def _in_citations(holder: Json, key: str) -> Iterator[Mention]:
+    """A reply may cite a file that its reader does not own, and must still be fit to send back."""
+    kept = dict(enumerate(holder[key]))
+
+    def remove(index: int) -> None:
+        kept.pop(index, None)
+        holder[key] = list(kept.values())
+
+    for index, citation in kept.items():
+        if key == "results" and type(citation) is dict and citation.get("file_id") is not None:
+            # Its text stays, for the model to go on with.
+            yield Mention(_ref("file", citation["file_id"]), partial(citation.pop, "file_id"))
+            yield from _within(citation | {"file_id": None})
+        else:
+            yield from (Mention(each.ref, partial(remove, index)) for each in _within(citation))
 
 
-def _stands_alone(item: dict[str, Any]) -> bool:
-    kind = item.get("type") or ("message" if "role" in item else None)
-    return type(kind) is str and kind in _WHOLE
+def _type_of(node: Json) -> str:
+    kind = node.get("type") or ("message" if "role" in node else "")
+    return kind if type(kind) is str else ""
+
+
+def _stands_alone(item: Json) -> bool:
+    kind = _type_of(item)
+    return kind in _WHOLE or (kind in _SEALED and bool(item.get("encrypted_content")))
 
 
 def _ref(kind: str, id: Any) -> Ref:
     if not is_id(id):
-        raise Refusal(Reason.BAD_FIELD, f"the id of a {kind} must be 1 to 512 printable characters")
+        raise Refusal(Reason.BAD_FIELD, f"each {kind} id must be 1 to 512 printable characters")
     return Ref(kind, id)

@@ -1,0 +1,67 @@
+"""What the profile's tables cannot say."""
+
+from urllib.parse import quote
+
+from memwarden.directory.interface import Turn
+from memwarden.directory.openai.references import mentions
+from memwarden.directory.ownerless.directory import LedgerDirectory
+from memwarden.policy.model import Action, Actor, Ref, Resource
+from memwarden.profiles.paging import MAX_PAGES
+from memwarden.profiles.reply import Parsed
+from memwarden.refusal import Reason, Refusal
+
+MAX_REFERENCES = 10_000
+
+
+async def check_references(directory: LedgerDirectory, turn: Turn) -> Parsed:
+    found = list(mentions(turn.body))
+    refs = {each.ref for each in found}
+    if len(refs) > MAX_REFERENCES:
+        raise Refusal(Reason.TOO_MANY_IDS, f"a request may name at most {MAX_REFERENCES} ids")
+    for kind in {ref.kind for ref in refs}:
+        await directory.prefetch(kind, [str(ref.id) for ref in refs if ref.kind == kind])
+
+    for ref, remove in found:
+        # Code that runs in a container changes it.
+        action = Action.WRITE if ref.kind == "container" else Action.COPY
+        resource = await directory.find(ref)
+        is_allowed = (await turn.decide(action, resource)).allowed
+        if remove and not is_allowed:
+            remove()
+        # What is required is audited and judged again, which a long history need not be.
+        elif not (is_allowed and ref.kind == "item" and _is_at_home(resource, turn.actor)):
+            await turn.require(action, ref)
+    return await turn.send()
+
+
+async def require_item_inside(directory: LedgerDirectory, turn: Turn) -> Parsed:
+    """The provider is not relied on to look for the item only inside the conversation."""
+    id = turn.message["path"]["item_id"]
+    is_callers = await turn.decide(turn.route.action, await directory.find(Ref("item", id)))
+    if not (is_callers.allowed or await _is_listed(directory, turn.resources[0], id)):
+        raise Refusal(Reason.NOT_FOUND)
+    return await turn.send()
+
+
+def _is_at_home(resource: Resource | None, actor: Actor) -> bool:
+    """Whether the actor has it without any share."""
+    if resource is None or resource.channel != actor.channel:
+        return False
+    return actor.channel is not None or resource.owner == actor.user
+
+
+async def _is_listed(directory: LedgerDirectory, conversation: Resource, id: str) -> bool:
+    items, after = f"{directory.kernel.path_of(conversation.kind, conversation.id)}/items", ""
+    for _ in range(MAX_PAGES):
+        match await directory.kernel.get_at(f"{items}?limit=100{after}"):
+            case {"data": list(page)} if any(_has_id(each, id) for each in page):
+                return True
+            case {"has_more": True, "last_id": str(last)}:
+                after = f"&after={quote(last, safe='')}"
+            case _:
+                return False
+    raise Refusal(Reason.LIST_TOO_LONG)
+
+
+def _has_id(item: object, id: str) -> bool:
+    return isinstance(item, dict) and item.get("id") == id

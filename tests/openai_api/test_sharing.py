@@ -1,0 +1,99 @@
+"""Shares and channels, as the official client meets them."""
+
+import openai
+import pytest
+
+from tests.support.ledger import set_members, share, unshare
+
+
+@pytest.fixture
+def refused(openai_api):
+    def refused(call, *arguments, **fields):
+        before = len(openai_api.seen)
+        with pytest.raises(openai.APIStatusError) as caught:
+            call(*arguments, **fields)
+        assert len(openai_api.seen) == before
+        return caught.value.code
+
+    return refused
+
+
+def in_channel(client):
+    return client.with_options(default_headers={"X-Memory-Channel": "team"})
+
+
+def test_a_shared_response_can_be_read_and_continued(alice, bob, hers, gateway, refused):
+    share(gateway, "alice", "response", hers.response, user="bob")
+    assert bob.responses.retrieve(hers.response).output_text == "her secret"
+    assert bob.responses.input_items.list(hers.response).data
+    his = bob.responses.create(model="m", previous_response_id=hers.response)
+    assert refused(alice.responses.retrieve, his.id) == "NOT_FOUND"
+    assert refused(bob.responses.cancel, hers.response) == "NOT_OWNER"
+    assert refused(bob.responses.delete, hers.response) == "NOT_OWNER"
+
+    unshare(gateway, "alice", "response", hers.response)
+    assert refused(bob.responses.retrieve, hers.response) == "NOT_FOUND"
+    assert refused(bob.responses.create, previous_response_id=hers.response) == "NOT_FOUND"
+
+
+def test_a_shared_conversation_is_read_only(alice, bob, hers, gateway, refused):
+    share(gateway, "alice", "conversation", hers.conversation, user="bob")
+    items, inside = bob.conversations.items, {"conversation_id": hers.conversation}
+    asked = items.list(hers.conversation, order="asc").data[0]
+    assert items.retrieve(asked.id, **inside) == asked
+    assert refused(items.delete, asked.id, **inside) == "NOT_OWNER"
+    assert refused(items.create, hers.conversation, items=[]) == "NOT_OWNER"
+    assert refused(bob.responses.create, conversation=hers.conversation) == "NOT_OWNER"
+    # He was the first to see its id, and that did not make it his.
+    assert refused(bob.responses.create, input=[{"id": asked.id}]) == "NOT_FOUND"
+    assert alice.responses.create(model="m", input=[{"id": asked.id}]).output_text == "her secret"
+
+
+def test_it_opens_no_item_of_her_other_conversations(alice, bob, hers, gateway, openai_api):
+    shared = alice.conversations.create(items=[{"role": "user", "content": "hi"}] * 150).id
+    share(gateway, "alice", "conversation", shared, user="bob")
+    on_second_page = openai_api.parts[shared][0]["id"]
+    assert bob.conversations.items.retrieve(on_second_page, conversation_id=shared).role == "user"
+    with pytest.raises(openai.NotFoundError):
+        bob.conversations.items.retrieve(hers.item, conversation_id=shared)
+    assert hers.item not in repr(openai_api.seen)
+
+
+def test_code_does_not_run_in_a_shared_container(bob, hers, gateway, refused):
+    share(gateway, "alice", "container", hers.container, user="bob")
+    tools = [{"type": "code_interpreter", "container": hers.container}]
+    assert refused(bob.responses.create, tools=tools) == "NOT_OWNER"
+
+
+def test_a_channels_conversation_is_its_members(alice, bob, client_of, gateway, refused):
+    carol = client_of("carol")
+    set_members(gateway, "team", "alice", "bob")
+    id = in_channel(alice).conversations.create().id
+    his = bob.responses.create(model="m", input="his", conversation=id)
+    assert alice.responses.retrieve(his.id).output_text == "his"
+    assert alice.responses.create(model="m", conversation=id).output_text == "his his"
+    assert refused(carol.responses.retrieve, his.id) == "NOT_FOUND"
+    assert refused(bob.conversations.delete, id) == "NOT_OWNER"
+    alice.conversations.items.delete(his.output[0].id, conversation_id=id)
+
+    set_members(gateway, "team", "alice")
+    assert refused(bob.responses.retrieve, his.id) == "NOT_FOUND"
+    assert refused(bob.conversations.items.list, id) == "NOT_FOUND"
+
+
+def test_nothing_private_enters_a_channel(alice, bob, hers, gateway, refused):
+    set_members(gateway, "team", "alice", "bob")
+    id, create = in_channel(alice).conversations.create().id, alice.responses.create
+    search = [{"type": "file_search", "vector_store_ids": [hers.vector_store]}]
+    for body in (
+        {"tools": search},
+        {"input": [{"id": hers.item}]},
+        {"previous_response_id": hers.response},
+    ):
+        assert refused(create, conversation=id, **body) == "NOT_SHOWABLE"
+        assert refused(in_channel(alice).responses.create, **body) == "NOT_SHOWABLE"
+    private = {"conversation": hers.conversation}
+    assert refused(in_channel(alice).responses.create, **private) == "PROMOTION_REQUIRED"
+
+    share(gateway, "alice", "vector_store", hers.vector_store, channel="team")
+    assert create(model="m", conversation=id, tools=search).output_text == "her secret"
