@@ -1,7 +1,8 @@
 """A reply that is passed on as it comes, for as long as the caller may still have it."""
 
+import math
 from collections.abc import AsyncIterator
-from time import monotonic
+from time import monotonic, time
 
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from memwarden.audit import Record
 from memwarden.gateway.admission import Admission
 from memwarden.gateway.authorize import Judge
 from memwarden.gateway.errand import Errand
+from memwarden.identity.standing import Standing
 from memwarden.policy.model import Action
 from memwarden.profiles.reply import filter_event
 from memwarden.refusal import Reason, Refusal
@@ -24,6 +26,7 @@ class Stream:
         self._errand, self._admission, self._request = errand, admission, request
         self._judged_at = monotonic()
         self._version: object = None  # unknown, so the first piece waits for a fresh decision
+        self._next_expiry = math.inf  # of a share
 
     async def pieces(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         """Raises the refusal that ends it early."""
@@ -31,7 +34,7 @@ class Stream:
         is_events = errand.route.rule.stream == "events"
         reader = sse.EventReader(errand.settings.limits.reply_bytes)
         async for chunk in chunks:
-            await self._require_still_allowed()
+            await self._require_still_allowed(is_idle=not chunk)
             if not is_events:
                 yield chunk
                 continue
@@ -59,25 +62,31 @@ class Stream:
             event.data = strict_json.encode(message["body"])
         return True
 
-    async def _require_still_allowed(self) -> None:
-        """A change through the gateway holds from the next piece. Expiry holds within a pause."""
+    async def _require_still_allowed(self, *, is_idle: bool = False) -> None:
+        """A change through the gateway, and any expiry, holds from the next piece or pause."""
         errand, versions = self._errand, self._errand.tenant.versions
         await versions.catch_up()
         version = versions.current([PEOPLE, permissions_of(errand.tenant.name)])
+        standing = await self._admission.identify(self._request, Record(request_id=""))
         is_due = monotonic() >= self._judged_at + errand.settings.cache.recheck_every
-        if is_due or version is None or version != self._version:
+        # Only facts that are not in the ledger can change unannounced.
+        is_due = is_due and not (is_idle and errand.shown)
+        if is_due or version is None or version != self._version or time() >= self._next_expiry:
             self._version, self._judged_at = version, monotonic()
-            await self._judge_again()
+            await self._judge_again(standing)
 
-    async def _judge_again(self) -> None:
-        errand, request, scrap = self._errand, self._request, Record(request_id="")
-        standing = await self._admission.identify(request, scrap)
-        tenant, actor = await self._admission.place(standing, request, scrap)
+    async def _judge_again(self, standing: Standing) -> None:
+        errand, scrap, now = self._errand, Record(request_id=""), time()
+        tenant, actor = await self._admission.place(standing, self._request, scrap)
         if (actor.tenant, actor.user) != (errand.actor.tenant, errand.actor.user):
             raise Refusal(Reason.WRONG_TENANT)
         if errand.actor.channel not in (None, *actor.channels):
             raise Refusal(Reason.NOT_IN_CHANNEL)
         actor = replace(actor, channel=errand.actor.channel)
         judge = Judge(errand.settings.policy, tenant, errand.face, actor, errand.call_made, scrap)
-        for ref in errand.shown or errand.call_made.refs:
+        expiries = [math.inf]
+        for ref in dict.fromkeys(errand.shown or errand.call_made.refs):
             await judge.require(Action.READ, ref)
+            if resource := await judge.directory.find(ref):
+                expiries += [resource.shared_until, *(share.until for share in resource.shares)]
+        self._next_expiry = min(until for until in expiries if until > now)
