@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
+from io import BytesIO
 
 import aiohttp
 from yarl import URL
@@ -16,6 +17,7 @@ from memwarden.wire.http import Headers, Outbound, Reply
 _POOL_WAIT = 2
 # Node and uvicorn close idle connections after 5 seconds; reusing one just then loses a request.
 _KEEPALIVE = 2
+_AT_ONCE = 1 << 20  # aiohttp warns about more, unless it may send it in pieces
 
 
 class _Pool:
@@ -120,11 +122,12 @@ class Upstream:
     async def _request(self, outbound: Outbound) -> aiohttp.ClientResponse:
         # A session belongs to the running event loop, so it cannot be made at start-up.
         session = self._pool.session = self._pool.session or _new_session()
+        body = outbound.body
         return await session.request(
             outbound.method,
             URL(self._base + outbound.target, encoded=True),
             headers=[*self._headers, *outbound.headers],
-            data=outbound.body,
+            data=BytesIO(body) if body and len(body) > _AT_ONCE else body,
             allow_redirects=False,
         )
 

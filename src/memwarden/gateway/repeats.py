@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from http import HTTPStatus
 from time import monotonic, time
 
 from msgspec import Struct, msgpack
@@ -64,7 +65,10 @@ class Repeatable:
                 lambda db: self._attempt.begin(db, self._fingerprint, longest)
             ):
                 return await self._first(errand, run)
-        return await _replay(outcome, errand.judge)
+        # The old judge remembers the ledger as it was before the first request made its claims.
+        old = errand.judge
+        judge = Judge(old.policy, old.tenant, errand.face, old.actor, errand.call_made, old.record)
+        return await _replay(outcome, judge)
 
     async def after_deletion(self, judge: Judge) -> Answer | None:
         """The first request may be the very reason why the thing is no longer found."""
@@ -91,12 +95,16 @@ class Repeatable:
             # A client that times out and tries again must find the run's result waiting.
             if answer.rest and errand.route.rule.stream == "body":
                 answer = await _gathered(answer, answer.rest, errand.settings.limits.reply_bytes)
-        except BaseException:
-            await self._end(None, forget=not errand.may_have_written)
+        except BaseException as error:
+            reason = error.reason if isinstance(error, Refusal) else None
+            is_unheard = reason is Reason.UPSTREAM_REJECTED_GATEWAY or not errand.may_have_written
+            await self._end(None, forget=is_unheard)
             raise
         if answer.rest:
             return replace(answer, rest=self._recording(answer, answer.rest, errand))
-        await self._end(_outcome(answer, answer.reply.body, errand))
+        # A client that is told to slow down will come back with the same key.
+        is_put_off = answer.reply.status == HTTPStatus.TOO_MANY_REQUESTS
+        await self._end(_outcome(answer, answer.reply.body, errand), forget=is_put_off)
         return answer
 
     async def _recording(
@@ -114,10 +122,14 @@ class Repeatable:
     async def _end(self, outcome: _Outcome | None, *, forget: bool = False) -> None:
         """If this cannot be stored, the client gets its reply, and a repeat gets "unknown"."""
         attempt, encoded = self._attempt, msgpack.encode(outcome) if outcome else None
-        with suppress(Refusal):
-            await self._database.write(
-                attempt.forget if forget else lambda db: attempt.end(db, encoded)
-            )
+
+        async def store() -> None:
+            with suppress(Refusal):
+                await self._database.write(
+                    attempt.forget if forget else lambda db: attempt.end(db, encoded)
+                )
+
+        await asyncio.shield(store())  # a client often hangs up just as its stream ends
 
 
 def _outcome(answer: Answer, body: bytes, errand: Errand) -> _Outcome:
@@ -137,7 +149,7 @@ async def _gathered(answer: Answer, pieces: AsyncIterator[bytes], limit: int) ->
 
 
 async def _replay(outcome: _Outcome, judge: Judge) -> Answer:
-    for ref in outcome.shown if outcome.succeeded else ():
+    for ref in dict.fromkeys(outcome.shown) if outcome.succeeded else ():
         await judge.require(Action.READ, ref)
     if outcome.reply is None:
         raise Refusal(Reason.REPLY_NOT_KEPT)
