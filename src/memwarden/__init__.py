@@ -2,5 +2,6 @@
 
 from memwarden.config.document import ConfigError
 from memwarden.gateway.app import create_app
+from memwarden.redaction import sanitize
 
-__all__ = ["ConfigError", "create_app"]
+__all__ = ["ConfigError", "create_app", "sanitize"]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from memwarden.config.document import ConfigError, Invalid, convert, read_toml
+from memwarden.config.redaction import check_redaction
 from memwarden.config.settings import Auth, Namespaces, Settings
 from memwarden.config.sources import apply_presets, check_sources
 from memwarden.config.values import Secret, StateUrl, is_loopback
@@ -25,6 +26,7 @@ def load_settings(file: Path) -> Settings:
         _check_rungs(settings)
         check_sources(settings.auth.proxy, settings.auth.jwt, list(settings.tenants))
         _check_secrets_differ(settings)
+        check_redaction(settings.redaction)
     except Invalid as invalid:
         raise ConfigError(file, invalid.key, invalid.cause) from None
     return settings

@@ -125,6 +125,17 @@ class Tenant(Table, frozen=True):
     create_users: bool = False
 
 
+class OwnRule(Table, frozen=True):
+    kind: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,39}$(?!\n)")]
+    pattern: Text
+    high_risk: bool = False
+
+
+class Redaction(Table, frozen=True):
+    rules: tuple[OwnRule, ...] = ()
+    exempt: tuple[Text, ...] = ()
+
+
 class Settings(Table, frozen=True):
     auth: Auth
     upstreams: Annotated[dict[str, Upstream], Meta(min_length=1)]
@@ -135,6 +146,7 @@ class Settings(Table, frozen=True):
     cache: Cache = field(default_factory=Cache)
     limits: Limits = field(default_factory=Limits)
     policy: Policy = field(default_factory=Policy)
+    redaction: Redaction = field(default_factory=Redaction)
 
     @property
     def default_tenant(self) -> str | None:

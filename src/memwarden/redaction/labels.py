@@ -1,0 +1,100 @@
+"""Which names mark a value as secret, and how firmly."""
+
+import re
+from enum import Enum, auto
+
+from memwarden.redaction.patterns import before, nearby
+
+
+class Label(Enum):
+    PASSWORD = auto()  # anything may be one, even a number
+    SECRET = auto()  # plain words count where they are assigned
+    HINT = auto()  # `key`, `auth`: only a value that looks random counts
+
+
+_PASSWORDS = r"pass(?:word|wd|phrase|code)s?|pass[ _-]phrase|pwd|psw|psk|requirepass|masterauth"
+_SHORT_PASSWORDS = r"pass|pw|pin"
+_SECRETS = (
+    r"secret|token|credentials?|creds|authorization|jsessionid|phpsessid|connect\.sid|sessdata"
+)
+_HINTS = r"keys?|tokens|secrets|auth|pat|sk|ak|cookie|pepper|jwt|sessionid|hmac"
+_ZH_PASSWORDS = "密码|密碼|口令|暗号|パスワード"
+_ZH_SECRETS = "密钥|秘钥|密匙|密鑰|金鑰|私钥|令牌|權杖|凭证|凭据|授权码|访问码|恢复码"
+
+_WORD = (
+    rf"(?:{_PASSWORDS}|{_SHORT_PASSWORDS}|{_SECRETS}|{_HINTS}"
+    r"|(?:access|recovery|backup|door|unlock|pin)[ _-]codes?)"
+)
+# Words after which a name still means the value. `token_ttl` and `password_file` do not.
+_SUFFIX = (
+    r"(?:[_.-]?(?:value|val|str|string|text|plain|raw|base|b64|base64|hex|data|prod|production|dev"
+    r"|test|staging|live|old|new|current|primary|secondary|confirm|confirmation|v?\d{1,2}))?"
+)
+LABEL = rf"(?i:{_WORD}{_SUFFIX}\b|{_ZH_PASSWORDS}|{_ZH_SECRETS}|pin ?码)"
+
+_LABEL = nearby(LABEL)
+_LAST_LABEL = nearby(rf"{LABEL}(?: ?\([^()]*\))?[\s*`:]*$")
+_REVERSED_NAME = nearby(r"(?:(?![nrt]\\)[A-Za-z\d_.-])*")
+_PART = nearby(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_IS_PASSWORD = nearby(rf"(?i){_PASSWORDS}|{_ZH_PASSWORDS}|pin ?码|\w+[ _-]code")
+_IS_SHORT_PASSWORD = nearby(rf"(?i)(?:{_SHORT_PASSWORDS})")
+_IS_SECRET = nearby(rf"(?i)(?!tokens|secrets)(?:{_SECRETS}|{_ZH_SECRETS})")
+
+
+def _one_of(words: str) -> re.Pattern[bytes]:
+    return nearby(f"(?:{'|'.join(words.split())})")
+
+
+_SECRET_KEY = _one_of(
+    """\\w*api access \\w*secret private priv master signing sign encryption encrypt decryption
+    license licence account app application auth client admin service subscription shared preshared
+    session hmac aes jwt webhook deploy consumer storage root recovery stream write role ssh"""
+)
+_NOT_SECRET = _one_of(
+    """public pub publishable primary foreign sort partition hash range cache idempotency object
+    s3 row unique lookup dedupe dedup routing shard semantic state site host translation message
+    page next prev continuation cursor pagination sync cancellation cancel eos bos pad unk sep cls
+    mask stop start end max min num total per first last count input output prompt completion design
+    has is show hide require requires use allow forgot existing hashed encrypted issue project"""
+)
+_NOT_PASSWORD = _one_of(
+    "has is show hide require requires use allow forgot hashed encrypted render boarding gpio led"
+)
+
+
+def name_at(data: bytes, start: int) -> tuple[int, int]:
+    """The whole name whose label word begins at `start`, as `DB_` and `PASSWORD`."""
+    head = _REVERSED_NAME.match(before(data, start, 64)[::-1])
+    word = _LABEL.match(data, start, start + 48)
+    return start - (head.end() if head else 0), word.end() if word else start
+
+
+def label_at(data: bytes, start: int) -> Label | None:
+    first, end = name_at(data, start)
+    head, word = data[first:start], data[start:end]
+    parts = _PART.findall(head or before(data, start, 16).rstrip(b" ").rpartition(b" ")[2])
+    qualifier = parts[-1].lower() if parts else b""
+    if _IS_PASSWORD.match(word):
+        return None if head and _NOT_PASSWORD.fullmatch(qualifier) else Label.PASSWORD
+    # `bypass`, `monkey` and `task` end in a label, but `dbPass` and `apikey` hold one.
+    joined = head[-1:].isalpha() and not (head[-1:].islower() and word[:1].isupper())
+    if _IS_SHORT_PASSWORD.match(word):
+        if joined:
+            return (
+                Label.PASSWORD if qualifier in (b"db", b"ssh", b"store", b"key", b"root") else None
+            )
+        return None if _NOT_PASSWORD.fullmatch(qualifier) else Label.PASSWORD
+    if _IS_SECRET.match(word):
+        if not word.isascii() or not _NOT_SECRET.fullmatch(qualifier):
+            return Label.SECRET
+        return None if head or qualifier in (b"page", b"continuation", b"public") else Label.HINT
+    if word.lower().startswith(b"key") and _SECRET_KEY.fullmatch(qualifier):
+        return Label.SECRET
+    return None if joined or _NOT_SECRET.fullmatch(qualifier) else Label.HINT
+
+
+def label_of(name: bytes) -> Label | None:
+    """For a name that stands alone: a JSON key, or the heading of a column."""
+    name = name[-80:]
+    last = _LAST_LABEL.search(name)
+    return label_at(name, last.start()) if last else None

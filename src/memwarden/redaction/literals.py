@@ -1,0 +1,159 @@
+"""Where a value ends, and whether it is a secret, given its label and how firmly it is tied."""
+
+from typing import NamedTuple
+
+from memwarden.redaction import values
+from memwarden.redaction.labels import Label
+from memwarden.redaction.patterns import GAP, SPACE, Span, nearby
+
+# No more than this is read to judge a value, so that refused values cannot make time quadratic.
+REACH = 400
+
+_PAIRS = {
+    "\u201c": "\u201d",
+    "\u2018": "\u2019",
+    "「": "」",
+    "『": "』",
+    "【": "】",
+    "**": "**",
+    "<code>": "</code>",
+    "<![CDATA[": "]]>",
+}
+_CLOSERS = {opener.encode(): closer.encode() for opener, closer in _PAIRS.items()}
+_OPENER = nearby(
+    r"""(?:\*\*(?=`)|[bfru@](?=["']))?("{3}|\\{0,7}["']|`|&quot;|\*\*(?!\*)|"""
+    "\u201c|\u2018|「|『|【|<code>|<!\\[CDATA\\[)"
+)
+_BARE = nearby(
+    r"""(?x)(?:
+        [!#-%(-+\--:=-\[\]-_a-~\x1a]++ | \xc3[\x80-\xbf]
+      | [&;,](?![\w.-]{1,32}[=:]|[A-Z][a-z]+\ [A-Za-z]+=|amp;|quot;|&)
+      | <(?!/|br\b) | \\(?![nrt"'\\]|u[0-9a-f]{4}) | (?<=\w)['"](?=\w)
+    )*+"""
+)
+_CLAUSE_END = nearby(
+    rf"""{SPACE}*(?:$|[\r\n,;)}}|#"'`<&]|\\+[nr"]|[.!](?:\s|$)|[\xe3-\xef]|\(|--?\w|[\w.-]+=)"""
+)
+_WORDS = nearby(r"[A-Za-z]+(?: [a-z]+){2,23}")
+_NAME = nearby(r"[A-Za-z_]+\d?")
+_CONSTANT = nearby(r"[A-Z]+\d?(?:_[A-Z]+\d?)+")
+_SCHEME = nearby(r"(?i)(?:bearer|basic|token|bot|apikey|api-key|negotiate|ntlm|ssws|oauth) +(?=\S)")
+_BRACKETS = {ord(")"): b"(", ord("]"): b"[", ord("}"): b"{", ord(">"): b"<"}
+
+
+class Literal(NamedTuple):
+    start: int
+    end: int
+    value: bytes  # without any placeholder in it
+    quoted: bool
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+
+def literal_at(data: bytes, at: int) -> Literal:
+    if opener := _OPENER.match(data, at, at + 12):
+        at = opener.end()
+        end = _closing(data, at, _CLOSERS.get(opener[1], opener[1]))
+        if end is not None:
+            at = after_scheme(data, at, end)
+            return Literal(at, end, data[at:end].replace(GAP, b""), quoted=True)
+    at = after_scheme(data, at, at + REACH)
+    end = _without_punctuation(data, at, _bare_end(data, at))
+    return Literal(at, end, data[at:end].replace(GAP, b""), quoted=False)
+
+
+def after_scheme(data: bytes, at: int, limit: int) -> int:
+    scheme = _SCHEME.match(data, at, limit)
+    return scheme.end() if scheme else at
+
+
+def whole(data: bytes, literal: Literal) -> Span:
+    """A value that is taken is taken to its end, however far beyond `REACH` that is."""
+    end = literal.end
+    if literal.quoted or end - literal.start < REACH - 16:
+        return literal.span
+    while (further := _bare_end(data, end)) > end:
+        end = further
+    return literal.start, _without_punctuation(data, literal.start, end)
+
+
+def ends_clause(data: bytes, at: int) -> bool:
+    return bool(_CLAUSE_END.match(data, at, at + 48))
+
+
+def phrase_at(data: bytes, at: int) -> Span | None:
+    """A passphrase with spaces and no quotes: words that make no sentence, up to a clause's end."""
+    words = _WORDS.match(data, at, at + REACH)
+    if not words or not ends_clause(data, words.end()):
+        return None
+    first, *rest = words[0].split()
+    talk = values.is_talk(first) or any(word in values.TALK for word in rest)
+    return None if talk or sum(map(values.is_talk, rest)) > 1 else words.span()
+
+
+def is_assigned_secret(label: Label, value: bytes) -> bool:
+    """For a value that is certainly data, and certainly belongs to the label."""
+    value = value.strip()[:REACH]
+    if len(value) < 3 or values.is_inert(value) or values.is_description(value):
+        return False
+    if label is Label.HINT:
+        return values.is_random(value) and not (len(value) == 36 and values.DIGEST.fullmatch(value))
+    if value.isdigit():
+        return len(value) >= (4 if label is Label.PASSWORD else 8)
+    if _CONSTANT.fullmatch(value) and values.CREDENTIAL_WORD.search(value):
+        return False
+    if value in (b"Password", b"Token", b"Secret") or value.lower() in values.TALK:
+        return False
+    return label is Label.PASSWORD or (len(value) >= 5 and (len(value) > 9 or value.isascii()))
+
+
+def is_stated_secret(label: Label, value: bytes) -> bool:
+    """For a value that a sentence ties to the label, and that must speak for itself."""
+    if len(value) < 4 or values.is_inert(value) or values.is_code(value):
+        return False
+    if label is Label.HINT:
+        return is_assigned_secret(label, value)
+    if value.isdigit():
+        return label is Label.PASSWORD
+    return values.is_made_up(value) or values.is_joined_words(value)
+
+
+def is_variable(value: bytes) -> bool:
+    """`user_input`, `newPassword`, `token`."""
+    if not _NAME.fullmatch(value) or values.is_random(value) or values.is_scrambled(value):
+        return False
+    compound = b"_" in value or not (value.islower() or value.istitle() or value.isupper())
+    return compound or bool(values.CREDENTIAL_WORD.search(value))
+
+
+def _bare_end(data: bytes, at: int) -> int:
+    bare = _BARE.match(data, at, at + REACH)
+    return bare.end() if bare else at
+
+
+def _closing(data: bytes, at: int, closer: bytes) -> int | None:
+    end = data.find(closer, at, at + REACH)
+    while end > at and data[end - 1 : end] == b"\\" and _is_escaped(data[at:end], closer):
+        end = data.find(closer, end + 1, at + REACH)
+    return None if end < 0 or b"\n" in data[at:end] else end
+
+
+def _is_escaped(inside: bytes, closer: bytes) -> bool:
+    """Each level of quoting doubles the backslashes."""
+    backslashes = len(inside) - len(inside.rstrip(b"\\"))
+    return backslashes // (closer.count(b"\\") + 1) % 2 == 1
+
+
+def _without_punctuation(data: bytes, start: int, end: int) -> int:
+    for _ in range(8):
+        if end <= start or data.endswith(b"...", start, end):
+            break
+        last = data[end - 1]
+        opener = _BRACKETS.get(last)
+        unmatched = opener and data.count(opener, start, end) < data.count(last, start, end)
+        if not unmatched and last not in b".,;:\\":
+            break
+        end -= 1
+    return end

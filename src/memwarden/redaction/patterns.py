@@ -1,0 +1,93 @@
+"""What the rules share. They all read UTF-8 bytes, so that no match pays to convert offsets.
+
+RE2 does every search through a whole text, in linear time and without the GIL. Python's `re` only
+reads a bounded stretch at a place that RE2 has found.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import re2
+
+Span = tuple[int, int]
+Search = Any  # a compiled RE2 pattern; the library has no types
+Reader = Callable[[Search, bytes], Iterator[Span]]
+
+# Stands, byte for byte, where a placeholder does while the rules read a text.
+GAP = b"\x1a"
+
+# A secret may also follow an escape, whose last character is a letter or a digit.
+START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\x1b\[[0-9;]*m)"
+SPACE = "(?:[ \\t]|\u00a0|\u3000)"
+QUOTE = r"""(?:\\*["'`]|&quot;)"""
+COLON = "(?::|\uff1a)"
+EQUALS = "(?:=|\uff1d)"
+
+
+def options() -> Any:
+    chosen = re2.Options()
+    chosen.log_errors = False
+    chosen.max_mem = 32 << 20
+    return chosen
+
+
+def search_for(pattern: str) -> Search:
+    return re2.compile(pattern.encode(), options())
+
+
+def nearby(pattern: str) -> re.Pattern[bytes]:
+    """Other scripts must be spelled as alternatives here: a class would hold single bytes."""
+    return re.compile(pattern.encode())
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def to_text(data: bytes) -> str:
+    return data.decode(errors="surrogatepass")
+
+
+def before(data: bytes, at: int, reach: int) -> bytes:
+    return data[max(at - reach, 0) : at]
+
+
+def matches(search: Search, data: bytes) -> Iterator[Span]:
+    """Of each match, the first group that took part, or else all of it."""
+    groups = range(1, search.groups + 1)
+    for match in search.finditer(data):
+        spans = (match.span(group) for group in groups)
+        yield next((span for span in spans if span[0] >= 0), match.span())
+
+
+def matches_if(is_secret: Callable[[bytes], bool]) -> Reader:
+    def read(search: Search, data: bytes) -> Iterator[Span]:
+        return (span for span in matches(search, data) if is_secret(data[span[0] : span[1]]))
+
+    return read
+
+
+def each(read_at: Callable[[bytes, int, int], Span | None]) -> Reader:
+    """Reads on from each match. What was taken is not searched again, which keeps time linear."""
+
+    def read(search: Search, data: bytes) -> Iterator[Span]:
+        at = 0
+        while match := search.search(data, at):
+            start, at = match.span()
+            if span := read_at(data, start, at):
+                yield span
+                at = max(at, span[1])
+
+    return read
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """`pattern` finds the places, and `read` gives the secrets at them."""
+
+    kind: str
+    pattern: str
+    read: Reader = matches
+    high_risk: bool = False

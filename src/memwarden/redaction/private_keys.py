@@ -1,0 +1,93 @@
+"""Private keys: whole, cut off at either end, or with their line breaks escaped or lost."""
+
+from collections.abc import Iterator
+
+from memwarden.redaction import values
+from memwarden.redaction.patterns import (
+    GAP,
+    START,
+    Search,
+    Span,
+    before,
+    matches,
+    nearby,
+    search_for,
+)
+
+_TITLE = r"[A-Z\d ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{0,5}"
+_BREAK = r"""(?:[\s"',>#\x1a]|\\+[nr]|<br ?/?>|&#1[03];|%0[AD]| \+ |\\\n)"""
+_BASE64 = r"(?:[A-Za-z\d+/=]|\\/)"
+
+HEADER = rf"-{{3,5}} ?BEGIN {_TITLE}|Private-Lines: \d+"
+TAIL = rf"(?:[A-Za-z\d+/]{{40,}}{_BREAK}+)+(?:[A-Za-z\d+/=]+{_BREAK}*)?-{{3,5}} ?END {_TITLE}"
+# How PKCS #1, PKCS #8, SEC 1 and OpenSSH keys begin in base64, and a PEM file encoded once more.
+HEADLESS = (
+    r"MII[A-Za-z\d+/]{3}IBA(?:AK|DAN)|MC4CAQAwBQYDK2V|MHcCAQEEI|MIGHAgEAMB|b3BlbnNzaC1rZXktdjE"
+    r"|LS0tLS1CRUdJTiB(?:QUklWQVRF|SU0EgUFJJVkFU|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZB)"
+)
+AWS_SECRET = rf"{START}([A-Za-z\d+/]{{40}})(?:$|[^A-Za-z\d+/=])"
+
+_MARKER = search_for(rf"-{{3,5}} ?(?:BEGIN|END) {_TITLE}|Private-Lines: \d")
+_KEY_LINE = search_for(r"[A-Za-z\d+/]{20,}")
+_LINE = nearby(
+    rf"((?:{_BREAK}|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{1,80}}){{0,200}}+)"
+    rf"({_BASE64}{{1,4096}}+)"
+)
+_LINE_END = nearby(r"""$|[\r\n"'`\\\[\x80-\xff]|\.\.\.""")
+_ONLY_BASE64 = nearby(rf"(?:{_BREAK})*+(?:{_BASE64}{{8,}}+(?:\.\.\.)?(?:{_BREAK})*+)++")
+_AWS = nearby(r"(?i)(?<![a-z])aws|amazon|亚马逊|secret.?access.?key|(?-i:A[KS]IA[A-Z\d]{16})")
+
+
+def block(data: bytes, start: int, at: int) -> Span | None:
+    """A header with no key under it is only talk."""
+    marker = _MARKER.search(data, at)
+    if marker and b"END" in marker.group() and _holds_key(data, at, marker.start()):
+        return start, marker.end()
+    end = _end_of_lines(data, at)
+    return (start, end) if end > at else None
+
+
+def tail(data: bytes, start: int, end: int) -> Span:
+    return start + (before(data, start, 1) == b"\\"), end
+
+
+def headless(data: bytes, start: int, _: int) -> Span | None:
+    end = _end_of_lines(data, start)
+    return (start, end) if end - start >= 40 else None
+
+
+def aws_secrets(search: Search, data: bytes) -> Iterator[Span]:
+    """Forty characters of base64 say nothing alone, so AWS must be named close by."""
+    return (span for span in matches(search, data) if _is_aws_secret(data, *span))
+
+
+def _is_aws_secret(data: bytes, start: int, end: int) -> bool:
+    value = data[start:end]
+    return (
+        value not in (value.lower(), value.upper())
+        and values.is_random(value, mean_run=3.4)
+        and bool(_AWS.search(data, max(start - 200, 0), end + 100))
+    )
+
+
+def _holds_key(data: bytes, start: int, end: int) -> bool:
+    if end - start > 1 << 16:
+        return False
+    lines = (line.group() for line in _KEY_LINE.finditer(data, start, end))
+    return bool(_ONLY_BASE64.fullmatch(data, start, end)) or any(
+        values.is_random(line) and not values.DIGEST.fullmatch(line) for line in lines
+    )
+
+
+def _end_of_lines(data: bytes, at: int) -> int:
+    begun = False
+    while line := _LINE.match(data, at):
+        text = line[2]
+        is_full = len(text) >= 40 or values.is_random(text, mean_run=3.4)
+        is_word = text.isalpha() and (text.islower() or text.istitle() or text.isupper())
+        if not is_full:
+            on_own_line = line[1].strip(b" \"',") or not line[1] or GAP in line[1]
+            is_cut = on_own_line and not is_word and _LINE_END.match(data, line.end())
+            return line.end() if is_cut and (begun or len(text) >= 8) else at
+        at, begun = line.end(), True
+    return at

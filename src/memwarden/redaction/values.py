@@ -1,0 +1,164 @@
+"""What a value looks like, whatever stands around it."""
+
+from memwarden.redaction.patterns import GAP, nearby
+
+# Words that say something about a credential, or stand where one would in code.
+_TALK = """
+a about above absent active after again against all already also always an and any anything are args
+around array as ask at auto available away back bad basic bcrypt be bearer because been before
+being below better between blank body bogus bool boolean both broken buffer but by bytes can cannot
+char chars characters check choose clear cleartext code common complex config contact correct could
+critical current custom data dead default dict did different digits do does done down due dummy
+dynamic easy either else elsewhere empty enough enter env environment ephemeral error every
+everything everywhere expires expiry fail fails fake false field file fine first float for forgot
+forgotten found free fresh from function garbage generic get given global gone good great guess had
+hard has hash have he header her here hers hex hidden high his how identical if important in include
+incorrect inherit input insecure inside instead int integer internal into invalid irrelevant is it
+its jwt just keep kept keychain known last later least legacy length let letters list live local long
+longer lost low lowercase mandatory manual may me mine minimum more most must my n/a na name necessary
+need needs never new next nil no none normal not nothing now null number numeric oauth object of off
+ok okay old omit on once one only opaque open option optional or other our ours out over parameter
+per permanent plain plaintext please present private problem prompt public random raw read ready real
+request reset response result right rotate safe same scrypt secure see self sent separate set she
+short should similar simple since so some something somewhere soon stale standard static still stolen
+str string strong such tbd temporary terrible text than that the their theirs them then there these
+they this those to today todo tomorrow too true type unchanged undefined under unique unknown unsafe
+unset until up uppercase us use user uses uuid val valid value varchar vault very via void was we
+weak were what whatever when where which while who why will with within without work works would
+written wrong yes yesterday yet you your yours bitwarden lastpass keepass
+"""
+TALK = frozenset(_TALK.encode().split())
+
+_WORD_ENDING = nearby(r"(?:..ed|...ing|..ly|.[ai]ble|..ive|.less|..[ts]ion|.ment|.ous|..ful)$")
+_SEGMENT = nearby(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_VOWEL = nearby(r"(?i)[aeiouy\d]")
+_DIGITS = nearby(r"\d+")
+_LETTER = nearby(r"[A-Za-z]")
+_NOT_IN_WORDS = nearby(r"[\d!@#$%^&*+?~=]")
+_TOKEN = nearby(r"[\w+/=.~%:!@#$^&*|-]+")
+_HYPHENATED = nearby(r"[A-Za-z]+(?:[-.][A-Za-z]+){2,}")
+
+CREDENTIAL_WORD = nearby(
+    r"(?i)pass(?:w|ph|\b|_)|pwd|secret|token|key|cred|auth|密码|密钥|令牌|口令"
+)
+DIGEST = nearby(r"(?i)[0-9a-f]{7,128}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+_STAND_IN = nearby(
+    r"""(?x)
+      \$\{\{.* | \$\{\w+(?:\}|:\?.*|:?-\}|[.\[].*)? | \$\(.* | \{\{.* | \{%.* | <%.* | \#\{.*
+    | \$(?:[A-Z_][A-Z\d_]*|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d|env:\w+|\w+->.*)
+    | %\w+% | %\(\w+\)s | %[sdvq] | \{[\w.\[\]'"()]*\}? | __[A-Z_]+__ | @[\w.]+@ | :[a-z_]+
+    | <[^<>\d]*\d?[^<>\d]*> | <[A-Za-z_-]+ | \[[^\d:\]]*\] | \([A-Za-z ]*\)? | [!*&][A-Za-z_]+
+    | (?:[\w-]{0,12}(?:\*{3,}|\.{3,}|(?:…)+|(?:•)+|(?:●)+)\w{0,6})
+    | (?i: (?:[a-z_-]{0,12}[-_])?x{3,}[x_.-]*
+        | (?:[a-z]{2,6}[-_]){0,2}(?:your|insert|enter|replace|paste|put)[-_ ][a-z_ -]+
+        | your[a-z]+ | [a-z_-]+[-_]here | change[-_]?(?:me|it|this) | placeholder | example
+        | (?:example|sample|dummy|placeholder)[-_][a-z_-]+ | redacted | removed | masked
+        | (?:你的|您的|请|在此|此处|这里|待|已|未|见|无).* )
+    """
+)
+_POINTER = nearby(
+    r"""(?x)
+      (?:~|\.{1,2}|\$\w+)?/(?:[a-z._][a-z\d._-]*/)+[\w.-]* | (?:~|\.{1,2})/[\w./-]+ | [A-Z]:\\.*
+    | [\w./-]+\.(?:pem|key|crt|pub|p12|jks|json|ya?ml|toml|txt|env|md|py|[jt]s|go|conf|ini|sh|png)
+      (?::\d+)?
+    | [a-z][a-z\d+]*://.* | arn:.* | (?:vault|env|file|ssm|ref|secretref):.* | os\.environ/\w+
+    | projects/[\w-]+/secrets/.* | (?:secrets?|kv|prod|staging|dev)(?:/[a-z][a-z\d_-]*)+
+    | \$(?:2[aby]|argon2\w*|[156y]|pbkdf2[\w-]*|scrypt|apr1)\$.* | pbkdf2_sha\d+\$.* | ENC[(\[].*
+    | (?i:sha\d+|md5)[:-].{20,} | ssh-(?:rsa|ed25519).* | pk_(?:live|test)_\w+
+    """
+)
+_TERM = nearby(
+    r"""(?xi)
+      (?:oauth|sha|md|aes|rsa|base|utf|argon|pbkdf|[hrep]s|ed|x\.?|tls|ssl|pkcs\#?|rfc|iso|wpa|fido
+        |https?/?|ipv|u?int|float|uuid|gpt|python|py|node|java|win|ec|cve|secp|chacha|log|auth|k|i
+        |route|pg|postgres|mysql|llama|qwen|fips|soc|curve|ecdsa|hmac-sha|scram-sha|saml|p)
+      [-_ ]?v?\d{1,5}(?:\.\d+)*[a-z]{0,2}\d?(?:[-_/][a-z\d]{1,9})*
+    | \d[\d,.]*\+?-?(?:[kmg]i?b?|[smhdwyx]|ms|secs?|mins?|hrs?|am|pm|st|nd|rd|th|%|fa|password
+        |(?:bit|byte|char|character|digit|second|minute|hour|day|week|month|year|token)s?)
+      (?:[-/][a-z]+)*
+    | v?\d+(?:\.\d+){1,3}(?:[-+:][\w.]+)? | v\d+ | \d{4}[-/]\d\d?(?:[-/]\d\d?)?(?:T[\d:.+-]+Z?)?
+    | \d\d?[:/]\d\d?(?:[:/]\d+)? | \d{1,3}-\d{1,3} | (?-i:[A-Z]{2,10}-\d{1,6}) | [\#$]\d+(?:[./]\w+)?
+    | [\w.+-]*@[a-z][\w-]*(?:\.[a-z]{2,})+ | @[a-z_-]+ | (?:[a-z][a-z\d-]*\.)+[a-z]{2,8}(?::\d+)?
+    | (?-i:[a-z]+(?:[-_][a-z]+)*[-_]v?\d{1,2}[a-z]?(?:[-_][a-z]+)*) | [a-z-]+[!?] | q[1-4].{0,5}
+    | (?-i:[A-Z]+\d?(?:_[A-Z]+\d?)+) | --?[a-z-]+(?:=.*)? | (?-i:[a-z_]+=(?:\d+|[a-z]+))
+    """
+)
+_CODE = nearby(
+    r"""(?x)
+      [A-Za-z_$][A-Za-z_$]*\d{0,3}[A-Za-z_]*(?:(?:\??\.|::|->)[A-Za-z_$]\w*)*!?
+      (?: \((?:[A-Za-z_$][\w.]*|\d{1,3})?(?:[(),\[=].*)? | \[(?:[a-z_:-]\w*|-?\d{1,2})?(?:[\]\[,:].*)?
+        | <[A-Za-z&\[][A-Za-z<>, ]* )
+    | [A-Za-z_$][A-Za-z_]*\d?(?:(?:\??\.|::|->)[A-Za-z_][A-Za-z_]*\d?[A-Za-z_]*)+!?
+    """
+)
+
+
+def is_inert(value: bytes) -> bool:
+    """A placeholder, a mask, a reference or a hash: it shows where a secret is, but is none."""
+    if GAP in value:
+        value = value.replace(GAP, b"")
+    return (
+        (len(set(value)) < 2 and not value.isalnum())
+        or not (value.isalnum() or _SEGMENT.search(value) or not value.isascii())
+        or bool(_STAND_IN.fullmatch(value) or _POINTER.fullmatch(value))
+    )
+
+
+def is_code(value: bytes) -> bool:
+    """A call, an index or an attribute."""
+    return bool(_CODE.fullmatch(value)) and not (b"(" not in value and is_random(value))
+
+
+def is_term(value: bytes) -> bool:
+    """An algorithm, a quantity, a version, a date, a ticket or a host."""
+    return len(value) < 64 and bool(_TERM.fullmatch(value))
+
+
+def is_talk(word: bytes) -> bool:
+    word = word.lower()
+    return word in TALK or bool(_WORD_ENDING.search(word) or CREDENTIAL_WORD.match(word))
+
+
+def is_random(value: bytes, mean_run: float = 2.9) -> bool:
+    """Long, and changing between digits and cases more often than any name does."""
+    value = value[:256]
+    if len(value) < 16 or not _TOKEN.fullmatch(value) or not _LETTER.search(value):
+        return False
+    runs = _SEGMENT.findall(value)
+    if sum(map(len, runs)) < mean_run * len(runs):
+        return not is_term(value)
+    return value.isalnum() and (len(_DIGITS.findall(value)) > 2 or bool(DIGEST.fullmatch(value)))
+
+
+def is_made_up(value: bytes) -> bool:
+    """Letters mixed with digits or signs, as in a password, and as in no word or term."""
+    mixed = len(value) >= 6 and _LETTER.search(value) and _NOT_IN_WORDS.search(value)
+    return bool(mixed and not is_term(value)) or is_random(value) or is_scrambled(value)
+
+
+def is_scrambled(value: bytes) -> bool:
+    """Too short for `is_random`, with letters that spell nothing in any case."""
+    runs = _SEGMENT.findall(value[:64])
+    vowelless = sum(len(run) > 1 and not _VOWEL.search(run) for run in runs)
+    return len(value) >= 10 and len(runs) > 3 and vowelless > 0 and len(value) < 3 * len(runs) + 2
+
+
+def is_joined_words(value: bytes) -> bool:
+    """Like `correct-horse-battery`, and unlike `valid-for-one-day`."""
+    if not _HYPHENATED.fullmatch(value):
+        return False
+    words = _SEGMENT.findall(value)
+    return 2 * sum(word.lower() in TALK for word in words) < len(words)
+
+
+def is_description(value: bytes) -> bool:
+    """A form's caption, or a sentence about the value."""
+    words = value.lower().split()
+    if len(words) < 2 and value.isascii():
+        return False
+    return not any(map(is_made_up, words)) and (
+        bool(CREDENTIAL_WORD.search(value))
+        or 2 * sum(map(is_talk, words)) >= len(words)
+        or (not value.isascii() and len(value) > 24 and len(words) < 3)
+    )
