@@ -26,6 +26,8 @@ class Holding(Struct, frozen=True, kw_only=True):
     filed_under: str | None = None  # the one of them whose rows the owner reads
     involved: tuple[str, ...] = ()  # others who made it, or something that would go with it
     traced: bool = True  # false if it could as well be another tenant's
+    has_lead: bool = False  # this tenant holds it or knows its writer, where all tenants see it
+    obstacle: str | None = None  # why no rule may give it to anyone
 
     @property
     def people(self) -> list[str]:

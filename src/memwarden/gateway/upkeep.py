@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from time import monotonic
 
 from memwarden.cache.versions import Versions
 from memwarden.gateway.tenants import Tenant
@@ -16,6 +17,8 @@ log = logging.getLogger(__name__)
 _POLL_EVERY = 1
 _RETRY_AFTER = 5
 _LONGEST_TURN = 60
+# Also without a change, for a cron that was being made or restarted just as its owner left.
+_REPEAT_EVERY = 300
 
 
 class Upkeep:
@@ -48,7 +51,7 @@ class Upkeep:
         name = tenant.name
         try:
             await self._versions.catch_up()
-            version = self._versions.current([PEOPLE])
+            version = self._versions.current([PEOPLE]), monotonic() // _REPEAT_EVERY
             if version != self._done_for.get(name):
                 if await tenant.connection.may_need_tidying():
                     async with locked(self._database, f"upkeep/{name}", _LONGEST_TURN):

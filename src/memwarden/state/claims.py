@@ -6,6 +6,7 @@ from time import time
 from msgspec import Struct, json
 from sqlalchemy import Connection, delete, insert, select
 
+from memwarden.state.entries import State
 from memwarden.state.schema import claims
 
 
@@ -48,8 +49,8 @@ def take_claims(connection: Connection, kernel: str, wanted: Iterable[Claim]) ->
 
 
 def list_claims(connection: Connection, kernel: str, tenant: str, kind: str) -> list[Claim]:
-    held = select(claims.c.id, claims.c.owner, claims.c.filed_under).where(
-        claims.c.kernel == kernel, claims.c.tenant == tenant, claims.c.kind == kind
+    held = select(claims.c.id, claims.c.owner, claims.c.filed_under).filter_by(
+        kernel=kernel, tenant=tenant, kind=kind, state=State.HELD
     )
     return [
         Claim(kind, json.decode(id, type=tuple[str, ...]), tenant, owner, filed_under)

@@ -23,6 +23,7 @@ class State(StrEnum):
     GONE = "gone"  # deleted, or short-lived: unlisted, but the owner's until somebody reuses the id
     ERASING = "erasing"  # nobody's, and yet to be deleted in the kernel
     ERASED = "erased"
+    RELEASED = "released"  # nobody's, and still in the kernel
 
 
 class Entry(Struct, frozen=True):
@@ -42,6 +43,10 @@ class Entry(Struct, frozen=True):
         if self.channel:
             return "channel"
         return EVERYONE if EVERYONE in grantees else "restricted" if grantees else "private"
+
+    @property
+    def is_vacant(self) -> bool:
+        return self.state in (State.ERASED, State.RELEASED)
 
     def as_resource(self) -> Resource | None:
         if self.state not in (State.HELD, State.GONE):
@@ -87,6 +92,10 @@ class Entries:
     def in_state(self, tenant: str, state: State, kind: str | None = None) -> list[Entry]:
         of_kind = [claims.c.kind == kind] if kind else []
         return self.where(claims.c.tenant == tenant, claims.c.state == state, *of_kind)
+
+    def of_kind(self, kind: str) -> list[Entry]:
+        """In any tenant."""
+        return self.where(claims.c.kind == kind)
 
     def personal_ids(self, tenant: str, kind: str, owner: str) -> list[str]:
         rows = self._held(tenant, kind, claims.c.owner == owner)

@@ -38,7 +38,7 @@ def adopt(
         str | None, typer.Option(metavar="USER", help="Give all that is not blended to one user.")
     ] = None,
     copy: Annotated[
-        bool, typer.Option("--copy", help="Copy each writer's messages to their personal space.")
+        bool, typer.Option("--copy", help="Copy each writer's memories to their personal space.")
     ] = False,
     replace: Annotated[
         bool, typer.Option("--replace", help="Let the file override earlier adoptions.")

@@ -1,18 +1,21 @@
 """Gives each writer their own part of a space that they cannot have whole."""
 
 from collections.abc import AsyncIterator, Iterable, Mapping
+from functools import partial
 
 from msgspec import Struct
 
 from memwarden.cli.adopt.people import Roster
 from memwarden.cli.survey.grounds import Ground
+from memwarden.directory.ledger import Ledger
 from memwarden.directory.survey import Holding, Thing, Unadoptable
 from memwarden.state.claims import Claim
+from memwarden.state.entries import Entries
 
 
 class Copy(Struct, frozen=True):
     space: Thing
-    writer: str
+    writer: str | None  # None where all of the space is copied
     owner: str | None = None
     messages: int = 0
     obstacle: str | None = None
@@ -43,6 +46,32 @@ async def copy_rows(
                 space, writer, owner, mark_sessions=ground.separate_sessions, dry_run=dry_run
             )
             yield Copy(space, writer, owner, count)
+
+
+async def copy_whole(
+    ground: Ground, ledger: Ledger, named: Mapping[Thing, Claim], *, dry_run: bool
+) -> AsyncIterator[Copy]:
+    """Those named in this run, and any whose copy was cut short.
+
+    A finished one is marked, or each later run would bring back what its owner has deleted.
+    """
+    kind = str(ground.surveyor.copied_kind)
+    unfinished = {
+        Thing(kind, claim.id): claim for claim in await ledger.claims(kind) if not claim.filed_under
+    }
+    for space, claim in (unfinished | dict(named)).items():
+        if space.kind == kind:
+            count = await ground.surveyor.copy(
+                space, claim.owner, claim.owner, mark_sessions=False, dry_run=dry_run
+            )
+            if not dry_run:
+                await ledger.write(partial(_mark_copied, claim))
+            yield Copy(space, None, claim.owner, count)
+
+
+def _mark_copied(claim: Claim, entries: Entries) -> None:
+    if (entry := entries.get(claim.kind, claim.id[0])) and entry.owner == claim.owner:
+        entries.change(entry, filed_under=claim.owner)
 
 
 def _recipient(ground: Ground, roster: Roster, writer: str, holder: str | None) -> str:

@@ -41,9 +41,10 @@ def summary(outcome: Outcome) -> str:
     counts = Counter[str](step.verb for step in outcome.steps)
     kept = counts.pop("keep", 0)
     counts["copy"] = sum(copy.messages for copy in outcome.copies)
+    unit = "message" if any(copy.writer for copy in outcome.copies) else "item"
     changes = [
         f"{_DONE[verb] if outcome.applied else f'would {verb}'} {count}"
-        + " message(s)" * (verb == "copy")
+        + f" {unit}(s)" * (verb == "copy")
         for verb, count in counts.items()
         if count
     ]
@@ -69,6 +70,8 @@ def _change(step: Step) -> str:
 def _copy(copy: Copy) -> str:
     if copy.obstacle:
         return f"cannot copy {copy.space}, messages of {copy.writer}: {copy.obstacle}"
+    if copy.writer is None:
+        return f"copy {copy.space}: {copy.messages} new item(s) to {copy.owner}"
     return f"copy {copy.space}: {copy.messages} new message(s) of {copy.writer} to {copy.owner}"
 
 

@@ -3,7 +3,12 @@
 import unicodedata
 from collections.abc import Collection, Mapping
 
+from memwarden.admin.persons import person_named
+from memwarden.config.settings import Settings
 from memwarden.directory.survey import Unadoptable
+from memwarden.identity.kernel_ids import in_one_space, is_in_tenant, person_in_one_space
+from memwarden.refusal import Reason, Refusal
+from memwarden.state.database import Database
 
 
 class Roster:
@@ -33,10 +38,40 @@ class Roster:
             )
         return id
 
+    def owner_with_id(self, id: str) -> str:
+        return id
+
     def warnings_about(self, id: str) -> list[str]:
         if id in self._ids:
             return []
         return [f"{id} is no stored or kernel user; it goes to whoever signs in with that id"]
+
+
+class LedgerRoster(Roster):
+    """For a kernel without users, where an owner's id is made from their tenant, realm and name."""
+
+    def __init__(
+        self, stored: Mapping[str, str], settings: Settings, database: Database, tenant: str
+    ) -> None:
+        super().__init__(stored, ())
+        self._settings, self._database, self._tenant = settings, database, tenant
+
+    def owner_named(self, name: str) -> str:
+        if person_in_one_space(name):
+            return self.owner_with_id(name)
+        try:
+            with self._database.connected() as db:
+                person = person_named(db, self._settings, self._tenant, name, None)
+        except Refusal as refusal:
+            if refusal.reason is not Reason.BAD_FIELD:
+                raise
+            raise Unadoptable(f"{name}: {refusal.detail}") from None
+        return in_one_space(self._tenant, *person)
+
+    def owner_with_id(self, id: str) -> str:
+        if not (person_in_one_space(id) and is_in_tenant(id, self._tenant)):
+            raise Unadoptable(f"{id} is not the id of a person in this tenant")
+        return id
 
 
 def _look(name: str) -> str:

@@ -37,7 +37,8 @@ class Planner:
         surveyor, thing = self._ground.surveyor, entry.thing
         if entry.row is not None:
             self._require_unharmed(entry, name)
-        owner = name if entry.is_kernel_user else self._roster.owner_named(name)
+        roster = self._roster
+        owner = roster.owner_with_id(name) if entry.is_kernel_user else roster.owner_named(name)
         if not all(map(is_id, (*thing.id, owner, entry.filed_under or owner))):
             raise Unadoptable("it has an id that no request could name")
         if owner == surveyor.nobody:
@@ -51,7 +52,10 @@ class Planner:
         is_registered = registered == present == owner
         warnings = await surveyor.review(thing, owner, filed_under)
         warnings += self._roster.warnings_about(owner)
-        warnings += self._others_in(thing, {owner, filed_under or owner})
+        own_ids = {owner, filed_under or owner}
+        if surveyor.keeps_ledger:  # nothing is looked up by an old id there
+            own_ids, filed_under = own_ids | {name}, None
+        warnings += self._others_in(thing, own_ids)
         claim = Claim(thing.kind, surveyor.claim_id(thing), self._ground.tenant, owner, filed_under)
         return Wish(thing, claim, entry.row, present, is_registered, tuple(warnings))
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from memwarden.cli.admin_client import record_command
-from memwarden.cli.adopt.copies import Copy, copy_rows
-from memwarden.cli.adopt.people import Roster
+from memwarden.cli.adopt.copies import Copy, copy_rows, copy_whole
+from memwarden.cli.adopt.entries import EntryRegister
+from memwarden.cli.adopt.people import LedgerRoster, Roster
 from memwarden.cli.adopt.plan import Planner, Wish
 from memwarden.cli.adopt.sheet import Entry, Mistake, read_entries
 from memwarden.cli.adopt.store import Register, Step, adopting, releasing
@@ -15,9 +16,10 @@ from memwarden.cli.spreadsheet import Unreadable
 from memwarden.cli.survey.atlas import Atlas, chart
 from memwarden.cli.survey.grounds import Ground
 from memwarden.config.settings import Settings
+from memwarden.directory.ledger import Ledger
 from memwarden.directory.survey import Thing, Unadoptable
 from memwarden.gateway.scopes import scopes_written
-from memwarden.state.changes import publish
+from memwarden.state.changes import PEOPLE, publish
 from memwarden.state.claims import Claim
 from memwarden.state.database import Database
 
@@ -56,7 +58,8 @@ class Run:
         self._settings, self._database, self._ground = settings, database, ground
         self._order, self._outcome = order, outcome
         judge = releasing if order.release else partial(adopting, replace=order.replace)
-        self._register = Register(database, ground.kernel, ground.tenant, judge)
+        register = EntryRegister if ground.surveyor.keeps_ledger else Register
+        self._register = register(database, ground.kernel, ground.tenant, judge)
 
     def release(self) -> None:
         """Needs no kernel, so that a mistake can be undone while that is down."""
@@ -73,6 +76,8 @@ class Run:
         for each in (ground, *neighbours):
             await each.require_access()
         roster = Roster(ground.stored, await ground.surveyor.users())
+        if ground.surveyor.keeps_ledger:
+            roster = LedgerRoster(ground.stored, self._settings, self._database, ground.tenant)
         if order.all_to:
             roster.require_no_look_alike(order.all_to)
             roster.owner_named(order.all_to)  # an ambiguous name ends the run here
@@ -89,7 +94,8 @@ class Run:
         order = self._order
         if order.file is None:
             return []
-        entries, mistakes = read_entries(order.file, self._ground.surveyor.kinds, order.ignored)
+        kinds, canonical = self._ground.surveyor.kinds, self._ground.surveyor.canonical
+        entries, mistakes = read_entries(order.file, kinds, order.ignored, canonical)
         if not (entries or mistakes):
             raise Unreadable("has no rows below its header")
         if not (mistakes or order.release or order.copy or any(each.owner for each in entries)):
@@ -104,7 +110,11 @@ class Run:
                 outcome.left.append((entry.thing, entry.note or f"row {entry.row} names no owner"))
                 continue
             try:
-                wishes.append(await planner.wish(entry, entry.owner))
+                wish = await planner.wish(entry, entry.owner)
+                is_copied = entry.thing.kind == self._ground.surveyor.copied_kind
+                if is_copied and not self._order.copy and wish.present_owner != wish.claim.owner:
+                    raise Unadoptable("its items reach their owner only with --copy")
+                wishes.append(wish)
             except Unadoptable as error:
                 if entry.row is None:  # nobody asked for this one by name
                     outcome.left.append((entry.thing, str(error)))
@@ -119,6 +129,8 @@ class Run:
         if has_work and not (mistakes or outcome.mistakes or self._order.dry_run):
             outcome.steps, mistakes = self._register.apply(wishes)
             outcome.applied = not mistakes
+            if self._ground.surveyor.keeps_ledger:  # has the gateway pin crons to their new owners
+                publish(self._database, [PEOPLE], 0)
         outcome.mistakes = sorted([*outcome.mistakes, *mistakes], key=lambda each: each.row or 0)
         for step in outcome.steps if outcome.applied else ():
             if step.verb != "keep":
@@ -129,8 +141,13 @@ class Run:
         claims = {step.wish.thing: step.wish.claim for step in outcome.steps}
         holdings = atlas.holdings[ground.tenant]
         outcome.is_copying = not dry_run
+        if ground.surveyor.copied_kind:
+            ledger = Ledger(self._database, ground.kernel, ground.tenant)
+            copies = copy_whole(ground, ledger, claims, dry_run=dry_run)
+        else:
+            copies = copy_rows(ground, roster, holdings, claims, dry_run=dry_run)
         try:
-            async for copy in copy_rows(ground, roster, holdings, claims, dry_run=dry_run):
+            async for copy in copies:
                 outcome.copies.append(copy)
                 if copy.messages and not dry_run:
                     outcome.applied = True

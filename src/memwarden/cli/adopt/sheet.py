@@ -2,11 +2,12 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TextIO
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from memwarden.cli.spreadsheet import read_sheet
 from memwarden.directory.survey import Thing, Unadoptable
@@ -33,14 +34,15 @@ class Mistake(Struct, frozen=True):
 
 
 def read_entries(
-    file: Path, kinds: Kinds, ignored: Collection[str]
+    file: Path, kinds: Kinds, ignored: Collection[str], canonical: Callable[[Thing], Thing]
 ) -> tuple[list[Entry], list[Mistake]]:
     """Raises `Unreadable`."""
     sheet = read_sheet(file, ["kind", *_parts(kinds), *_ABOUT_THE_OWNER, "note"], ignored)
     entries, mistakes = [], []
     for row, cells in sheet.rows.items():
         try:
-            entries.append(_entry(row, cells, kinds))
+            entry = _entry(row, cells, kinds)
+            entries.append(replace(entry, thing=canonical(entry.thing)))
         except Unadoptable as error:
             mistakes.append(Mistake(row, str(error)))
     return entries, mistakes

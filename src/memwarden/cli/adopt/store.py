@@ -61,11 +61,20 @@ class Register:
         with changing_permissions(self._database, self._tenant) as connection:
             steps, mistakes = self._steps(connection, wishes)
             for step in steps if not mistakes else ():
-                if step.verb in ("replace", "release"):
-                    drop_claim(connection, self._kernel, step.wish.claim)
-                if step.verb in ("adopt", "replace"):
-                    take_claims(connection, self._kernel, [step.wish.claim])
+                self._write(connection, step)
         return steps, mistakes
+
+    def _held(self, connection: Connection, wish: Wish) -> Claim | None:
+        return find_claim(connection, self._kernel, wish.claim.kind, wish.claim.id)
+
+    def _verb(self, connection: Connection, wish: Wish, held: Claim | None) -> Verb:
+        return self._judge(wish, held)
+
+    def _write(self, connection: Connection, step: Step) -> None:
+        if step.verb in ("replace", "release"):
+            drop_claim(connection, self._kernel, step.wish.claim)
+        if step.verb in ("adopt", "replace"):
+            take_claims(connection, self._kernel, [step.wish.claim])
 
     def _steps(
         self, connection: Connection, wishes: Sequence[Wish]
@@ -73,14 +82,14 @@ class Register:
         steps, mistakes, first_for = [], [], dict[Thing, Wish]()
         for wish in wishes:
             first, claim = first_for.setdefault(wish.thing, wish), wish.claim
-            held = find_claim(connection, self._kernel, claim.kind, claim.id)
+            held = self._held(connection, wish)
             try:
                 if first.claim != claim:
                     raise Unadoptable(f"row {first.row} says otherwise, and it has one owner")
                 if held and held.tenant != self._tenant:
                     raise Unadoptable(f"it belongs to the tenant {held.tenant}")
                 if first is wish:
-                    steps.append(Step(self._judge(wish, held), wish, held))
+                    steps.append(Step(self._verb(connection, wish, held), wish, held))
             except Unadoptable as error:
                 mistakes.append(Mistake(wish.row, f"{wish.thing}: {error}"))
         return steps, mistakes

@@ -15,6 +15,8 @@ class Atlas:
 
     def obstacle(self, holding: Holding) -> str | None:
         """Why no rule may give it to one person."""
+        if holding.obstacle:
+            return holding.obstacle
         if tenants := self.shared.get(holding.thing):
             return f"shared by the tenants {', '.join(tenants)}"
         if len(holding.people) > 1:
@@ -56,4 +58,6 @@ async def chart(grounds: Sequence[Ground], days: int, named: Leads) -> Atlas:
 
 
 def _title(holding: Holding) -> int:
+    if holding.has_lead:
+        return 4 if holding.owner else 3
     return 2 if holding.owner or holding.writers else int(holding.traced)

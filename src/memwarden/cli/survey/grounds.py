@@ -15,9 +15,10 @@ from memwarden.config.values import StateUrl
 from memwarden.directory.interface import Surveyor
 from memwarden.gateway.deployment import Deployment
 from memwarden.gateway.tenants import connect_faces, connect_tenants
+from memwarden.identity.kernel_ids import in_one_space
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.database import Database
-from memwarden.state.schema import REVISION, memberships
+from memwarden.state.schema import REVISION, memberships, users
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,22 +69,26 @@ async def grounds_of(deployment: Deployment, database: Database) -> AsyncIterato
             stack.push_async_callback(face.upstream.close)
         for tenant in connect_tenants(deployment, faces, database, Versions(database, 0)).values():
             stack.push_async_callback(tenant.connection.close)
-            kernel = tenant.config.upstream
+            kernel, surveyor = tenant.config.upstream, tenant.connection.surveyor()
             grounds.append(
                 Ground(
                     tenant.name,
                     kernel,
                     deployment.settings.upstreams[kernel].url.rstrip("/").lower(),
                     tenant.separate_sessions,
-                    tenant.connection.surveyor(),
-                    _stored_users(database, tenant.name),
+                    surveyor,
+                    _stored_users(database, tenant.name, in_ledger=surveyor.keeps_ledger),
                 )
             )
         yield grounds
 
 
-def _stored_users(database: Database, tenant: str) -> dict[str, str]:
-    members = select(*memberships.c["username", "kernel_user"])
+def _stored_users(database: Database, tenant: str, *, in_ledger: bool) -> dict[str, str]:
+    members = select(users.c.realm, *memberships.c["username", "kernel_user"]).select_from(
+        memberships.join(users)
+    )
     with database.connected() as connection:
         rows = connection.execute(members.where(memberships.c.tenant == tenant))
+        if in_ledger:
+            return {row.username: in_one_space(tenant, row.realm, row.username) for row in rows}
         return {row.username: row.kernel_user for row in rows}

@@ -3,10 +3,13 @@
 from time import time
 
 from memwarden.cache.memo import Memo
-from memwarden.directory.interface import Directory, Site
+from memwarden.directory.interface import Directory, Site, Surveyor
 from memwarden.directory.langgraph.crons import align_crons
 from memwarden.directory.langgraph.directory import GraphDirectory
-from memwarden.directory.langgraph.store import erase_items
+from memwarden.directory.langgraph.namespaces import NAMESPACE, erase_items
+from memwarden.directory.langgraph.store import prefix_of
+from memwarden.directory.langgraph.surveyor import GraphSurveyor
+from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
 from memwarden.directory.ownerless.connection import LedgerConnection
 from memwarden.directory.recall import Recall
 from memwarden.identity.roster import Roster
@@ -26,17 +29,27 @@ class GraphConnection(LedgerConnection):
     def directory(self, actor: Actor, recall: Recall) -> Directory:
         return GraphDirectory(self.site, actor, self._built_in, self._started_at)
 
+    def surveyor(self) -> Surveyor:
+        return GraphSurveyor(self.site)
+
     async def may_need_tidying(self) -> bool:
-        return bool(await self.in_state(State.HELD, "cron")) or await super().may_need_tidying()
+        return bool(await self._crons()) or await super().may_need_tidying()
 
     async def tidy(self, roster: Roster) -> None:
         try:
-            await align_crons(self.site, roster, await self.in_state(State.HELD, "cron"))
+            await align_crons(self.site, roster, await self._crons())
         finally:
             await super().tidy(roster)
 
     async def erase(self, entry: Entry) -> None:
         if entry.kind == PERSONAL_SPACE:
-            await erase_items(self.site, entry.id)
+            await claim_unnamed_threads(self.site, entry.id, None, State.ERASING)
+            await erase_items(self.kernel, prefix_of(self.site, "personal", entry.id))
+        elif entry.kind == NAMESPACE:
+            await erase_items(self.kernel, entry.id.split("."))
         else:
             await super().erase(entry)
+
+    async def _crons(self) -> list[Entry]:
+        held = await self.in_state(State.HELD, "cron")
+        return held + await self.in_state(State.RELEASED, "cron")

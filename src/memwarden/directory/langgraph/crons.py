@@ -13,10 +13,13 @@ from memwarden.directory.langgraph.pins import (
     settings_of,
     sign,
 )
-from memwarden.directory.ownerless.kernel import Kernel
+from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
+from memwarden.directory.ownerless.directory import same_hands
+from memwarden.directory.ownerless.kernel import Kernel, Rejected
 from memwarden.identity.roster import Roster
+from memwarden.policy.model import Action, Ref
 from memwarden.profiles.reply import Parsed
-from memwarden.state.entries import Entries, Entry
+from memwarden.state.entries import Entries, Entry, State
 from memwarden.wire.fields import dig
 
 
@@ -31,10 +34,11 @@ async def create_cron(_: GraphDirectory, turn: Turn) -> Parsed:
 
 async def update_cron(directory: GraphDirectory, turn: Turn) -> Parsed:
     """The server replaces `config` whole, so the pin must be in each new one."""
-    body = turn.body
+    body, stored = turn.body, await directory.kernel.get("cron", turn.resources[0].id) or {}
+    if thread := stored.get("thread_id"):  # an adopted cron's thread may be somebody else's
+        await turn.require(Action.WRITE, Ref("thread", thread))
     if "config" in body or "context" in body:
         if body.get("config") is None:
-            stored = await directory.kernel.get("cron", turn.resources[0].id) or {}
             body["config"] = object_at(object_at(stored, "payload"), "config") | {
                 "configurable": {}
             }
@@ -48,16 +52,30 @@ async def align_crons(site: Site, roster: Roster, held: list[Entry]) -> None:
     kernel = Kernel(site)
     if not (crons := {entry.id: entry for entry in held}):
         return
+    failure = None
     # In an order that the changes below leave alone, so that no row moves to a page already read.
     async for rows in walk(kernel, "cron", {"sort_by": "cron_id"}):
         for row in rows:
             if entry := crons.get(row["cron_id"]):
-                await _align(site, kernel, roster, entry, row)
+                try:
+                    await _align(site, kernel, roster, entry, row)
+                except Rejected as rejected:  # the others must stop all the same
+                    failure = rejected
+    if failure:
+        raise failure
+
+
+async def _may_run(site: Site, roster: Roster, cron: Entry, thread: str | None) -> bool:
+    owner = await roster.owner(cron.owner) if cron.state == State.HELD else None
+    if owner is None or cron.channel not in (None, *owner.channels):
+        return False
+    return thread is None or same_hands(
+        await site.ledger.read(lambda entries: entries.get("thread", thread)), cron
+    )
 
 
 async def _align(site: Site, kernel: Kernel, roster: Roster, entry: Entry, row: Json) -> None:
-    owner = await roster.owner(entry.owner)
-    may_run = owner is not None and entry.channel in (None, *owner.channels)
+    may_run = await _may_run(site, roster, entry, row.get("thread_id"))
     pinned, payload = identity(site.tenant, entry.owner, entry.channel), object_at(row, "payload")
     change: Json = {}
     if dig(payload, ("config", "configurable", "user_id")) != pinned["user_id"]:
@@ -74,6 +92,8 @@ async def _align(site: Site, kernel: Kernel, roster: Roster, entry: Entry, row: 
         await kernel.ask("PATCH", f"/runs/crons/{entry.id}", change)
     if change.get("enabled"):
         await site.ledger.write(partial(_mark, entry, False))
+    elif "enabled" in change:  # a leaver will not search again, and a transfer must find these
+        await claim_unnamed_threads(site, entry.owner, entry.channel)
 
 
 def _pinned(cron: Json, pinned: dict[str, str]) -> Json:

@@ -17,6 +17,7 @@ from memwarden.policy.model import EVERYONE, Actor, Home, Ref, Resource, Share
 from memwarden.profiles.paging import MAX_PAGES
 from memwarden.profiles.request import canonical_uuid
 from memwarden.refusal import Reason, Refusal
+from memwarden.state.entries import State
 from memwarden.wire.fields import dig
 
 SEARCH = {
@@ -41,11 +42,15 @@ class GraphDirectory(LedgerDirectory):
             return self._store(str(ref.id))
         if ref.kind == "assistant" and ref.id and not canonical_uuid(ref.id):
             ref = replace(ref, id=str(uuid5(_GRAPHS, ref.id)))
+        if ref.kind == "assistant" and ref.id and (built_in := await self._find_built_in(ref.id)):
+            return built_in
         return await super().find(ref)
 
     async def find_or_draft(self, ref: Ref) -> Resource | None:
         if not canonical_uuid(ref.id):
             raise Refusal(Reason.BAD_FIELD, f"the id of a new {ref.kind} must be a UUID")
+        if ref.kind == "assistant" and await self._find_built_in(str(ref.id)):
+            raise Refusal(Reason.ID_RESERVED)
         return await super().find_or_draft(ref)
 
     async def find_within(self, ref: Ref, outer: Resource) -> Resource | None:
@@ -55,15 +60,20 @@ class GraphDirectory(LedgerDirectory):
         return replace(outer, kind=ref.kind, id=ref.id) if is_there else None
 
     async def find_unclaimed(self, kind: str, id: str) -> Resource | None:
-        tenant = self.site.tenant
-        nobodys = Resource(tenant, kind, id, of_group(tenant), EVERYONE)
-        if kind == "assistant" and UUID(id).version == 5:
-            is_built_in, _ = await self._built_in.get(id, lambda: self._is_built_in(id))
-            if is_built_in:
-                return replace(nobodys, home=Home.KERNEL)
         if self.site.policy.unowned == "shared" and await self._is_old(kind, id):
-            return replace(nobodys, shares=(Share(EVERYONE),))
+            return replace(self._nobodys(kind, id), shares=(Share(EVERYONE),))
         return None
+
+    async def _find_built_in(self, id: str) -> Resource | None:
+        """Whoever once had an assistant with this id, before the graph came, has no title to it."""
+        entry = await self._entry("assistant", id)
+        if UUID(id).version != 5 or (entry and entry.state == State.HELD):
+            return None
+        is_so, _ = await self._built_in.get(id, lambda: self._is_built_in(id))
+        return replace(self._nobodys("assistant", id), home=Home.KERNEL) if is_so else None
+
+    def _nobodys(self, kind: str, id: str) -> Resource:
+        return Resource(self.site.tenant, kind, id, of_group(self.site.tenant), EVERYONE)
 
     async def _is_built_in(self, id: str) -> bool:
         return is_built_in(await self.kernel.get("assistant", id) or {})

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, ValidationError, convert
 from memwarden.directory.interface import Turn
 from memwarden.directory.langgraph.directory import PAGE, GraphDirectory, walk
 from memwarden.directory.langgraph.pins import Json
-from memwarden.directory.langgraph.runs import claim_unnamed_threads
+from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
 from memwarden.directory.ownerless.kernel import Rejected
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.reply import Parsed, made_reply, parse_reply
@@ -62,7 +62,7 @@ async def _confine_threads(directory: GraphDirectory, turn: Turn, search: _Searc
     if await directory.site.ledger.read(
         lambda entries: entries.has_any(tenant, "cron", user, channel)
     ):
-        await claim_unnamed_threads(directory)
+        await claim_unnamed_threads(directory.site, user, channel)
     if directory.site.policy.unowned == "shared":
         return True
     ids = await directory.visible_ids("thread", await turn.audience())

@@ -1,9 +1,10 @@
 """Writes to threads, and the start of runs."""
 
 import re
+from typing import Any
 
 from memwarden.directory.interface import Turn
-from memwarden.directory.langgraph.directory import GraphDirectory, walk
+from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.directory.langgraph.pins import (
     AUTHOR,
     MADE_FOR,
@@ -12,6 +13,7 @@ from memwarden.directory.langgraph.pins import (
     pin_run,
     sign,
 )
+from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
 from memwarden.policy.model import Ref
 from memwarden.profiles.reply import Parsed
 from memwarden.profiles.request import canonical_uuid
@@ -40,7 +42,7 @@ async def start_run(_: GraphDirectory, turn: Turn) -> Parsed:
 
 async def start_threadless_runs(directory: GraphDirectory, turn: Turn) -> Parsed:
     """The server makes a thread for each, and by default deletes it when the run ends."""
-    body = turn.message["body"]
+    body: Any = turn.message.get("body")
     runs = body if type(body) is list else [body]
     for run in runs:
         if type(run) is not dict:
@@ -58,20 +60,8 @@ async def start_threadless_runs(directory: GraphDirectory, turn: Turn) -> Parsed
         refs = [Ref("thread", id) for id in _threads_made(reply) if id]
         await directory.record(refs, None, State.HELD if is_kept else State.GONE)
         if will_be_unnamed:
-            await claim_unnamed_threads(directory)
+            await claim_unnamed_threads(directory.site, turn.actor.user, turn.actor.channel)
     return reply
-
-
-async def claim_unnamed_threads(directory: GraphDirectory) -> None:
-    """Those that the server made for a cron's run or a streamed one, and named in no reply."""
-    query = {"metadata": {MADE_FOR: identity_of(directory.actor)["user_id"]}}
-    async for rows in walk(
-        directory.kernel, "thread", query | {"select": ["thread_id", "metadata"]}
-    ):
-        theirs = (
-            row for row in rows if query["metadata"].items() <= object_at(row, "metadata").items()
-        )
-        await directory.record([Ref("thread", row["thread_id"]) for row in theirs], None)
 
 
 def _threads_made(reply: Parsed) -> list[str | None]:

@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from memwarden.config.settings import Namespaces
 from memwarden.directory.interface import Site, Turn
-from memwarden.directory.langgraph.directory import PAGE, GraphDirectory
-from memwarden.directory.ownerless.kernel import Kernel
+from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.profiles.items import Item
 from memwarden.profiles.reply import Parsed
 from memwarden.refusal import Reason, Refusal
@@ -58,23 +57,8 @@ async def list_namespaces(directory: GraphDirectory, turn: Turn) -> Parsed:
     reply = await turn.send()
     if reply.succeeded:
         found = _list_at(reply, "namespaces")
-        found[:] = [each[len(prefix) :] for each in found if _is_under(each, prefix)]
+        found[:] = [each[len(prefix) :] for each in found if is_under(each, prefix)]
     return replace(reply, edited=True)
-
-
-async def erase_items(site: Site, user: str) -> None:
-    kernel, prefix = Kernel(site), prefix_of(site, "personal", user)
-    search, previous = {"namespace_prefix": prefix, "limit": PAGE}, None
-    while items := dig(await kernel.ask("POST", "/store/items/search", search), ("items",)):
-        is_theirs = type(items) is list and all(
-            _is_under(dig(each, ("namespace",)), prefix) for each in items
-        )
-        if not is_theirs or items == previous:
-            raise Refusal(Reason.BAD_REPLY, "the kernel's store did not list or delete as asked")
-        for item in (previous := items):
-            await kernel.ask(
-                "DELETE", "/store/items", {key: item[key] for key in ("namespace", "key")}
-            )
 
 
 def _enter(directory: GraphDirectory, turn: Turn) -> list[str]:
@@ -103,7 +87,7 @@ def _list_at(reply: Parsed, key: str) -> list[Any]:
     return found
 
 
-def _is_under(namespace: Any, prefix: list[str]) -> bool:
+def is_under(namespace: Any, prefix: list[str]) -> bool:
     return type(namespace) is list and namespace[: len(prefix)] == prefix
 
 
@@ -111,7 +95,7 @@ def _unprefixed(turn: Turn, items: list[Any], prefix: list[str]) -> list[Any]:
     """Without any from outside the prefix, which a store that matches loosely would add."""
     (store,), kept = turn.resources, []
     for item in items:
-        if not _is_under(dig(item, ("namespace",)), prefix):
+        if not is_under(dig(item, ("namespace",)), prefix):
             turn.tally.stripped.append(Item(None))
             continue
         item["namespace"] = item["namespace"][len(prefix) :]

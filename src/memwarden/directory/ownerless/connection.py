@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from memwarden.directory.interface import Connection, Directory, Site
+from memwarden.directory.interface import Connection, Directory, Site, Surveyor
 from memwarden.directory.ownerless.directory import LedgerDirectory
-from memwarden.directory.ownerless.kernel import Kernel
+from memwarden.directory.ownerless.kernel import Kernel, Rejected
+from memwarden.directory.ownerless.surveyor import LedgerSurveyor
 from memwarden.directory.recall import Recall
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Actor
@@ -18,11 +19,28 @@ class LedgerConnection(Connection):
     def directory(self, actor: Actor, recall: Recall) -> Directory:
         return LedgerDirectory(self.site, actor)
 
+    def surveyor(self) -> Surveyor:
+        return LedgerSurveyor(self.site)
+
     async def may_need_tidying(self) -> bool:
         return bool(await self.in_state(State.ERASING))
 
     async def tidy(self, roster: Roster) -> None:
-        for entry in await self.in_state(State.ERASING):
+        """One thing that the kernel will not delete does not keep the others alive."""
+        failures: dict[Entry, Rejected] = {}
+        # Erasing one thing may bring others to light.
+        while due := [each for each in await self.in_state(State.ERASING) if each not in failures]:
+            for entry in due:
+                try:
+                    await self._erase_once(entry)
+                except Rejected as rejected:
+                    failures[entry] = rejected
+        if failures:
+            raise next(iter(failures.values()))
+
+    async def _erase_once(self, entry: Entry) -> None:
+        """Another worker may have erased it meanwhile, and somebody reused its id."""
+        if await self.site.ledger.read(partial(_is_unchanged, entry)):
             await self.erase(entry)
             await self.site.ledger.write(partial(_mark_erased, entry))
 
@@ -35,6 +53,10 @@ class LedgerConnection(Connection):
             await self.kernel.ask("DELETE", path)
 
 
+def _is_unchanged(entry: Entry, entries: Entries) -> bool:
+    return entries.get(entry.kind, entry.id) == entry
+
+
 def _mark_erased(entry: Entry, entries: Entries) -> None:
-    if entries.get(entry.kind, entry.id) == entry:
+    if _is_unchanged(entry, entries):
         entries.change(entry, state=State.ERASED)

@@ -34,7 +34,7 @@ class LedgerDirectory(Directory):
         """A part goes with the whole that it was claimed beside, and is shared with it."""
         entry = await self._entry(ref.kind, str(ref.id))
         whole = Entry(outer.kind, outer.id, outer.tenant, outer.owner, outer.channel)
-        return replace(outer, kind=ref.kind, id=ref.id) if _same_hands(entry, whole) else None
+        return replace(outer, kind=ref.kind, id=ref.id) if same_hands(entry, whole) else None
 
     async def find_unclaimed(self, kind: str, id: str) -> Resource | None:
         return None
@@ -61,7 +61,7 @@ class LedgerDirectory(Directory):
         wanted, seen = self._new_entry(kind, id), self._seen.pop((kind, id))
         is_free = (
             id in self._certainly_new
-            or _same_hands(seen, wanted)
+            or same_hands(seen, wanted)
             or await self.kernel.get(kind, id) is None
         )
 
@@ -72,7 +72,7 @@ class LedgerDirectory(Directory):
                 return True
             # A race that was lost to the caller's own other request is no loss.
             return (
-                _same_hands(present, wanted) and present is not None and present.state == State.HELD
+                same_hands(present, wanted) and present is not None and present.state == State.HELD
             )
 
         ledger = self.site.ledger
@@ -101,7 +101,7 @@ class LedgerDirectory(Directory):
         def bury(entries: Entries) -> None:
             for entry in seen:
                 present = entries.get(entry.kind, entry.id)
-                if present and _same_hands(present, entry):
+                if present and same_hands(present, entry):
                     entries.put(replace(present, state=State.GONE, paused=False))
 
         await self.site.ledger.revoke(bury)
@@ -127,7 +127,7 @@ class LedgerDirectory(Directory):
         return Entry(kind, id, self.site.tenant, self.actor.user, self.actor.channel)
 
 
-def _same_hands(held: Entry | None, other: Entry) -> bool:
+def same_hands(held: Entry | None, other: Entry) -> bool:
     """Whether whoever may write to the one may write to the other."""
     if held is None or held.as_resource() is None:
         return False

@@ -1,0 +1,32 @@
+"""Threads that the server made for a cron's run or a streamed one, and named in no reply."""
+
+from functools import partial
+
+from memwarden.directory.interface import Site
+from memwarden.directory.langgraph.directory import walk
+from memwarden.directory.langgraph.pins import MADE_FOR, identity
+from memwarden.directory.ownerless.kernel import Kernel
+from memwarden.state.entries import Entries, Entry, State
+from memwarden.wire.fields import dig
+
+
+async def claim_unnamed_threads(
+    site: Site, user: str, channel: str | None, state: State = State.HELD
+) -> None:
+    """By a mark that no client can set. A thread that is in the ledger stays as it is there."""
+    mark = identity(site.tenant, user, channel)["user_id"]
+    query = {"metadata": {MADE_FOR: mark}, "select": ["thread_id", "metadata"]}
+    async for rows in walk(Kernel(site), "thread", query | {"sort_by": "thread_id"}):
+        ids = [row["thread_id"] for row in rows if dig(row, ("metadata", MADE_FOR)) == mark]
+        if new := await site.ledger.read(partial(_unknown, ids)):
+            wanted = [Entry("thread", id, site.tenant, user, channel, state) for id in new]
+            await site.ledger.write(partial(_add, wanted))
+
+
+def _unknown(ids: list[str], entries: Entries) -> set[str]:
+    return set(ids) - {entry.id for entry in entries.find("thread", ids)}
+
+
+def _add(wanted: list[Entry], entries: Entries) -> None:
+    for entry in wanted:
+        entries.add(entry)
