@@ -2,6 +2,9 @@
 
 import pytest
 
+from memwarden.config.document import ConfigError
+from memwarden.gateway import tenants
+from memwarden.state.locks import locked
 from tests.support.gateway import refusal
 from tests.support.langgraph.clients import GO, ids, new_id, status_of
 from tests.support.servers import Gate, eventually
@@ -192,6 +195,30 @@ def test_a_failed_look_up_claims_nothing(alice, old, relay):
     assert relay.writes == []
     relay.reset()
     assert status_of(alice.threads.get, old.thread) == 404
+
+
+def test_a_write_that_waited_its_turn_does_not_land_on_a_reused_id(
+    alice, bob, relay, gate, background, monkeypatch
+):
+    thread, queued = alice.thread(), []
+    monkeypatch.setattr(tenants, "locked", lambda *given: queued.append(1) or locked(*given))
+    gate.act_first = True
+    relay.hold("POST", path := f"/threads/{thread}/state", gate)
+    first = background(alice.raw.post, path, json={"values": {"log": ["first"]}})
+    eventually(lambda: gate.arrived)
+    second = background(alice.raw.post, path, json={"values": {"log": ["second"]}})
+    eventually(lambda: len(queued) == 2)
+    alice.threads.delete(thread)
+    bob.thread("his", thread_id=thread)
+    gate.open()
+    assert (first.result().status_code, second.result().status_code) == (200, 404)
+    assert (bob.log(thread), len(relay.sent("POST", path))) == (["his"], 1)
+
+
+def test_one_server_cannot_have_two_ledgers(deploy, relay):
+    again = {"profile": "langgraph", "url": f"{relay.url}/"}
+    with pytest.raises(ConfigError, match="also the address of core"):
+        deploy(upstreams={"again": again}, tenants={"globex": {"upstream": "again"}})
 
 
 def test_concurrent_state_updates_all_survive(alice, background):

@@ -53,6 +53,10 @@ class Directory:
         """Whether the id is proven new, and now the actor's."""
         return False
 
+    async def is_in_same_hands(self, resource: Resource) -> bool:
+        """As when it was judged. During a wait it may have been deleted, and its id reused."""
+        return True
+
     async def record(self, refs: Sequence[Ref], beside: Resource | None) -> None:
         """Ids that the kernel has made: for the actor, or else for whoever has `beside`."""
         raise Refusal(Reason.LOOKUP_FAILED)

@@ -158,6 +158,8 @@ class Errand:
                 raise self.judge.refusal(Reason.ID_RESERVED, resource.kind)
         if route.rule.exclusive:
             await stack.enter_async_context(tenant.exclusively(self.resources[0], self.face))
+            if not await self.judge.directory.is_in_same_hands(self.resources[0]):
+                raise self.judge.refusal(Reason.NOT_FOUND, self.resources[0].kind)
         if route.changes_facts or any(face.profile.caches for face in tenant.faces):
             scopes = scopes_written(tenant.name, self.resources, route.changes_facts)
             await stack.enter_async_context(tenant.versions.changing(scopes))

@@ -2,12 +2,13 @@
 
 from memwarden.directory.interface import Adapter
 from memwarden.directory.langgraph import assistants, crons, lists, runs, store
-from memwarden.directory.langgraph.connection import GraphConnection
+from memwarden.directory.langgraph.connection import GraphConnection, require_one_ledger
 from memwarden.identity.kernel_ids import Naming
 
 ADAPTER = Adapter(
     kinds={"run": ({"id", "within"},), "store": ({"id"},)},
     connect=GraphConnection,
+    check_tenants=require_one_ledger,
     naming=Naming.LEDGER,
     can_share_unowned=True,
     hooks={

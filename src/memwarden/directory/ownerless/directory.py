@@ -33,8 +33,9 @@ class LedgerDirectory(Directory):
     async def find_within(self, ref: Ref, outer: Resource) -> Resource | None:
         """A part goes with the whole that it was claimed beside, and is shared with it."""
         entry = await self._entry(ref.kind, str(ref.id))
-        whole = Entry(outer.kind, outer.id, outer.tenant, outer.owner, outer.channel)
-        return replace(outer, kind=ref.kind, id=ref.id) if same_hands(entry, whole) else None
+        return (
+            replace(outer, kind=ref.kind, id=ref.id) if same_hands(entry, _hands(outer)) else None
+        )
 
     async def find_unclaimed(self, kind: str, id: str) -> Resource | None:
         return None
@@ -77,6 +78,12 @@ class LedgerDirectory(Directory):
 
         ledger = self.site.ledger
         return await (ledger.revoke(take, seen.tenant) if seen else ledger.write(take))
+
+    async def is_in_same_hands(self, resource: Resource) -> bool:
+        if resource.kind not in self.site.kinds:
+            return True
+        now = await self.site.ledger.read(lambda entries: entries.get(resource.kind, resource.id))
+        return same_hands(now, _hands(resource))
 
     async def record(
         self, refs: Sequence[Ref], beside: Resource | None, state: State = State.HELD
@@ -125,6 +132,10 @@ class LedgerDirectory(Directory):
 
     def _new_entry(self, kind: str, id: str) -> Entry:
         return Entry(kind, id, self.site.tenant, self.actor.user, self.actor.channel)
+
+
+def _hands(resource: Resource) -> Entry:
+    return Entry(resource.kind, resource.id, resource.tenant, resource.owner, resource.channel)
 
 
 def same_hands(held: Entry | None, other: Entry) -> bool:
