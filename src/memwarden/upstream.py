@@ -80,7 +80,7 @@ class Upstream:
         self, name: str, config: settings.Upstream, token: str | None, reply_bytes: int
     ) -> None:
         self.name, self.config = name, config
-        self._base = str(URL(config.url)).rstrip("/")
+        self._base = _base_of(config.url or "")
         self._reply_bytes = reply_bytes
         self._pool = _Pool(config)
         self._headers = _headers_with(token)
@@ -89,6 +89,11 @@ class Upstream:
         """The same connections, under another credential."""
         other = copy(self)
         other._headers = _headers_with(token)
+        return other
+
+    def of_person(self, name: str, url: str | None, token: str | None) -> "Upstream":
+        other = self.with_token(token) if token else copy(self)
+        other.name, other._base = f"{self.name}/{name}", _base_of(url) if url else self._base
         return other
 
     async def send(self, outbound: Outbound) -> Reply:
@@ -126,10 +131,14 @@ class Upstream:
         return await session.request(
             outbound.method,
             URL(self._base + outbound.target, encoded=True),
-            headers=[*self._headers, *outbound.headers],
+            headers=dict([*self._headers, *outbound.headers]),
             data=BytesIO(body) if body and len(body) > _AT_ONCE else body,
             allow_redirects=False,
         )
+
+
+def _base_of(url: str) -> str:
+    return str(URL(url)).rstrip("/")
 
 
 def _headers_with(token: str | None) -> Headers:

@@ -11,7 +11,7 @@ from memwarden.admin.bulk import import_users
 from memwarden.admin.models import Input, Versioned, is_credential
 from memwarden.profiles.terms import Pattern
 from memwarden.refusal import Reason, Refusal
-from memwarden.wire.http import is_id
+from memwarden.wire.http import is_id, no_route
 
 _NAMES_LOGGED = 100
 
@@ -84,7 +84,7 @@ def find_operation(
     for operation in table.values():
         if (variables := operation.pattern.bind(method, path)) is not None:
             return operation, variables
-    raise Refusal(Reason.ROUTE_CLOSED, f"there is no such route; see /{path[0]}/openapi.json")
+    raise no_route(path, f"there is no such route; see /{path[0]}/openapi.json")
 
 
 def concerned(variables: dict[str, str], fields: Any) -> list[str]:

@@ -16,7 +16,8 @@ def summary(deployment: Deployment, state: str) -> Iterator[str]:
     settings = deployment.settings
     for name, upstream in settings.upstreams.items():
         routes = len(deployment.profiles[name].table.open)
-        yield f"upstream {name}: {upstream.url}, profile {upstream.profile}, {routes} open routes"
+        url = upstream.url or "one for each person"
+        yield f"upstream {name}: {url}, profile {upstream.profile}, {routes} open routes"
     for name, tenant in settings.tenants.items():
         service = f", service id {tenant.service_id}" if tenant.service_id else ""
         yield f"tenant {name}: upstream {tenant.upstream}{service}"
@@ -58,7 +59,9 @@ def warnings(deployment: Deployment) -> Iterator[str]:
             unless = " without a kernel key" if auth.admits_kernel_keys(name) else ""
             yield f"tenants.{name} has no admin_key, so its users cannot share or bind{unless}"
     for name, upstream in settings.upstreams.items():
-        if upstream.token is None and not upstream.url.is_loopback:
+        served = [each for each in settings.tenants.values() if each.upstream == name]
+        has_token = upstream.token or (served and all(each.token or each.people for each in served))
+        if upstream.url and not (has_token or upstream.url.is_loopback):
             yield f"upstreams.{name} has no token; whoever reaches its port can read everything"
         has_sessions = deployment.profiles[name].has_sessions and not upstream.fronts
         if has_sessions and not deployment.separates_sessions(name):

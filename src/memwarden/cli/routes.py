@@ -97,6 +97,8 @@ def _state(row: Row) -> str:
 def _rule(endpoint: Endpoint) -> str:
     if endpoint.closed:
         return endpoint.closed.reason
+    if endpoint.is_mcp:
+        return "an MCP endpoint: each tool has a rule of its own"
     if endpoint.public:
         return "anyone, without signing in"
     if len(distinct := {_who(route) for route in endpoint.cases}) == 1:

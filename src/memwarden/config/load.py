@@ -52,7 +52,7 @@ def _read_value(folder: Path, kind: type, value: Any) -> Any:
 
 def _check_tenants(settings: Settings) -> None:
     for name, upstream in settings.upstreams.items():
-        if "?" in upstream.url:
+        if "?" in (upstream.url or ""):
             raise Invalid(f"upstreams.{name}.url", "the URL must hold no query")
         if upstream.namespaces:
             _check_namespaces(f"upstreams.{name}.namespaces", upstream.namespaces)
@@ -74,9 +74,35 @@ def _check_tenants(settings: Settings) -> None:
             raise Invalid(f"tenants.{name}.upstream", cause)
         if tenant.create_users and not tenant.admin_key:
             raise Invalid(f"tenants.{name}.admin_key", "is required with create_users")
+    _check_people(settings)
     default = settings.auth.default_tenant
     if default is not None and default not in settings.tenants:
         raise Invalid("auth.default_tenant", f"no tenant is named {default!r}")
+
+
+def _check_people(settings: Settings) -> None:
+    """Two people at one server with one credential would share everything."""
+    first_with: dict[tuple[str, str | None], str] = {}
+    for name, tenant in settings.tenants.items():
+        upstream = settings.upstreams[tenant.upstream]
+        for username, person in tenant.people.items():
+            key, url = f"tenants.{name}.people.{username}", person.url or upstream.url
+            if url is None or "?" in url:
+                raise Invalid(
+                    f"{key}.url", "is required, without a query, where the upstream has none"
+                )
+            if not (person.url or person.token):
+                raise Invalid(key, "needs a url or a token of their own")
+            token = person.token or tenant.token or upstream.token
+            other = first_with.setdefault(
+                (url.rstrip("/").lower(), token.value if token else None), key
+            )
+            if other != key:
+                raise Invalid(key, f"has the same url and token as {other}, and so the same memory")
+    for name, upstream in settings.upstreams.items():
+        served = [each for each in settings.tenants.values() if each.upstream == name]
+        if upstream.url is None and not (served and all(each.people for each in served)):
+            raise Invalid(f"upstreams.{name}.url", "is required")
 
 
 def _check_namespaces(key: str, namespaces: Namespaces) -> None:
@@ -120,6 +146,9 @@ def _check_secrets_differ(settings: Settings) -> None:
     others["auth.shared_bearer.token"] = auth.shared_bearer.token if auth.shared_bearer else None
     for name, tenant in settings.tenants.items():
         others[f"tenants.{name}.token"] = tenant.token
+        others |= {
+            f"tenants.{name}.people.{who}.token": each.token for who, each in tenant.people.items()
+        }
         others[f"tenants.{name}.lookup_key"] = tenant.lookup_key
         others[f"tenants.{name}.admin_key"] = tenant.admin_key
     for key, secret in admitting_secrets(auth):

@@ -17,6 +17,7 @@ KIB, MIB = 1 << 10, 1 << 20
 
 class Server(Table, frozen=True):
     listen: Address = Address("127.0.0.1:8700")
+    public_url: HttpUrl | None = None
     workers: Count = 1
     shutdown_timeout: Count = 30
 
@@ -73,6 +74,8 @@ class Auth(Table, frozen=True):
     anonymous_token: Secret | None = None
     default_tenant: str | None = None
     origins: tuple[Origin, ...] = ()
+    authorization_servers: tuple[HttpUrl, ...] = ()
+    scopes: tuple[Annotated[str, Meta(pattern=r"^[!#-\[\]-~]+$(?!\n)")], ...] = ()
     proxy: ProxyAuth | None = None
     jwt: tuple[JwtAuth, ...] = ()
     kernel_key: KernelKey | None = None
@@ -104,7 +107,7 @@ class Namespaces(Table, frozen=True):
 
 class Upstream(Table, frozen=True):
     profile: Text
-    url: HttpUrl
+    url: HttpUrl | None = None  # required, unless each person has their own
     token: Secret | None = None
     timeout: Timeout = 20
     max_connections: Count = 256
@@ -115,6 +118,19 @@ class Upstream(Table, frozen=True):
     fronts: Text | None = None
     namespaces: Namespaces | None = None
 
+    @property
+    def address(self) -> str:
+        """The same for two upstreams that are one kernel."""
+        return (self.url or "").rstrip("/").lower()
+
+
+class Person(Table, frozen=True):
+    """One person's own server, or own credential."""
+
+    realm: Text = MAIN_REALM
+    url: HttpUrl | None = None
+    token: Secret | None = None
+
 
 class Tenant(Table, frozen=True):
     upstream: str
@@ -123,6 +139,7 @@ class Tenant(Table, frozen=True):
     lookup_key: Secret | None = None
     admin_key: Secret | None = None
     create_users: bool = False
+    people: dict[str, Person] = field(default_factory=dict)
 
 
 class OwnRule(Table, frozen=True):

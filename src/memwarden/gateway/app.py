@@ -64,7 +64,12 @@ class Gateway:
         people = People(database, versions)
         registrar = Registrar(people, deployment.namings, settings.default_tenant)
         doors = [door for tenant in tenants.values() if (door := tenant.door())]
-        admission = Admission(Ladder(settings.auth, people, doors), registrar, tenants, database)
+        admission = Admission(
+            Ladder(settings.auth, people, doors, deployment.token_headers),
+            registrar,
+            tenants,
+            database,
+        )
         own = OwnRoutes(deployment, database, admission, self._audit)
         self._pipeline = Pipeline(
             settings, tenants, admission, own, database, versions, self._audit
@@ -114,19 +119,19 @@ class Gateway:
             reply = answer.reply
             self._audit.list_items(record, answer.tally)
         except Refusal as refusal:
-            reply = self._refuse(refusal, client.request, record)
+            reply = self._refuse(refusal, client, record)
         except asyncio.CancelledError:
-            reply = self._refuse(Refusal(Reason.INTERRUPTED), client.request, record)
+            reply = self._refuse(Refusal(Reason.INTERRUPTED), client, record)
             self._audit.write(record)
             await client.answer(reply, record.request_id)
             raise
         except Exception as error:
-            reply = self._refuse(_internal(error, record), client.request, record)
+            reply = self._refuse(_internal(error, record), client, record)
 
         record.status = reply.status
         # Nothing is shown unrecorded. But a write is done by now, and its client must hear so.
         if not self._audit.write(record) and _is_allowed_read(record):
-            reply = self._refuse(Refusal(Reason.AUDIT_FAILED), client.request, record)
+            reply = self._refuse(Refusal(Reason.AUDIT_FAILED), client, record)
         elif answer and answer.rest:
             await self._stream(client, answer, record)
             return
@@ -145,20 +150,24 @@ class Gateway:
             refusal = _internal(error, record)
         finally:
             record.time, record.reason = datetime.now(UTC), "STREAM_ENDED"
-            last_word = self._refuse(refusal, client.request, record).body if refusal else b""
+            last_word = self._refuse(refusal, client, record).body if refusal else b""
             self._audit.list_items(record, answer.tally)
             self._audit.write(record)
         # Any other body is left unfinished, so that the client cannot take it for a whole one.
         if refusal is None:
             await client.end()
         elif ("content-type", sse.MEDIA_TYPE) in answer.reply.headers:
-            await client.end(sse.Event(b"error", last_word).encode())
+            await client.end(
+                sse.Event(b"message" if client.errors else b"error", last_word).encode()
+            )
 
-    def _refuse(self, refusal: Refusal, request: Request, record: Record) -> Reply:
+    def _refuse(self, refusal: Refusal, client: Client, record: Record) -> Reply:
         record.note(refusal)
         if refusal.reason.status > Reason.INTERNAL_ERROR.status:
             self._warn(record.tenant, refusal)
-        return render(refusal, self._envelope_for(request, record.tenant), record.request_id)
+        if client.errors:
+            return client.errors(refusal, record.request_id)
+        return render(refusal, self._envelope_for(client.request, record.tenant), record.request_id)
 
     def _warn(self, tenant: str | None, refusal: Refusal) -> None:
         """These are the operator's to mend, and come in floods."""

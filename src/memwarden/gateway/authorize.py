@@ -39,6 +39,7 @@ class Judge:
         self._profile = face.profile
         fresh = call.route.action.needs_fresh_facts or call.also
         self._recall = Recall() if fresh else tenant.recall()
+        self._drafts: list[Resource] = []
         self._listeners: list[tuple[Actor, Directory]] | None = None
         self.actor, self.directory = actor, tenant.connection.directory(actor, self._recall)
 
@@ -72,6 +73,12 @@ class Judge:
             await self._authorize_also(also, refs, resources)
         self.record.decision, self.record.reason = "allow", ground.reason
         return resources
+
+    async def claim_drafts(self) -> None:
+        """Takes the ids that the call would create."""
+        while self._drafts:
+            if not await self.directory.claim(draft := self._drafts.pop(0)):
+                raise self.refusal(Reason.ID_RESERVED, draft.kind)
 
     async def require(self, action: Action, ref: Ref) -> None:
         await self._require(action, ref, await self.directory.find(ref))
@@ -160,8 +167,9 @@ class Judge:
     async def _authorize_also(self, also: Also, refs: list[Ref], outer: list[Resource]) -> None:
         directory, found = self.directory, {}
         for ref in dict.fromkeys(refs):
-            named = directory.find_within(ref, outer[0]) if also.within else directory.find(ref)
-            found[ref], _ = await self._require(also.action, ref, await named)
+            find = directory.find_or_draft if also.creates else directory.find
+            named = await (directory.find_within(ref, outer[0]) if also.within else find(ref))
+            found[ref], _ = await self._require(also.action, ref, named, creates=also.creates)
         for agent in outer if also.action is Action.BIND else ():
             self._enforce(decide_bindings(agent, [found[ref] for ref in refs]), agent.kind)
 
@@ -178,6 +186,8 @@ class Judge:
             raise self.refusal(Reason.ID_RESERVED if creates else Reason.NOT_FOUND, ref.kind)
         self._enforce(decision, ref.kind, resource.home if resource else Home.PERSON)
         assert resource, "nothing is allowed on a missing resource"  # noqa: S101
+        if resource.is_draft and resource not in self._drafts:
+            self._drafts.append(resource)
         return resource, decision
 
     async def _is_hidden(self, ref: Ref, resource: Resource | None) -> bool:

@@ -1,7 +1,7 @@
 """The client's side of one ASGI exchange."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack
 from typing import cast
 
@@ -21,6 +21,8 @@ class Client:
         self._receive, self._send, self._limits = receive, send, limits
         self._body: bytes | None = None
         self.exits = ExitStack()  # closed when the exchange is over, however it ends
+        # Writes a refusal, given the request's id, where that is not done in the kernel's format.
+        self.errors: Callable[[Refusal, str], Reply] | None = None
         raw_path = scope["raw_path"].removeprefix(scope.get("root_path", "").encode())
         headers: dict[bytes, list[bytes]] = {}
         self._head_bytes = len(raw_path) + len(scope["query_string"])

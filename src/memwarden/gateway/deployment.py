@@ -41,6 +41,12 @@ class Deployment:
         return self.profiles[self.settings.tenants[tenant].upstream]
 
     @property
+    def token_headers(self) -> list[str]:
+        return sorted(
+            {name for each in self.profiles.values() for name in each.document.token_headers}
+        )
+
+    @property
     def namings(self) -> dict[str, Naming]:
         return {name: _naming(self.profile_of(name)) for name in self.settings.tenants}
 
@@ -167,6 +173,12 @@ def _check_doors(key: str, listed: tuple[str, ...] | None, deployment: Deploymen
 
 def _check_tenant_keys(name: str, tenant: Tenant, profile: Profile) -> None:
     """A key that nothing reads would look like protection and give none."""
+    if profile.document.per_person and not tenant.people:
+        cause = f"is required: the profile {profile.file.name} keeps nobody apart on one server"
+        raise Invalid(f"tenants.{name}.people", cause)
+    if tenant.people and profile.document.directory and not profile.document.per_person:
+        cause = f"the profile {profile.file.name} is for one server that a tenant shares"
+        raise Invalid(f"tenants.{name}.people", cause)
     has_users = _naming(profile) is Naming.OWN_USERS
     needs_service_id = has_users or any(
         source.name == "tenant.service_id"
@@ -193,7 +205,7 @@ def _check_unowned(deployment: Deployment) -> None:
     for name, tenant in settings.tenants.items():
         directory = deployment.profile_of(name).document.directory
         if directory and ADAPTERS[directory].can_share_unowned:
-            url = settings.upstreams[tenant.upstream].url.rstrip("/").lower()
+            url = settings.upstreams[tenant.upstream].address
             tenants_at.setdefault(url, []).append(name)
     if not tenants_at:
         raise Invalid("policy.unowned", "no kernel here can share old data; use `memwarden adopt`")

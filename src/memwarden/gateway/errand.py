@@ -1,12 +1,12 @@
 """An allowed call on its way: rewritten, sent to the kernel, and its reply filtered."""
 
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack
 from typing import Any
 
 from msgspec.structs import replace
 
-from memwarden.config.settings import Settings
 from memwarden.gateway.authorize import Judge
+from memwarden.gateway.courier import Courier
 from memwarden.gateway.scopes import scopes_written
 from memwarden.gateway.tenants import Face
 from memwarden.policy.model import Action, Actor, Decision, Ref, Resource
@@ -21,14 +21,13 @@ from memwarden.profiles.reply import (
     parse_reply,
     streamed_reply,
 )
-from memwarden.profiles.request import Call, parse_call, rewrite, to_outbound
+from memwarden.profiles.request import Call, parse_call, rewrite
 from memwarden.profiles.schema import Paging
 from memwarden.profiles.terms import Context
 from memwarden.refusal import Reason, Refusal
-from memwarden.upstream import Opened
-from memwarden.wire import sse, strict_json
+from memwarden.wire import strict_json
 from memwarden.wire.fields import Message
-from memwarden.wire.http import Headers, Outbound, Reply, Request, path_segments
+from memwarden.wire.http import Headers, Outbound, Request, path_segments
 
 
 class Errand:
@@ -40,14 +39,12 @@ class Errand:
         face: Face,
         call: Call,
         resources: list[Resource],
-        settings: Settings,
-        exits: ExitStack,
+        courier: Courier,
     ) -> None:
-        """A stream stays open until `exits` closes."""
         self.judge, self.face, self.call_made, self.resources = judge, face, call, resources
         self.tenant, self.actor, self.route = judge.tenant, judge.actor, call.route
         self.request_id, self.message, self.tally = judge.record.request_id, call.message, Tally()
-        self.settings, self._exits = settings, exits
+        self.settings, self._courier = courier.settings, courier
         self.may_have_written = False
         # All whose content the reply holds, for when it has to be judged again.
         self.shown = [
@@ -68,7 +65,8 @@ class Errand:
                 await self.judge.directory.release(self.resources)
         verdicts = await self._check_items(parsed)
         window = self.call_made.window
-        return filter_reply(route, parsed, self.contexts, verdicts, window, self.tally)
+        answer = filter_reply(route, parsed, self.contexts, verdicts, window, self.tally)
+        return self._courier.finish(route, answer)
 
     async def claim_ids_in(self, message: Message) -> None:
         """What a read brings to light belongs where the thing that was read does."""
@@ -120,7 +118,10 @@ class Errand:
         endpoint.require_open()
         call = parse_call(endpoint, variables, request, strict_json.encode(body), depth)
         resources = await self.judge.authorize(call)
-        inner = Errand(self.judge, face, call, resources, self.settings, self._exits)
+        face = self.face if self.tenant.personal_faces else face
+        inner = Errand(
+            self.judge, face, call, resources, Courier(self.settings, self._courier.exits)
+        )
         try:
             answer = await inner.run()
         finally:
@@ -147,15 +148,13 @@ class Errand:
         return context
 
     def _build(self) -> Outbound:
-        outbound = to_outbound(self.route, self.message)
+        outbound = self._courier.pack(self.route, self.message)
         self.face.body_limit.enforce(len(outbound.body or b""))
         return outbound
 
     async def _prepare_to_write(self, stack: AsyncExitStack) -> None:
         tenant, route = self.tenant, self.route
-        for resource in self.resources:
-            if resource.is_draft and not await self.judge.directory.claim(resource):
-                raise self.judge.refusal(Reason.ID_RESERVED, resource.kind)
+        await self.judge.claim_drafts()
         if route.rule.exclusive:
             await stack.enter_async_context(tenant.exclusively(self.resources[0], self.face))
             if not await self.judge.directory.is_in_same_hands(self.resources[0]):
@@ -174,19 +173,7 @@ class Errand:
 
     async def _exchange(self, outbound: Outbound, key: Headers) -> Parsed:
         signed = replace(outbound, headers=[*outbound.headers, *key]) if key else outbound
-        upstream = self.face.upstream
-        if self.route.rule.stream:
-            reply = await upstream.open(signed, self._exits, self._is_stream)
-        else:
-            reply = await upstream.send(signed)
-        if isinstance(reply, Reply):
-            return parse_reply(self.route, reply, self.settings.limits.json_depth)
-        rest = reply.chunks(self.settings.cache.recheck_every)
-        return Parsed(Reply(reply.status, reply.headers, b""), {}, True, reply.status, rest=rest)
-
-    def _is_stream(self, reply: Opened) -> bool:
-        expected = sse.MEDIA_TYPE if self.route.rule.stream == "events" else "application/json"
-        return (reply.status, reply.media_type) == (200, expected)
+        return await self._courier.deliver(self.face.upstream, self.route, signed)
 
     async def _walk(self, paging: Paging, key: Headers) -> Parsed:
         """The last page, holding the items of all."""

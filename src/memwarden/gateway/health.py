@@ -29,7 +29,9 @@ class Health:
             (upstreams[name], Outbound("GET", profile.document.health, (), None))
             for name, profile in deployment.profiles.items()
             # A kernel's clients must not be turned away because a page in front of it is down.
-            if profile.document.health and not profile.document.front
+            if profile.document.health
+            and not (profile.document.front or profile.document.per_person)
+            and upstreams[name].config.url
         ]
         self._recent: Memo[bool] = Memo(_PROBE_INTERVAL, 1, weigh=lambda _: 1)
 

@@ -16,6 +16,7 @@ from memwarden.admin.promotions import (
 from memwarden.admin.visit import Visit
 from memwarden.audit import Record
 from memwarden.gateway.authorize import Judge
+from memwarden.gateway.courier import Courier
 from memwarden.gateway.errand import Errand
 from memwarden.gateway.tenants import Tenant
 from memwarden.identity.standing import Standing
@@ -54,10 +55,8 @@ async def hold_for_promotion(
     key: bytes | None,
 ) -> Reply:
     """With the `key` of an earlier one, the reply is about that one."""
-    if call.route.rule.stream:
-        raise Refusal(
-            Reason.PROMOTION_REQUIRED, "a call that may stream cannot wait as a promotion"
-        )
+    if call.route.rule.stream or not call.route.pattern.is_http:
+        raise Refusal(Reason.PROMOTION_REQUIRED, "neither a stream nor a tool call can be promoted")
     _HELD_BODY.enforce(len(body))
     tenant, record, (realm, subject) = judge.tenant, judge.record, standing.identity
     secret = {each.key_header for face in tenant.faces if (each := face.profile.document.clients)}
@@ -137,4 +136,10 @@ async def _allowed(visit: LiveVisit, promotion: Promotion, exits: ExitStack) -> 
     homes = {None if each.channel else each.home for each in resources} or {Home.PERSON}
     if homes != {Home(promotion.scope)}:
         raise Refusal(Reason.NOT_OWNER, "the write no longer goes where it was meant to")
-    return Errand(judge, face, call, resources, settings, exits)
+    return Errand(
+        judge,
+        tenant.face_for((promotion.realm, promotion.subject), face),
+        call,
+        resources,
+        Courier(settings, exits),
+    )

@@ -6,22 +6,26 @@ from typing import Any
 from memwarden.profiles.schema import Envelope
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
-from memwarden.wire.http import Reply
+from memwarden.wire.http import Headers, Reply
 
 
 def render(refusal: Refusal, envelope: Envelope, request_id: str) -> Reply:
-    status = refusal.reason.status
     values = {
         "{status}": refusal.number,
         "{code}": refusal.code,
         "{message}": str(refusal),
         "{request_id}": request_id,
     }
+    body = strict_json.encode(_fill(envelope.refusal, values))
+    return Reply(refusal.reason.status, refusal_headers(refusal), body)
+
+
+def refusal_headers(refusal: Refusal, challenge: str = "") -> Headers:
     headers = [("x-memwarden-reason", refusal.code)]
-    if status == 401:
+    if refusal.reason.status == 401:
         error = ', error="invalid_token"' if refusal.reason is Reason.BAD_CREDENTIAL else ""
-        headers.append(("www-authenticate", f'Bearer realm="memwarden"{error}'))
-    return Reply(status, headers, strict_json.encode(_fill(envelope.refusal, values)))
+        headers.append(("www-authenticate", f'Bearer realm="memwarden"{error}{challenge}'))
+    return headers
 
 
 def _fill(template: Any, values: dict[str, Any]) -> Any:

@@ -23,7 +23,7 @@ from memwarden.state.changes import permissions_of
 from memwarden.state.database import Database
 from memwarden.state.locks import locked
 from memwarden.upstream import Upstream
-from memwarden.wire.http import BodyLimit
+from memwarden.wire.http import BodyLimit, no_route
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +49,19 @@ class Tenant:
     versions: Versions
     roster: Roster
     database: Database
+    personal_faces: dict[tuple[str, str], Face]  # by realm and id
+
+    def face_for(self, identity: tuple[str, str], face: Face) -> Face:
+        """Where anyone has a server or a credential of their own, nobody gets the common one."""
+        if self.personal_faces and identity not in self.personal_faces:
+            raise Refusal(Reason.NO_UPSTREAM)
+        return self.personal_faces.get(identity, face)
 
     def match(self, method: str, path: tuple[str, ...]) -> tuple[Face, Endpoint, dict[str, str]]:
         for face in self.faces:
             if found := face.profile.table.find(method, path):
                 return face, *found
-        raise Refusal(Reason.ROUTE_CLOSED)
+        raise no_route(path)
 
     def recall(self) -> Recall:
         """Shares what others have looked up since the tenant's permissions last changed."""
@@ -117,6 +124,15 @@ def connect_tenants(
             versions=versions,
             roster=Roster(name, people, registrar),
             database=database,
+            personal_faces={
+                (person.realm, who): replace(
+                    kernel,
+                    upstream=kernel.upstream.of_person(
+                        who, person.url, person.token.value if person.token else None
+                    ),
+                )
+                for who, person in config.people.items()
+            },
         )
     return tenants
 

@@ -17,7 +17,13 @@ from memwarden.wire.http import Request
 
 
 class Ladder:
-    def __init__(self, auth: Auth, people: People, doors: Sequence[Door] = ()) -> None:
+    def __init__(
+        self,
+        auth: Auth,
+        people: People,
+        doors: Sequence[Door] = (),
+        token_headers: Sequence[str] = (),
+    ) -> None:
         self._origins = auth.origins
         self._rungs: list[Rung] = []
         if auth.root_token:
@@ -26,7 +32,10 @@ class Ladder:
             self._rungs.append(ProxyRung(auth.proxy, auth))
         self._rungs += jwt_rungs(auth.jwt)
         if auth.token_pepper:
-            key_headers = {door.clients.key_header for door in doors}
+            key_headers = [
+                *dict.fromkeys(door.clients.key_header for door in doors),
+                *token_headers,
+            ]
             self._rungs.append(UserTokenRung(auth.token_pepper, people, key_headers))
         if auth.kernel_key:
             opened = [door for door in doors if auth.admits_kernel_keys(door.tenant)]

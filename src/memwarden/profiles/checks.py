@@ -7,13 +7,13 @@ from memwarden.config.document import Invalid
 from memwarden.policy.model import Action
 from memwarden.profiles.route import accepted, selectors, sources
 from memwarden.profiles.schema import Document, Filter, Public, Rule, Selector
-from memwarden.profiles.terms import Pattern
+from memwarden.profiles.terms import RPC, Pattern
 from memwarden.wire.fields import EACH, Field
 
 _OWN_PATHS = ("healthz", "readyz", "admin", "memwarden")
 _OWN_HEADERS = re.compile(
     r"(proxy-)?authorization|cookie|host|connection|upgrade|expect|user-agent|te|trailer"
-    r"|transfer-encoding|accept(-encoding)?|content-(length|type|encoding)"
+    r"|mcp-.*|transfer-encoding|accept(-encoding)?|content-(length|type|encoding)"
 )
 
 
@@ -31,8 +31,15 @@ def check_rule(key: str, rule: Rule, patterns: Sequence[Pattern], profile: Docum
         if field.steps[0] == "header" and _OWN_HEADERS.fullmatch(field.steps[1]):
             raise Invalid(key, f"{field} is the gateway's own to send or withhold")
     for pattern in patterns:
-        _require_not_ours(f"{key}.match", pattern)
-        _check_variables(f"{key}.match", pattern, rule)
+        if pattern.is_http:
+            _require_not_ours(f"{key}.match", pattern)
+            _check_variables(f"{key}.match", pattern, rule)
+        elif rule.stream or rule.mcp:
+            raise Invalid(key, f"stream and mcp are for paths, and not for {pattern.text}")
+        elif pattern.method == RPC and not pattern.segments[0].startswith(
+            ("resources/", "prompts/")
+        ):
+            raise Invalid(f"{key}.match", "RPC opens only methods under resources/ and prompts/")
     for index, each in enumerate(rule.filter):
         _check_filter(f"{key}.filter[{index}]", each)
     for field in (
@@ -72,6 +79,22 @@ def check_rule(key: str, rule: Rule, patterns: Sequence[Pattern], profile: Docum
         _check_filter(f"{key}.events[{index}]", each)
         if rule.stream != "events" or each.check:
             raise Invalid(f"{key}.events[{index}]", 'needs stream = "events", and match alone')
+    reads_reply = (
+        rule.filter,
+        rule.claim,
+        rule.returns,
+        rule.optional,
+        rule.unfiltered,
+        rule.paging,
+    )
+    if rule.opaque and any(reads_reply):
+        raise Invalid(f"{key}.opaque", "a reply that passes unread cannot be filtered or claimed")
+    if rule.mcp and (
+        rule.action is not Action.READ or rule.hook or rule.stream or any(reads_reply)
+    ):
+        raise Invalid(
+            f"{key}.mcp", 'an endpoint has action = "read", and at most a resource and pins'
+        )
     if rule.sign_in and not profile.clients:
         raise Invalid(f"{key}.sign_in", "needs the profile's clients table")
     return rule.action
@@ -91,12 +114,12 @@ def _check_ledger(key: str, rule: Rule, profile: Document) -> None:
         _require_in_body(f"{key}.claim", claim.id)
         if claim.kind not in profile.kinds:
             raise Invalid(f"{key}.claim", f"there is no [kinds.{claim.kind}]")
-    if any(each.creates for each in rule.also):
-        raise Invalid(f"{key}.also", "only the route's own resource can be created")
-    selector = rule.resource
-    if selector and (selector.creates or rule.releases):
-        kind = profile.kinds.get(selector.kind)
-        if kind is None or (rule.action and rule.action.only_shows):
+    for selector in selectors(rule):
+        if not (selector.creates or (rule.releases and selector is rule.resource)):
+            continue
+        kind, action = profile.kinds.get(selector.kind), getattr(selector, "action", rule.action)
+        # An endpoint's path may name a thing that only a later tool call will create.
+        if kind is None or (action and action.only_shows and not rule.mcp):
             raise Invalid(key, f"creates and releases need a write, and a [kinds.{selector.kind}]")
         if selector.creates and not (kind.path and selector.id and not selector.id.first.many):
             cause = "needs one id, and the kind's path, to ask the kernel whether that id is new"
@@ -122,7 +145,9 @@ def _check_scope(key: str, rule: Rule, profile: Document) -> None:
     if refers_to_it or is_outer or any(source.needs_resource for source in sources(rule)):
         raise Invalid(f"{key}.resource", "is required, because the route refers to it")
     acts_as_caller = (
-        rule.yourself
+        profile.per_person
+        or rule.mcp
+        or rule.yourself
         or rule.claim
         or (rule.anyone and rule.hook)
         or rule.credential == "actor"

@@ -53,6 +53,8 @@ def load_profile(file: Path) -> Profile:
     table = RouteTable(endpoints)
     if not table.open:
         raise ConfigError(file, "route", "the profile opens no route")
+    if not table.mcp and any(not each.pattern.is_http for each in table.open):
+        raise ConfigError(file, "route", "a tool needs an endpoint: a route with mcp = true")
     rules = [(entry.table, [each.text for each in entry.patterns]) for entry in written.entries]
     return Profile(file, document, table, digest(repr((written.settings, rules))))
 

@@ -39,12 +39,18 @@ class Answer(Struct, frozen=True):
     tally: Tally
     rest: AsyncIterator[bytes] | None = None  # in pieces, of which an empty one marks a pause
 
+    @classmethod
+    def plain(cls, reply: Reply) -> "Answer":
+        return cls(reply, reply.status < 300, Tally())
+
 
 def parse_reply(route: Route, raw: Reply, max_depth: int) -> Parsed:
     if raw.status == 401:
         raise Refusal(Reason.UPSTREAM_REJECTED_GATEWAY)
     if not (200 <= raw.status < 300 or 400 <= raw.status < 600):
         raise _not_understood(f"its status is {raw.status}")
+    if route.rule.opaque:
+        return Parsed(raw, {}, raw.status < 300, raw.status)
     try:
         message = {"body": strict_json.decode(raw.body, max_depth)} if raw.body else {}
     except strict_json.JsonError as error:
@@ -130,6 +136,10 @@ def filter_reply(
         body = strict_json.encode(message["body"])
     relayed = () if tally.stripped else route.envelope.headers
     headers = [pair for pair in raw.headers if pair[0] in relayed]
+    if route.rule.opaque:
+        # Somebody's upload must not run as a page of the gateway's origin.
+        media_type = dict(raw.headers).get("content-type", "application/octet-stream")
+        headers += [("content-type", media_type), ("content-security-policy", "sandbox")]
     return Answer(Reply(raw.status, headers, body), parsed.succeeded, tally)
 
 

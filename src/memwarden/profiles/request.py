@@ -12,7 +12,7 @@ from memwarden.profiles.paging import Window, read_window
 from memwarden.profiles.route import Endpoint, Route
 from memwarden.profiles.schema import Also, Selector
 from memwarden.profiles.sessions import mark_sessions
-from memwarden.profiles.terms import Context, Places
+from memwarden.profiles.terms import RPC, TOOL, Context, Pattern, Places
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
 from memwarden.wire.fields import EACH, MISSING, Field, Message, WrongShape, is_given
@@ -78,7 +78,7 @@ def names_another(call: Call, user: str) -> bool:
 def rewrite(call: Call, context: Context) -> None:
     """Leaves nothing of the client's in the message but the fields that the route names."""
     route, message = call.route, call.message
-    had_body = "body" in message and route.pattern.method == "POST"
+    had_body = "body" in message and route.pattern.method in ("POST", TOOL, RPC)
     for holder, key, shape in route.request_shape.unnamed(message):
         if not shape.whole:
             del holder[key]
@@ -96,16 +96,18 @@ def rewrite(call: Call, context: Context) -> None:
             mark_sessions(session, message, context.session_suffix)
 
 
-def to_outbound(route: Route, message: Message) -> Outbound:
+def to_outbound(route: Route, message: Message, via: Pattern | None = None) -> Outbound:
+    """A tool has no path of its own, and goes `via` an endpoint's."""
+    pattern = via or route.pattern
     headers = [(name, str(value)) for name, value in message.get("header", {}).items()]
     body = None
     if "body" in message and not route.in_query:
         body = strict_json.encode(message["body"])
         headers.append(("content-type", "application/json"))
-    target = route.pattern.target(message.get("path", {}))
+    target = pattern.target(message.get("path", {}))
     if query := message.get("body" if route.in_query else "query"):
         target += f"?{urlencode(ungroup(query), quote_via=quote)}"
-    return Outbound(route.pattern.method, target, headers, body)
+    return Outbound(pattern.method, target, headers, body)
 
 
 def decode_body(body: bytes, max_depth: int) -> Any:

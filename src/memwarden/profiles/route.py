@@ -6,7 +6,7 @@ from pathlib import Path
 
 from memwarden.policy.model import Action
 from memwarden.profiles.schema import Closed, Document, Public, Rule, Selector
-from memwarden.profiles.terms import Pattern, Source
+from memwarden.profiles.terms import RPC, Pattern, Source
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import Field
 from memwarden.wire.shape import Shape
@@ -20,7 +20,7 @@ class Route:
         self.envelope, self.kinds = profile.envelope, profile.kinds
         checks = [each.check for each in rule.filter]
         self.acts_on_callers_own = not (
-            rule.resource or rule.in_channels or (checks and all(checks))
+            rule.resource or rule.in_channels or rule.mcp or (checks and all(checks))
         )
         self.in_query = rule.query_is_body and pattern.method == "GET"
         self.changes_facts = action.changes_permissions or rule.changes_facts
@@ -32,6 +32,9 @@ class Route:
         self.request_shape = Shape.of(
             [*given, *rule.pin, *variables, *(each.first for each in places)]
         )
+        named = [*given, *rule.pin, *(each.first for each in places)]
+        self.variables = {field.steps[1] for field in named if field.steps[0] == "path"}
+        self.passes_whole = rule.opaque or (not rule.filter and "body" in map(str, rule.unfiltered))
         read = [*given, *(field for each in places for field in each.fields), rule.thread]
         self.headers = {field.steps[1] for field in read if field and field.steps[0] == "header"}
 
@@ -47,7 +50,7 @@ class Route:
         checked = {str(each.items) for each in rule.filter if each.check}
         content = {str(each.items) for each in rule.filter} | set(map(str, rule.unfiltered))
         self.judges_each_item = action.changes_nothing and (
-            rule.anyone or (bool(checked) and checked == content)
+            rule.anyone or rule.mcp or (bool(checked) and checked == content)
         )
 
         # Everyone who may read a resource gets the same reply, unless the rule looks at who asks.
@@ -97,6 +100,10 @@ class Endpoint:
     public: Public | None = None
     closed: Closed | None = None
 
+    @property
+    def is_mcp(self) -> bool:
+        return bool(self.cases) and self.cases[0].rule.mcp
+
     def require_open(self) -> None:
         if self.closed:
             raise Refusal(Reason.ROUTE_CLOSED, f"this route is closed: {self.closed.reason}")
@@ -111,7 +118,15 @@ class RouteTable:
         self.endpoints = tuple(endpoints)
         self.open = tuple(each for each in self.endpoints if each.cases)
         self.routes = tuple(route for each in self.open for route in each.cases)
-        self._templated = [each for each in self.endpoints if each.pattern.variables]
+        self.mcp = tuple(each for each in self.open if each.is_mcp)
+        opened = [each.pattern for each in self.open]
+        self.mcp_features = {"tools"} | {
+            each.segments[0].partition("/")[0] for each in opened if each.method == RPC
+        }
+        self._templated = sorted(
+            (each for each in self.endpoints if each.pattern.variables),
+            key=lambda each: (each.pattern.spread is not None, -len(each.pattern.segments)),
+        )
         self._literal = {
             (each.pattern.method, each.pattern.segments): each
             for each in self.endpoints
@@ -119,7 +134,19 @@ class RouteTable:
         }
 
     def find(self, method: str, path: tuple[str, ...]) -> tuple[Endpoint, dict[str, str]] | None:
-        if endpoint := self._literal.get((method, path)):
+        found = self._find(method, path)
+        if found and found[0].pattern.spread is not None:
+            # Kernels decode an escaped slash before they route, and must reach the same route.
+            decoded = self._find(method, tuple("/".join(path).split("/")))
+            return found if decoded and decoded[0] is found[0] else None
+        return found
+
+    def named(self, kind: str, name: object) -> Endpoint | None:
+        """An MCP tool, or another of its methods."""
+        return self._literal.get((kind, (name,))) if type(name) is str else None
+
+    def _find(self, method: str, path: tuple[str, ...]) -> tuple[Endpoint, dict[str, str]] | None:
+        if (endpoint := self._literal.get((method, path))) and endpoint.pattern.is_http:
             return endpoint, {}
         for endpoint in self._templated:
             if (variables := endpoint.pattern.bind(method, path)) is not None:

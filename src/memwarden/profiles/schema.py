@@ -95,6 +95,7 @@ class Kind(Table, frozen=True):
     """A kind of thing whose owners are in the ledger."""
 
     path: Annotated[str, Meta(pattern=r"^(/[\w.-]+)+/\{id\}$(?!\n)")] | None = None
+    probe: Annotated[str, Meta(pattern=r"^(/[\w.-]+)+/\{id\}(/[\w.-]+)*$(?!\n)")] | None = None
     uuid: bool = False
     names: bool = False
 
@@ -112,6 +113,7 @@ class Rule(Table, frozen=True):
     also: tuple[Also, ...] = ()
     yourself: tuple[Field, ...] = ()
     own_key: Field | None = None
+    mcp: bool = False
     anyone: bool = False
     in_channels: bool = False
     sign_in: Field | None = None
@@ -133,6 +135,7 @@ class Rule(Table, frozen=True):
     events: tuple[Filter, ...] = ()
     hook: Text | None = None
     thread: Field | None = None
+    opaque: bool = False
     returns: tuple[Field, ...] = ()
     optional: tuple[Field, ...] = ()
     unfiltered: tuple[Field, ...] = ()
@@ -200,6 +203,8 @@ class Document(Part, frozen=True):
     include: tuple[Text, ...] = ()
     directory: Text | None = None
     kinds: dict[str, Kind] = field(default_factory=dict)
+    per_person: bool = False
+    token_headers: tuple[HeaderName, ...] = ()
     front: bool = False
     health: Annotated[str, Meta(pattern=r"^/[!-~]*$(?!\n)")] | None = None
     body_bytes: Count | None = None

@@ -14,6 +14,8 @@ from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import Field, Message, is_given
 from memwarden.wire.http import is_plain_segment
 
+TOOL, RPC = "TOOL", "RPC"
+
 SOURCES = (
     "actor.user",
     "actor.tenant",
@@ -104,26 +106,34 @@ class ItemKey:
 
 
 class Pattern:
-    """A method and a path, in which `{name}` stands for exactly one segment."""
+    """A method and a path, in which `{name}` stands for one segment and `{name*}` for several.
+
+    Or, for MCP, `TOOL` or `RPC` and a name.
+    """
 
     def __init__(self, text: str) -> None:
-        found = re.fullmatch(r"(GET|POST|PUT|PATCH|DELETE) /([^\s?#%]*)", text)
+        found = re.fullmatch(
+            r"(GET|POST|PUT|PATCH|DELETE) /([^\s?#%]*)|(TOOL|RPC) ([\w./-]+)", text
+        )
         if not found or "//" in text:
             raise ValueError(f'{text!r} is not a method and a path, such as "GET /notes/{{id}}"')
-        self.text, self.method, self.segments = text, found[1], tuple(found[2].split("/"))
+        self.text, self.method, self.is_http = text, found[1] or found[3], bool(found[1])
+        self.segments = tuple(found[2].split("/")) if self.is_http else (found[4],)
         self.quoted = tuple(quote(segment, safe=":@") for segment in self.segments)
         self.variables = {
-            index: segment[1:-1]
+            index: segment[1:-1].rstrip("*")
             for index, segment in enumerate(self.segments)
-            if re.fullmatch(r"\{\w+\}", segment)
+            if re.fullmatch(r"\{\w+\*?\}", segment)
         }
-        for index, segment in enumerate(self.segments):
+        spreads = [index for index in self.variables if self.segments[index].endswith("*}")]
+        self.spread = spreads[0] if spreads else None
+        for index, segment in enumerate(self.segments if self.is_http else ()):
             if index not in self.variables and re.search("[{}*<>]|^:", segment):
                 raise ValueError(f"{text!r}: a variable is a whole segment, written {{name}}")
             if not is_plain_segment(segment):
                 raise ValueError(f"{text!r} has a segment that no request may have")
-        if len(set(self.variables.values())) < len(self.variables):
-            raise ValueError(f"{text!r} names one variable twice")
+        if len(set(self.variables.values())) < len(self.variables) or len(spreads) > 1:
+            raise ValueError(f"{text!r} names one variable twice, or has two with a star")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pattern) and self.text == other.text
@@ -138,25 +148,44 @@ class Pattern:
         segments = list(self.quoted)
         for index, name in self.variables.items():
             value = str(variables[name])
-            if not is_plain_segment(value):
+            pieces = value.split("/") if index == self.spread else [value]
+            if not all(piece and is_plain_segment(piece) for piece in pieces):
                 raise Refusal(Reason.BAD_PATH, f"path.{name} cannot be written as one segment")
-            segments[index] = quote(value, safe="")
+            segments[index] = quote(value, safe="/")
         return "/" + "/".join(segments)
 
     def bind(self, method: str, segments: tuple[str, ...]) -> dict[str, str] | None:
         """The values of the variables, if the request matches."""
-        if method != self.method or len(segments) != len(self.segments):
+        if method != self.method or not self.is_http:
+            return None
+        if (start := self.spread) is not None and len(segments) > len(self.segments):
+            end = start + len(segments) - len(self.segments) + 1
+            segments = (*segments[:start], "/".join(segments[start:end]), *segments[end:])
+        if len(segments) != len(self.segments):
             return None
         for index, segment in enumerate(segments):
-            if not (segment if index in self.variables else segment == self.segments[index]):
+            if index == self.spread:
+                fits = "" not in segment.split("/")
+            elif index in self.variables:
+                fits = bool(segment) and "/" not in segment
+            else:
+                fits = segment == self.segments[index]
+            if not fits:
                 return None
         return {name: segments[index] for index, name in self.variables.items()}
 
     def overlaps(self, other: "Pattern") -> bool:
-        if self.method != other.method or len(self.segments) != len(other.segments):
+        """One with a star gives way to one without, and to a longer one."""
+        if (self.method, len(self.segments), self.spread) != (
+            other.method,
+            len(other.segments),
+            other.spread,
+        ):
             return False
         return all(
-            ours == theirs or index in self.variables or index in other.variables
+            ours == theirs
+            or (index in self.variables and theirs)
+            or (index in other.variables and ours)
             for index, (ours, theirs) in enumerate(zip(self.segments, other.segments, strict=True))
         )
 

@@ -181,6 +181,13 @@ attempts = Table(
     Column("outcome", LargeBinary),
 )
 
+own_keys = Table(
+    "own_keys",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+
 locks = Table(
     "locks",
     metadata,

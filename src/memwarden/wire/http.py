@@ -97,12 +97,17 @@ def path_segments(raw_path: bytes) -> tuple[str, ...]:
         segments = tuple(unquote_to_bytes(part).decode() for part in raw_path[1:].split(b"/"))
     except UnicodeDecodeError:
         raise Refusal(Reason.BAD_PATH, "the path is not UTF-8") from None
-    if not all(map(is_plain_segment, segments)):
+    if not all(map(is_plain_segment, "/".join(segments).split("/"))):
         raise Refusal(
-            Reason.BAD_PATH,
-            "the path has a dot segment, an escaped slash, a backslash or a control character",
+            Reason.BAD_PATH, "the path has a dot segment, a backslash or a control character"
         )
     return segments
+
+
+def no_route(path: tuple[str, ...], detail: str = "") -> Refusal:
+    if "/" in "".join(path):
+        return Refusal(Reason.BAD_PATH, "the path has an escaped slash where no id may hold one")
+    return Refusal(Reason.ROUTE_CLOSED, detail)
 
 
 def is_plain_segment(segment: str) -> bool:

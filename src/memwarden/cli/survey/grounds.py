@@ -74,7 +74,7 @@ async def grounds_of(deployment: Deployment, database: Database) -> AsyncIterato
                 Ground(
                     tenant.name,
                     kernel,
-                    deployment.settings.upstreams[kernel].url.rstrip("/").lower(),
+                    deployment.settings.upstreams[kernel].address,
                     tenant.separate_sessions,
                     surveyor,
                     _stored_users(database, tenant.name, in_ledger=surveyor.keeps_ledger),

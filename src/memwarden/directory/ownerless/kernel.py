@@ -30,6 +30,8 @@ class Kernel:
     async def get(self, kind: str, id: str) -> dict[str, Any] | None:
         """None only if the kernel says that it has no such thing."""
         path = self.path_of(kind, id)
+        if path and (probe := self._site.kinds[kind].probe):
+            path = probe.format(id=quote(id, safe=""))
         if path is None:
             raise Refusal(Reason.LOOKUP_FAILED, f"the kernel cannot be asked about this {kind}")
         return await self.get_at(path)

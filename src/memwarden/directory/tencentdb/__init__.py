@@ -38,7 +38,7 @@ def _check_service_ids(settings: Settings, tenants: Mapping[str, Tenant]) -> Non
 
 def _database(settings: Settings, tenant: Tenant) -> tuple[str, str]:
     """The kernel names a database after this form of a service id."""
-    kernel = settings.upstreams[tenant.upstream].url.rstrip("/").lower()
+    kernel = settings.upstreams[tenant.upstream].address
     return kernel, (tenant.service_id or "").replace(".", "_")[:50].lower()
 
 

@@ -1,0 +1,1 @@
+"""MCP over Streamable HTTP. A tool call is judged and filtered as any other call is."""
