@@ -15,6 +15,7 @@ from memwarden.cli.adopt.command import adopt
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
 from memwarden.cli.demo import run_demo
 from memwarden.cli.init import init
+from memwarden.cli.redact import redact
 from memwarden.cli.routes import routes
 from memwarden.cli.survey.command import DEFAULT_DAYS, Days, check_upstream
 from memwarden.gateway.deployment import Deployment, load_deployment
@@ -36,6 +37,7 @@ app.add_typer(promotions.app, name="promotion")
 app.command()(init)
 app.command()(routes)
 app.command()(adopt)
+app.command()(redact)
 app.command()(sharing.share)
 app.command()(sharing.unshare)
 app.command()(sharing.resources)

@@ -56,7 +56,7 @@ def _screen(redactor: Redactor, contacts: bool) -> Screen | None:
     rules = [rule for rule in redactor.rules if rule.pattern and (contacts or rule not in CONTACTS)]
     if any(_ANCHORED.search(rule.pattern) for rule in rules):
         return None
-    return Screen([_STRUCTURE, *(f"(?m){rule.pattern}" for rule in rules)])
+    return Screen([_STRUCTURE, *(f"(?m){rule.cue or rule.pattern}" for rule in rules)])
 
 
 def _all_text(value: Any, key: str) -> bytes:

@@ -30,13 +30,14 @@ from memwarden.redaction.patterns import (
 _ASIDE = "(?: ?\\([^()\\n]{1,24}\\)|\uff08[^\\n\uff09]{1,12}\uff09)?"
 _CLOSE = rf"(?:{QUOTE}\]?|\*\*|\x{{201d}}|」|】)?"
 _TYPE = r"(?::? &?(?:'static )?(?:[Ss]tr(?:ing)?|SecretStr|bytes|Optional\[str\]) |\[\d*\] ?)?"
-_TIE = rf"(?:{COLON}|{EQUALS}|[:?!]=|===?|=>|%3[Dd]|-> |→)"
+_TIE = rf"(?:[:?!]=|===?|=>|{COLON}|{EQUALS}|%3[Dd]|-> |→)"
 
 ASSIGNMENT = rf"{LABEL}{_CLOSE}{_ASIDE}{_TYPE}{SPACE}*{_TIE}(?:\*\* )?{SPACE}*"
 ARGUMENT = (
     rf"{LABEL}(?:{QUOTE} ?, ?|\(|{QUOTE}\)? (?:or|\|\||\?\?) | (?:\|\||\?\?) )[bu]?{QUOTE}"
-    rf"|{LABEL}:-"
+    rf"|{LABEL}:-|{LABEL}[^\n=]{{0,16}}= (?:new )?[A-Za-z]*(?:Str|Secret)[\w:.]*\({QUOTE}"
 )
+LIST = rf"{LABEL}{QUOTE}? ?[:=](?: ?\[\s*|[ \r]*\n *- )"
 MARKUP = (
     rf"{LABEL}(?:{QUOTE}?(?: [\w:-]+={QUOTE}[\w .:-]*{QUOTE})*>\s*"
     rf"|{QUOTE}?,?(?:\s|\\n)+(?:\w+={QUOTE}\w*{QUOTE} )?{QUOTE}?(?i:value){QUOTE}? ?[:=] ?"
@@ -52,18 +53,19 @@ _ODD = (
     r"""(?:[!-~]*(?:[A-Za-z][\d!@#$%^&*+][!-~]|\d[A-Za-z]|[a-z][A-Z]|\d{4}|[a-z][-.][a-z]+[-.][a-z])"""
     r"""|[!-~]+[a-z]\d|["'`\x{201c}\x{2018}「『【]|\*\*)"""
 )
-_BETWEEN = r"(?:[^!-~\n]+|(?:[,:]|\x{ff1a})\s+(?:```\w*\n)?)"
+_BETWEEN = r"(?:[^!-~\n]|[:\x{ff1a}]\s+(?:```\w*\n)?)+"
 SENTENCE = (
     rf"{LABEL}(?:[!-~]*(?:{_BETWEEN}[!-~]+){{0,8}}?{_BETWEEN})??{_ODD}"
     rf"|(?i:pass(?:word|phrase|code)(?: \w+){{0,4}} (?:is|was)|密码[是为]|口令[是为]) ?[a-z]"
 )
 LABEL_LAST = (
-    r"(?i: (?:as|is) (?:the|my|your|our|its|an?) (?:[\w-]+ ){0,2}| for the "
+    r"(?i: (?:as|is) (?:the|my|your|our|its|an?) (?:[\w-]+ ){0,2}| for (?:the|its|my) "
     rf"| ?(?:作为|当作|就是|是)\p{{Han}}{{0,6}}){LABEL}"
 )
 
 _ANY_LABEL = search_for(LABEL)
 _NEXT_LINE = nearby(r"(?:[|>][-+]?)?(?:[ \t]*\r?\n){1,2}(?:```\w*\r?\n)?[ \t]*(?:- )?")
+_NEXT_ITEM = nearby(r"""\\*["']?(?:,\s*|[ \r]*\n *- )""")
 _LINE_END = nearby(r"[ \t]*(?:\r?\n|$)")
 _REST_OF_LINE = nearby(r"[!-~]+(?=\r?\n|$)")
 _URL_VALUE = nearby(r"[^&#]*")
@@ -78,8 +80,12 @@ _STATES = nearby(
     "(?i)(?:^(?:is|was|are|be|to|now|still|from|just|currently|becomes|remains|reads|'s|=|-+>?|/)"
     "|是|为|為|成|用|填|输入|\u2014|\u2013|→)$"
 )
+_GOES_ON = nearby(
+    "是|为|為|改|设|設|换|就|已|被|如|我|你|他|她|用|使用|填|输入|的值|值|也|都|还|现在|目前|暂|默认|统一|应该|更|重|变"
+    "|请|在这|给|发|\u2014|\u2013|→|\u3000"
+)
 _OTHER_THING = nearby(
-    r"(?i)(?:commit|sha\d*|hash|digest|checksum|fingerprint|id|uuid|kid|request|trace|job|build|pr"
+    r"(?i)(?:client|commit|sha\d*|hash|digest|checksum|fingerprint|id|uuid|kid|request|trace|job|build|pr"
     r"|version|ticket|issue|branch|file|user|username|account|name|named|called|length|port|error"
     r"|policy|field|count|limit|budget|usage|prefix|format|type|in|see|by|expires?|address|regex)$"
     r"|.*(?:提交|哈希|指纹|编号|版本|工单|分支|文件|用户|账号|长度|端口|错误|策略|字段|格式|算法|地址|过期|有效期)"
@@ -130,6 +136,17 @@ def argument(data: bytes, start: int, at: int) -> Span | None:
     return literal.span if label and is_stated_secret(label, literal.value) else None
 
 
+def listed(search: Search, data: bytes) -> Iterator[Span]:
+    """`api_keys: ["…", "…"]`, or the same as lines of YAML."""
+    at = 0
+    while opening := search.search(data, at):
+        label, at = label_at(data, opening.start()), opening.end()
+        while label and is_stated_secret(label, (literal := literal_at(data, at)).value):
+            yield literal.span
+            comma = _NEXT_ITEM.match(data, literal.end, literal.end + 80)
+            label, at = (label, comma.end()) if comma else (None, literal.end)
+
+
 def marked_up(data: bytes, start: int, at: int) -> Span | None:
     """`<password>…</password>`, or a `name` that is followed by its `value`."""
     label, literal = label_at(data, start), literal_at(data, at)
@@ -170,7 +187,7 @@ def _stated(data: bytes, start: int, _: int) -> Span | None:
     """`the password for staging is …`, `密码改成了…`: the first value in the label's sentence."""
     label = label_at(data, start)
     first, at = name_at(data, start)
-    if label is None or data[at : at + 1] in (b"=", b".", b"(", b"[", b"/", b"-", b">", b"]", b"}"):
+    if label is None or data[at : at + 1] in b"=.([/-+>]}":
         return None
     # `pass` and `pin` are also verbs.
     is_verb = data[first:at].lower() in (b"pass", b"pin") and data[first:at] != b"PIN"
@@ -184,7 +201,8 @@ def _stated(data: bytes, start: int, _: int) -> Span | None:
         at += len(gap)
         if han := _HAN.match(data, at, at + 60):
             previous, at = han[0], han.end()
-            elsewhere |= bool(_OTHER_THING.match(previous))
+            is_compound = distance == 0 and not gap and not _GOES_ON.match(previous)
+            elsewhere |= is_compound or bool(_OTHER_THING.match(previous))
             continue
         literal = literal_at(data, at)
         if literal.end == at or (b"\n" in gap and not _below(label, data, at)):
@@ -194,10 +212,12 @@ def _stated(data: bytes, start: int, _: int) -> Span | None:
         if tied and not elsewhere and not (is_verb and distance > 1):
             if span := _after_verb(label, data, literal, previous):
                 return span
-        elif not elsewhere and _stands_out(label, literal, distance == 0 and gap != b", ", is_verb):
+        elif not elsewhere and _stands_out(label, literal, distance == 0, is_verb):
             return whole(data, literal)
         previous, at = literal.value, literal.end + literal.quoted
         # "The password policy is …" and "the key in commit …" go on to speak of something else.
+        if distance == 0 and gap == b" " and _is_noun(previous):
+            return None
         elsewhere = bool(_OTHER_THING.match(previous)) or (elsewhere and tied)
     return None
 
@@ -273,6 +293,11 @@ def _after_verb(label: Label, data: bytes, literal: Literal, verb: bytes) -> Spa
     if word and _SENTENCE_END.match(data, literal.end):
         return literal.span
     return phrase_at(data, literal.start)
+
+
+def _is_noun(word: bytes) -> bool:
+    is_word = word.isalpha() and word.islower() and not _STATES.search(word)
+    return is_word and not values.is_talk(word)
 
 
 def _stands_out(label: Label, literal: Literal, adjacent: bool, is_verb: bool) -> bool:

@@ -19,7 +19,7 @@ _SECRETS = (
 )
 _HINTS = r"keys?|tokens|secrets|auth|pat|sk|ak|cookie|pepper|jwt|sessionid|hmac"
 _ZH_PASSWORDS = "密码|密碼|口令|暗号|パスワード"
-_ZH_SECRETS = "密钥|秘钥|密匙|密鑰|金鑰|私钥|令牌|權杖|凭证|凭据|授权码|访问码|恢复码"
+_ZH_SECRETS = "密钥|秘钥|密匙|密鑰|金鑰|私钥|令牌|權杖|凭证|凭据|授权码|访问码|恢复码|提取码"
 
 _WORD = (
     rf"(?:{_PASSWORDS}|{_SHORT_PASSWORDS}|{_SECRETS}|{_HINTS}"
@@ -48,10 +48,11 @@ def _one_of(words: str) -> re.Pattern[bytes]:
 _SECRET_KEY = _one_of(
     """\\w*api access \\w*secret private priv master signing sign encryption encrypt decryption
     license licence account app application auth client admin service subscription shared preshared
-    session hmac aes jwt webhook deploy consumer storage root recovery stream write role ssh"""
+    session hmac aes jwt webhook deploy consumer storage root recovery stream write role ssh
+    wifi fi wpa network product activation"""
 )
 _NOT_SECRET = _one_of(
-    """public pub publishable primary foreign sort partition hash range cache idempotency object
+    """public pub gpg pgp publishable primary foreign sort partition hash range cache idempotency object
     s3 row unique lookup dedupe dedup routing shard semantic state site host translation message
     page next prev continuation cursor pagination sync cancellation cancel eos bos pad unk sep cls
     mask stop start end max min num total per first last count input output prompt completion design
@@ -59,6 +60,7 @@ _NOT_SECRET = _one_of(
 )
 _NOT_PASSWORD = _one_of(
     "has is show hide require requires use allow forgot hashed encrypted render boarding gpio led"
+    " first second third final last next one single day season free forward backward"
 )
 
 

@@ -12,6 +12,8 @@ HEADING = (
     rf"(?m)^[^\n]*[|,;\t][^\n]*{LABEL}[*`\" ]*(?:[|,;\t(][^\n]*)?\r?\n"
     rf"|^[^\n|,;\t]*{LABEL}[*`\" ]*[|,;\t][^\n]*\n"
 )
+HEADING_CUE = rf"{LABEL}[*`\" ]*(?:[|,;\t(]|\r?\n)"
+COOKIES_CUE = r"(?i:cookie)| -b "
 COOKIES = (
     rf"(?i:cookies?){QUOTE}? ?(?:{COLON}|=|是|为)? ?{QUOTE}?[\w.-]+="
     rf"|curl [^\n]*? -b {QUOTE}?[\w.-]+="

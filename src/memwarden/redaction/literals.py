@@ -21,7 +21,7 @@ _PAIRS = {
 }
 _CLOSERS = {opener.encode(): closer.encode() for opener, closer in _PAIRS.items()}
 _OPENER = nearby(
-    r"""(?:\*\*(?=`)|[bfru@](?=["']))?("{3}|\\{0,7}["']|`|&quot;|\*\*(?!\*)|"""
+    r"""(?:\*\*(?=`)|[bfru@](?=["']))?("{3}|\'{3}|\\{0,7}["']|`|&quot;|\*\*(?!\*)|"""
     "\u201c|\u2018|「|『|【|<code>|<!\\[CDATA\\[)"
 )
 _BARE = nearby(
@@ -106,7 +106,7 @@ def is_assigned_secret(label: Label, value: bytes) -> bool:
         return False
     if value in (b"Password", b"Token", b"Secret") or value.lower() in values.TALK:
         return False
-    return label is Label.PASSWORD or (len(value) >= 5 and (len(value) > 9 or value.isascii()))
+    return label is Label.PASSWORD or (len(value) >= 6 and (len(value) > 9 or value.isascii()))
 
 
 def is_stated_secret(label: Label, value: bytes) -> bool:
@@ -117,6 +117,8 @@ def is_stated_secret(label: Label, value: bytes) -> bool:
         return is_assigned_secret(label, value)
     if value.isdigit():
         return label is Label.PASSWORD
+    if b" " in value and values.is_description(value):
+        return False
     return values.is_made_up(value) or values.is_joined_words(value)
 
 

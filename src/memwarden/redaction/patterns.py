@@ -91,3 +91,4 @@ class Rule:
     pattern: str
     read: Reader = matches
     high_risk: bool = False
+    cue: str = ""  # occurs wherever `pattern` does, and is cheaper to look for

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from memwarden.redaction import values
 from memwarden.redaction.patterns import (
     GAP,
-    START,
     Search,
     Span,
     before,
@@ -25,7 +24,8 @@ HEADLESS = (
     r"MII[A-Za-z\d+/]{3}IBA(?:AK|DAN)|MC4CAQAwBQYDK2V|MHcCAQEEI|MIGHAgEAMB|b3BlbnNzaC1rZXktdjE"
     r"|LS0tLS1CRUdJTiB(?:QUklWQVRF|SU0EgUFJJVkFU|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZB)"
 )
-AWS_SECRET = rf"{START}([A-Za-z\d+/]{{40}})(?:$|[^A-Za-z\d+/=])"
+AWS = r"(?i:(?:^|[^a-z]|\\n)aws|amazon|亚马逊|secret.?access.?key)|A[KS]IA[A-Z\d]{4}"
+AWS_SECRET = r"[A-Za-z\d+/]{40,}=?"
 
 _MARKER = search_for(rf"-{{3,5}} ?(?:BEGIN|END) {_TITLE}|Private-Lines: \d")
 _KEY_LINE = search_for(r"[A-Za-z\d+/]{20,}")
@@ -35,7 +35,7 @@ _LINE = nearby(
 )
 _LINE_END = nearby(r"""$|[\r\n"'`\\\[\x80-\xff]|\.\.\.""")
 _ONLY_BASE64 = nearby(rf"(?:{_BREAK})*+(?:{_BASE64}{{8,}}+(?:\.\.\.)?(?:{_BREAK})*+)++")
-_AWS = nearby(r"(?i)(?<![a-z])aws|amazon|亚马逊|secret.?access.?key|(?-i:A[KS]IA[A-Z\d]{16})")
+_AWS = nearby(AWS)
 
 
 def block(data: bytes, start: int, at: int) -> Span | None:
@@ -58,13 +58,17 @@ def headless(data: bytes, start: int, _: int) -> Span | None:
 
 def aws_secrets(search: Search, data: bytes) -> Iterator[Span]:
     """Forty characters of base64 say nothing alone, so AWS must be named close by."""
-    return (span for span in matches(search, data) if _is_aws_secret(data, *span))
+    for start, end in matches(search, data):
+        start += before(data, start, 1) == b"\\"
+        if end - start == 40 and _is_aws_secret(data, start, end):
+            yield start, end
 
 
 def _is_aws_secret(data: bytes, start: int, end: int) -> bool:
     value = data[start:end]
     return (
         value not in (value.lower(), value.upper())
+        and not value.endswith(b"=")
         and values.is_random(value, mean_run=3.4)
         and bool(_AWS.search(data, max(start - 200, 0), end + 100))
     )

@@ -14,7 +14,6 @@ import re2
 from memwarden.redaction.patterns import (
     GAP,
     Rule,
-    Search,
     options,
     search_for,
     to_bytes,
@@ -110,10 +109,10 @@ class Redactor:
         secrets = sorted((*own, *SECRETS), key=lambda rule: not rule.high_risk)
         self.rules = (*secrets, *CONTACTS, _UNSETTLED)
         self._exempt = [search_for(pattern) for pattern in exempt]
-        self._searches: dict[int, Search] = {}
+        self._searches = [search_for(rule.pattern) for rule in self.rules]
         self._screens = {
-            False: Screen(rule.pattern for rule in secrets),
-            True: Screen(rule.pattern for rule in (*secrets, *CONTACTS)),
+            False: Screen(rule.cue or rule.pattern for rule in secrets),
+            True: Screen(rule.cue or rule.pattern for rule in (*secrets, *CONTACTS)),
         }
         self._placeholders = [placeholder(rule.kind).encode() for rule in self.rules]
         self._placeholder = re.compile(b"|".join(map(re.escape, set(self._placeholders))))
@@ -151,8 +150,6 @@ class Redactor:
 
     def _find_by(self, rank: int, data: bytes) -> Iterator[_Finding]:
         rule = self.rules[rank]
-        if rank not in self._searches:
-            self._searches[rank] = search_for(rule.pattern)
         for start, end in rule.read(self._searches[rank], data):
             start, end = _whole_characters(data, start, end)
             value = data[start:end]

@@ -1,5 +1,6 @@
 """Every built-in rule. Where two overlap, all that either found goes, under the earlier's name."""
 
+import re
 from functools import partial
 
 from memwarden.redaction import contacts, labelled, lists, private_keys, values
@@ -26,12 +27,19 @@ def _is_password(value: bytes) -> bool:
     return not sample and is_assigned_secret(Label.PASSWORD, value)
 
 
-def _key(kind: str, pattern: str) -> Rule:
-    return Rule(kind, f"{START}({pattern})", matches_if(_is_issued))
+def _key(kind: str, pattern: str, cue: str = "") -> Rule:
+    # Many long counts in one automaton multiply its states, so the cue counts only to six.
+    cue = cue or re.sub(r"\{\d\d,?\d*\}", "{6,}", pattern)
+    return Rule(kind, f"{START}({pattern})", matches_if(_is_issued), cue=cue)
 
 
 def _password(kind: str, pattern: str) -> Rule:
     return Rule(kind, pattern, matches_if(_is_password))
+
+
+def _command(programs: str, option: str) -> Rule:
+    program = rf"\b(?:{programs}) "
+    return Rule("password", program + _OPTIONS + option, matches_if(_is_password), cue=program)
 
 
 def _made_up(kind: str, pattern: str, label: Label = Label.PASSWORD) -> Rule:
@@ -44,15 +52,27 @@ _VISIBLE = r"[!#-&(-\[\]-_a-~\x1a]"  # ASCII without spaces, quotes and the back
 _IN_USERINFO = r"[!#-&(-.0-\[\]-_a-~\x1a]"  # nor the slash
 _USER = r"[\w.%+@$\x1a-]"
 _SHELL_WORD = rf"""(?:'([^'\n]+)'|\\?"([^"\\\n]+)\\?"|({_VISIBLE}+))"""
-_OPTIONS = r"(?: +[!-{}~]+| +\\\n)*? +"
+_OPTIONS = r"(?:[!-{}~]* |\\\r?\n)*?"
 _STRING = rf"""{QUOTE}([^"'\\\n]+){QUOTE}"""
+_IN_PROSE = rf"({_VISIBLE}*[\w!#$%*@?])"
+_SEED = rf"(?i:mnemonic|(?:seed|recovery) (?:phrase|words)|助记词){QUOTE}? ?(?:{COLON}|=|is|是)\s*"
+_TAKES_A_PAIR = (
+    r"(?:(?i:auth|credentials?)(?: ?= ?)?|login|authenticate|jwt\.(?:sign|verify|..code))"
+)
+_SIGNING_IN = r"(?i:log ?in|sign in|creds|credentials|account|账号|账户|帐号|登录)[^\n/.]*?\b"
 
 SECRETS = (
     Rule("private_key", private_keys.HEADER, each(private_keys.block), high_risk=True),
     Rule("private_key", private_keys.HEADLESS, each(private_keys.headless), high_risk=True),
-    Rule("private_key", private_keys.TAIL, each(private_keys.tail), high_risk=True),
+    Rule("private_key", private_keys.TAIL, each(private_keys.tail), high_risk=True, cue="-- ?END "),
     Rule("private_key", r"AGE-SECRET-KEY-1[A-Z\d]{50,}", high_risk=True),
-    Rule("aws_secret_key", private_keys.AWS_SECRET, private_keys.aws_secrets, high_risk=True),
+    Rule(
+        "aws_secret_key",
+        private_keys.AWS_SECRET,
+        private_keys.aws_secrets,
+        high_risk=True,
+        cue=private_keys.AWS,
+    ),
     # Memwarden and the kernels.
     _key("memwarden_token", rf"mwu_{_U}{{20,}}"),
     _key("tencentdb_key", rf"sk-mem-{_U}{{20,}}"),
@@ -63,7 +83,7 @@ SECRETS = (
     _key(
         "google_key", rf"AIza{_U}{{30,}}|GOCSPX-{_U}{{20,}}|ya29\.[\w.-]{{20,}}{_U}|1//0{_U}{{30,}}"
     ),
-    _key("azure_key", r"[\w~.-]{3}\dQ~[\w~.-]{30,33}[\w~-]"),
+    _key("azure_key", r"[\w~.-]{3}\dQ~[\w~.-]{30,33}[\w~-]", cue="Q~"),
     _key("tencent_cloud_key", rf"AKID{_A}{{28,}}"),
     _key("alibaba_cloud_key", rf"LTAI{_A}{{12,}}"),
     _key("volcengine_key", rf"AKLT{_U}{{30,}}"),
@@ -73,10 +93,10 @@ SECRETS = (
     _key("anthropic_key", rf"sk-ant-{_U}{{20,}}"),
     _key("huggingface_token", rf"hf_{_A}{{30,}}"),
     _key("api_key", rf"sk-{_U}{{16,}}|(?:gsk_|xai-|pplx-|r8_|fw_|csk-){_A}{{24,}}"),
-    _key(
-        "api_key", rf"(?:nvapi-|tvly-|lsv2_|pcsk_|m0-|jina_){_U}{{28,}}|[\da-f]{{32}}\.{_A}{{16}}\b"
-    ),
+    _key("api_key", rf"(?:nvapi-|tvly-|lsv2_|pcsk_|m0-|jina_){_U}{{28,}}"),
+    _key("zhipu_key", rf"[\da-f]{{32}}\.{_A}{{16}}\b", cue=rf"[\da-f]\.{_A}{{16}}"),
     # Code and packages.
+    _key("terraform_token", rf"{_A}{{14}}\.atlasv1\.{_U}{{40,}}", cue="atlasv1"),
     _key("github_token", rf"gh[pousr]_{_A}{{20,}}|github_pat_\w{{22,}}"),
     _key("gitlab_token", rf"gl(?:pat|dt|rt|ptt|cbt|oas)-{_U}{{20,}}(?:\.\w\w\.\w{{9}})?"),
     _key("npm_token", rf"npm_{_A}{{30,}}"),
@@ -90,14 +110,15 @@ SECRETS = (
     _key("sendgrid_key", rf"SG\.{_U}{{16,}}\.{_U}{{16,}}"),
     _key("twilio_key", r"SK[\da-f]{32}\b"),
     _key("mailgun_key", r"key-[\da-f]{32}\b"),
-    _key("mailchimp_key", r"[\da-f]{32}-us\d\d?\b"),
-    _key("discord_token", rf"[MNO]{_A}{{23,27}}\.{_U}{{6}}\.{_U}{{27,}}"),
-    Rule("telegram_token", rf"\d{{8,10}}:AA{_U}{{30,}}", matches_if(_is_issued)),
+    _key("mailchimp_key", r"[\da-f]{32}-us\d\d?\b", cue=r"-us\d"),
+    _key("discord_token", rf"[MNO]{_A}{{23,27}}\.{_U}{{6}}\.{_U}{{27,}}", cue=rf"\.{_U}{{6}}\."),
+    Rule("telegram_token", rf"\d{{8,10}}:AA{_U}{{30,}}", matches_if(_is_issued), cue=r"\d:AA"),
+    Rule("telegram_token", rf"telegram\.org/bot(\d+:{_U}+)", matches_if(_is_issued)),
     _key(
         "api_key",
         r"(?:lin_api_|ntn_|secret_|dapi|PMAK-|glsa_|glc_|sntry[su]_|sbp_|sb_secret_|figd_|pul-|nfp_"
         rf"|rubygems_|tskey-|sq0(?:atp|csp)-|NRAK-|pscale_(?:tkn|pw)_|dp\.(?:pt|st|ct)\.){_A}{_U}{{26,}}"
-        rf"|pat{_A}{{14}}\.[\da-f]{{64}}|{_A}{{14}}\.atlasv1\.{_U}{{40,}}",
+        rf"|pat{_A}{{14}}\.[\da-f]{{64}}",
     ),
     # Formats.
     _key(
@@ -108,12 +129,13 @@ SECRETS = (
         "webhook",
         r"(?:hooks\.slack\.com/(?:services|workflows|triggers)/(?:[A-Z\d]+/)+"
         r"|discord(?:app)?\.com/api/webhooks/\d+/|/open-apis/bot/v2/hook/"
-        rf"|/IncomingWebhook/)([\w/-]{{16,}})",
+        r"|/IncomingWebhook/)([\w/-]{16,})",
         matches_if(_is_issued),
     ),
     _password("url_password", rf":(?://|\\/\\/){_USER}*:({_IN_USERINFO}+)@[\w\[$<{{]"),
     _made_up("url_password", rf"://{_USER}*:([A-Za-z+][\w+=]*/[\w+/=]*)@\w"),
     _made_up("url_password", r"https?://([\w-]{20,})(?::(?:x-oauth-basic)?)?@\w", Label.HINT),
+    _made_up("url_password", rf"(?:^|[\s=\"'])[a-z]\w*:({_IN_USERINFO}+)@[\w-]+[\w.-]*:\d\d"),
     _password("url_password", rf"\w:({_IN_USERINFO}+)@(?:tcp|unix)\("),
     _password("url_password", rf"(?:oracle:thin:|sqlplus )\w+/({_IN_USERINFO}+)@"),
     _made_up(
@@ -122,48 +144,37 @@ SECRETS = (
     _made_up("url_signature", r"(?:callback|/api/[\w-]+)\?code=([\w%+/=.-]{20,})", Label.HINT),
     _made_up("authorization", r"\b(?i:bearer) +([\w.~+/=|:\x1a-]{7,}[\w=])", Label.SECRET),
     _made_up("authorization", r"\bBasic +([A-Za-z\d+/]{14,}=*)", Label.HINT),
-    Rule("cookie", lists.COOKIES, lists.cookies),
-    Rule(
-        "seed_phrase",
-        rf"(?i:mnemonic|(?:seed|recovery) (?:phrase|words)|助记词){QUOTE}? ?(?:{COLON}|=|is|是)\s*{QUOTE}?((?:[a-z]{{3,8}} ){{11,23}}[a-z]{{3,8}})",
-    ),
+    Rule("cookie", lists.COOKIES, lists.cookies, cue=lists.COOKIES_CUE),
+    _made_up("authorization", rf"(?:, ?Signature=|, ?response={QUOTE})(\w+)", Label.HINT),
+    Rule("seed_phrase", rf"{_SEED}{QUOTE}?((?:[a-z]{{3,8}} ){{11,23}}[a-z]{{3,8}})", cue=_SEED),
     # Passwords in commands and calls, known by their place.
-    _password("password", rf"\b(?:mysql\w*|mariadb|7z){_OPTIONS}-p{_SHELL_WORD}"),
-    _password(
-        "password",
-        rf"\b(?:sshpass|(?:docker|podman|az|helm registry|oc) login|mongo(?:sh|dump|restore)?){_OPTIONS}-p ?{_SHELL_WORD}",
-    ),
-    _password(
-        "password",
-        rf"\b(?:redis-cli{_OPTIONS}-a|(?:sqlcmd|zip|unzip|mosquitto_[ps]ub){_OPTIONS}-P|ldap\w+{_OPTIONS}-w) {_SHELL_WORD}",
-    ),
-    _password(
-        "password",
-        rf"\b(?:curl|http|wget){_OPTIONS}(?:-[a-zA-Z]*u|-a|--user|--proxy-user)[ =]?{QUOTE}?{_USER}+:({_VISIBLE}+)",
-    ),
+    _command(r"mysql\w*|mariadb|7z", rf"-p{_SHELL_WORD}"),
+    _command(r"sshpass|(?:docker|podman|az|registry|oc) login|mongo\w*", rf"-p ?{_SHELL_WORD}"),
+    _command(r"sqlcmd|zip|unzip|mosquitto_[ps]ub", rf"-P {_SHELL_WORD}"),
+    _command(r"redis-cli", rf"-a {_SHELL_WORD}"),
+    _command(r"ldap\w+", rf"-w {_SHELL_WORD}"),
+    _command(r"gh secret set", rf"(?:-b|--body) {_SHELL_WORD}"),
+    _command(r"curl", rf"(?:-[a-zA-Z]*u|--(?:proxy-)?user)[ =]?{QUOTE}?{_USER}+:({_VISIBLE}+)"),
+    _password("password", rf"\bhtpasswd -\w*b\w* \S+ \S+ {_SHELL_WORD}"),
+    _password("password", rf"ConvertTo-SecureString (?:-String )?{_STRING}"),
     _password("password", rf"\becho {_SHELL_WORD} ?\| ?(?:sudo -S|(?:docker|podman) login)"),
     _password("password", rf"\becho {QUOTE}?\w+:({_VISIBLE}+){QUOTE}? ?\| ?(?:sudo )?chpasswd"),
-    _password(
-        "password",
-        rf"(?i:identified (?:with \w+ )?by|with (?:login |encrypted )*password) {_STRING}",
-    ),
-    _made_up(
-        "password",
-        rf"(?:(?i:auth|credentials?)(?: ?= ?)?|login|authenticate)\([^,()\n]+, ?{_STRING}",
-    ),
-    _made_up(
-        "password",
-        rf"(?i:log ?in|sign in|creds|credentials|account|账号|账户|帐号|登录)[^\n/.]*?\b[A-Za-z][\w.@-]* / ({_VISIBLE}*[\w!#$%*@])",
-    ),
+    _password("password", rf"(?i:identified (?:with \w+ )?by|with (?:\w+ )*password) {_STRING}"),
+    _made_up("password", rf" /user:\S+ {_SHELL_WORD}"),
+    _made_up("password", rf"{_TAKES_A_PAIR}\([^,()\n]+, ?{_STRING}"),
+    _made_up("password", rf"{_SIGNING_IN}[A-Za-z][\w.@-]* / {_IN_PROSE}"),
+    _made_up("password", rf"(?i:log|sign)(?:ged|ed)? ?in [\w ]*with [\w.@-]+ and {_IN_PROSE}"),
+    _made_up("password", rf"(?m)^(?:#+ )?(?i:password|密码)\r?\n+({_VISIBLE}+)\r?$"),
     # Anything that a label marks.
     Rule(LABELLED, labelled.ASSIGNMENT, each(labelled.assigned)),
     Rule(LABELLED, labelled.ARGUMENT, each(labelled.argument)),
+    Rule(LABELLED, labelled.LIST, labelled.listed),
     Rule(LABELLED, labelled.MARKUP, each(labelled.marked_up)),
     Rule(LABELLED, labelled.OPTION, each(labelled.option)),
     Rule(LABELLED, labelled.SENTENCE, labelled.sentences),
     Rule(LABELLED, labelled.LABEL_LAST, each(labelled.named_after)),
     Rule(LABELLED, lists.ROW, each(lists.next_cell)),
-    Rule(LABELLED, lists.HEADING, lists.columns),
+    Rule(LABELLED, lists.HEADING, lists.columns, cue=lists.HEADING_CUE),
 )
 
 CONTACTS = (

@@ -4,28 +4,32 @@ from memwarden.redaction.patterns import GAP, nearby
 
 # Words that say something about a credential, or stand where one would in code.
 _TALK = """
-a about above absent active after again against all already also always an and any anything are args
-around array as ask at auto available away back bad basic bcrypt be bearer because been before
-being below better between blank body bogus bool boolean both broken buffer but by bytes can cannot
-char chars characters check choose clear cleartext code common complex config contact correct could
-critical current custom data dead default dict did different digits do does done down due dummy
-dynamic easy either else elsewhere empty enough enter env environment ephemeral error every
-everything everywhere expires expiry fail fails fake false field file fine first float for forgot
-forgotten found free fresh from function garbage generic get given global gone good great guess had
-hard has hash have he header her here hers hex hidden high his how identical if important in include
-incorrect inherit input insecure inside instead int integer internal into invalid irrelevant is it
-its jwt just keep kept keychain known last later least legacy length let letters list live local long
-longer lost low lowercase mandatory manual may me mine minimum more most must my n/a na name necessary
-need needs never new next nil no none normal not nothing now null number numeric oauth object of off
-ok okay old omit on once one only opaque open option optional or other our ours out over parameter
-per permanent plain plaintext please present private problem prompt public random raw read ready real
-request reset response result right rotate safe same scrypt secure see self sent separate set she
-short should similar simple since so some something somewhere soon stale standard static still stolen
-str string strong such tbd temporary terrible text than that the their theirs them then there these
-they this those to today todo tomorrow too true type unchanged undefined under unique unknown unsafe
-unset until up uppercase us use user uses uuid val valid value varchar vault very via void was we
-weak were what whatever when where which while who why will with within without work works would
-written wrong yes yesterday yet you your yours bitwarden lastpass keepass
+a about above absent active after again against all alphanumeric already also always an and any
+anything are args around array as ask at auto automatic available away awful back bad basic bcrypt
+be bearer because been before behind being belongs below better between beyond bitwarden blank body
+bogus bool boolean both broken buffer but by bytes came can cannot char characters chars check
+choose clear cleartext code comes common complex config consistent contact correct could critical
+cryptic current custom data dead decent default dict did different digits do does done down due
+dummy dynamic easy either else elsewhere empty ends enough enter env environment ephemeral error
+every everything everywhere expires expiry fail fails fake false far field file fine first float for
+forgot forgotten found free fresh from function garbage gave generic get given global goes gone good
+got great guess had hard has hash have he header helps her here hers hex hidden high his history how
+however huge identical if important in include incorrect inherit input insecure inside instead
+insufficient int integer internal into invalid irrelevant is it its just jwt keep keepass kept
+keychain known lame last lastpass later leaks least legacy length let letters list live lives local
+long longer looks lost low lowercase made mandatory manual matters may maybe me mine minimum moot
+more most mostly must my n/a na name necessary need needs never new next nil no none normal not
+nothing now null number numeric oauth object obvious of off often ok okay old omit on once one only
+opaque open option optional or other our ours out over parameter per permanent persistent plain
+plaintext please poor present private problem prompt public random raw read ready real request reset
+response result right rotate safe said same saved scrypt secure see seems self sent separate set she
+short should shown silly similar simple since so some something somewhere soon sorry stale standard
+starts static stays still stolen str string strong stupid such sufficient taken tbd temporary
+terrible text than that the their theirs them then there these they this those thrown tiny to toast
+today todo told tomorrow too true type unchanged unclear undefined under unique unknown unsafe unset
+unsure until up uppercase us use used user uses uuid val valid value varchar vault very via void
+wait was we weak went were what whatever when where which while who why will with within without
+work works worthless would written wrong yes yesterday yet you your yours
 """
 TALK = frozenset(_TALK.encode().split())
 
@@ -47,7 +51,7 @@ _STAND_IN = nearby(
     r"""(?x)
       \$\{\{.* | \$\{\w+(?:\}|:\?.*|:?-\}|[.\[].*)? | \$\(.* | \{\{.* | \{%.* | <%.* | \#\{.*
     | \$(?:[A-Z_][A-Z\d_]*|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d|env:\w+|\w+->.*)
-    | %\w+% | %\(\w+\)s | %[sdvq] | \{[\w.\[\]'"()]*\}? | __[A-Z_]+__ | @[\w.]+@ | :[a-z_]+
+    | %\w+% | %\(\w+\)s | %[sdvq] | \{[A-Za-z_.\[\]'"()]*\d?\]?\}? | __[A-Z_]+__ | @[\w.]+@ | :[a-z_]+
     | <[^<>\d]*\d?[^<>\d]*> | <[A-Za-z_-]+ | \[[^\d:\]]*\] | \([A-Za-z ]*\)? | [!*&][A-Za-z_]+
     | (?:[\w-]{0,12}(?:\*{3,}|\.{3,}|(?:…)+|(?:•)+|(?:●)+)\w{0,6})
     | (?i: (?:[a-z_-]{0,12}[-_])?x{3,}[x_.-]*
@@ -72,13 +76,14 @@ _TERM = nearby(
     r"""(?xi)
       (?:oauth|sha|md|aes|rsa|base|utf|argon|pbkdf|[hrep]s|ed|x\.?|tls|ssl|pkcs\#?|rfc|iso|wpa|fido
         |https?/?|ipv|u?int|float|uuid|gpt|python|py|node|java|win|ec|cve|secp|chacha|log|auth|k|i
-        |route|pg|postgres|mysql|llama|qwen|fips|soc|curve|ecdsa|hmac-sha|scram-sha|saml|p)
-      [-_ ]?v?\d{1,5}(?:\.\d+)*[a-z]{0,2}\d?(?:[-_/][a-z\d]{1,9})*
+        |chrome|ios|android|windows|ubuntu|hash|route|pg|postgres|mysql|llama|qwen|fips|soc|curve|ecdsa|hmac-sha|scram-sha|saml|p)
+      [-_ ]?v?\d{1,5}(?:\.\d+)*(?:[a-z]{0,2}\d?|with[a-z]+)(?:[-_/][a-z\d]{1,9})*
     | \d[\d,.]*\+?-?(?:[kmg]i?b?|[smhdwyx]|ms|secs?|mins?|hrs?|am|pm|st|nd|rd|th|%|fa|password
         |(?:bit|byte|char|character|digit|second|minute|hour|day|week|month|year|token)s?)
       (?:[-/][a-z]+)*
     | v?\d+(?:\.\d+){1,3}(?:[-+:][\w.]+)? | v\d+ | \d{4}[-/]\d\d?(?:[-/]\d\d?)?(?:T[\d:.+-]+Z?)?
-    | \d\d?[:/]\d\d?(?:[:/]\d+)? | \d{1,3}-\d{1,3} | (?-i:[A-Z]{2,10}-\d{1,6}) | [\#$]\d+(?:[./]\w+)?
+    | \d\d?[:/]\d\d?(?:[:/]\d+)? | \d{1,3}-\d{1,3} | (?-i:[A-Z]{2,10}-\d{1,6})
+    | [\#$]\d+(?:[./]\w+)?
     | [\w.+-]*@[a-z][\w-]*(?:\.[a-z]{2,})+ | @[a-z_-]+ | (?:[a-z][a-z\d-]*\.)+[a-z]{2,8}(?::\d+)?
     | (?-i:[a-z]+(?:[-_][a-z]+)*[-_]v?\d{1,2}[a-z]?(?:[-_][a-z]+)*) | [a-z-]+[!?] | q[1-4].{0,5}
     | (?-i:[A-Z]+\d?(?:_[A-Z]+\d?)+) | --?[a-z-]+(?:=.*)? | (?-i:[a-z_]+=(?:\d+|[a-z]+))
@@ -87,7 +92,8 @@ _TERM = nearby(
 _CODE = nearby(
     r"""(?x)
       [A-Za-z_$][A-Za-z_$]*\d{0,3}[A-Za-z_]*(?:(?:\??\.|::|->)[A-Za-z_$]\w*)*!?
-      (?: \((?:[A-Za-z_$][\w.]*|\d{1,3})?(?:[(),\[=].*)? | \[(?:[a-z_:-]\w*|-?\d{1,2})?(?:[\]\[,:].*)?
+      (?: \((?:[A-Za-z_$][\w.]*|\d{1,3}|\.{3})?(?:[(),\[=].*)?
+        | \[(?:[a-z_:-]\w*|-?\d{1,2})?(?:[\]\[,:].*)?
         | <[A-Za-z&\[][A-Za-z<>, ]* )
     | [A-Za-z_$][A-Za-z_]*\d?(?:(?:\??\.|::|->)[A-Za-z_][A-Za-z_]*\d?[A-Za-z_]*)+!?
     """
