@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint docs bench bench-users install
+.PHONY: demo test test-all lint docs bench bench-users bench-streams bench-search install
 
 demo: .venv/.installed
 	@exec $(BIN)/memwarden demo $(ARGS)
@@ -30,6 +30,12 @@ bench: .venv/.installed-dev
 
 bench-users: .venv/.installed-dev
 	$(BIN)/python -m bench.users
+
+bench-streams: .venv/.installed-dev
+	$(BIN)/python -m bench.streams
+
+bench-search: .venv/.installed-dev
+	$(BIN)/python -m bench.search
 
 install: .venv/.installed
 

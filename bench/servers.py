@@ -29,6 +29,14 @@ auth.jwt = [{{ issuer = "{issuer}", audience = "{audience}", jwks_url = "{jwks_u
 upstreams.core = {{ profile = "tencentdb", url = "{kernel_url}" }}
 tenants.{tenant} = {{ upstream = "core", service_id = "{tenant}", lookup_key = "{lookup_key}" }}
 """
+_ON_LEDGER = """
+server.listen = "{host}:{port}"
+audit.path = "{port}.jsonl"
+state.url = "sqlite:///{state}"
+auth.token_pepper = "{pepper}"
+upstreams.core = {{ profile = "{profile}", url = "{kernel_url}" }}
+tenants.{tenant} = {{ upstream = "core" }}
+"""
 
 
 @dataclass(frozen=True)
@@ -120,6 +128,17 @@ class Launcher:
         )
         config.write_text(settings + more)
         return self._start(name, port, ["memwarden", "serve", "--config", config], audit)
+
+    def ledger_kernel(self) -> Server:
+        port = _free_port()
+        return self._start("Stub kernel", port, ["bench.ledger_kernel", port])
+
+    def on_ledger(self, name: str, profile: str, kernel: Server, state: str, pepper: str) -> Server:
+        port = _free_port()
+        config = self.folder / f"{port}.toml"
+        place = {"host": LOOPBACK, "port": port, "tenant": TENANT, "kernel_url": kernel.url}
+        config.write_text(_ON_LEDGER.format(**place, profile=profile, state=state, pepper=pepper))
+        return self._start(name, port, ["memwarden", "serve", "--config", config])
 
     def _start(
         self, name: str, port: int, command: list, audit: Path | None = None, **env: str
