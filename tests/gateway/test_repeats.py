@@ -79,8 +79,8 @@ def deploy(launch, write):
 
 
 @pytest.fixture
-def on_openai(launch, openai_api):
-    return launch(openai_api.settings())
+def on_openai(start, openai_api):
+    return start(openai_api.settings())
 
 
 def is_replay(response):
@@ -187,7 +187,8 @@ def test_a_key_is_forgotten_after_a_day(gateway, write, state_url):
         assert db.scalar(text("SELECT count(*) FROM attempts")) == 1
 
 
-def test_a_key_is_one_users_in_one_tenant(on_openai, openai_api):
+def test_a_key_is_one_users_in_one_tenant(launch, openai_api):
+    on_openai = launch(openai_api.settings())
     callers = [signed_in("alice"), signed_in("bob"), signed_in("alice", "globex")]
     ids = [on_openai.post(who, CREATE, {}, headers=KEY).json()["id"] for who in callers * 2]
     assert ids[:3] == ids[3:]
@@ -261,7 +262,8 @@ def test_a_repeat_that_waited_sees_what_the_first_claimed(
     assert len(mock.sent("/notes")) == 1
 
 
-def test_a_whole_stream_is_replayed(on_openai, openai_api):
+def test_a_whole_stream_is_replayed(launch, openai_api):
+    on_openai = launch(openai_api.settings())
     responses = [on_openai.post("alice", CREATE, {"stream": True}, headers=KEY) for _ in range(2)]
     assert_one_outcome(responses)
     assert responses[1].headers["content-type"] == "text/event-stream"

@@ -222,7 +222,6 @@ def unshared(gateway):
     unshare(gateway, "alice", "response", "resp_1")
 
 
-@pytest.mark.parametrize("is_silent", [False, True], ids=["at the next event", "in silence"])
 @pytest.mark.parametrize(
     ("revoke", "code"),
     [
@@ -238,21 +237,32 @@ def unshared(gateway):
     ],
     ids=["unshare", "leaving", "suspension", "rotation", "expiry", "membership"],
 )
-def test_a_revocation_ends_only_that_stream(deploy, feed, revoke, code, is_silent):
-    gateway = deploy(cache=OFTEN if is_silent else NEVER)
+def test_a_revocation_ends_only_that_stream(gateway, feed, revoke, code):
     alice, bob = gateway.add_user("alice"), gateway.add_user("bob")
     set_members(gateway, "team", "alice", "bob")
     share(gateway, alice, "response", "resp_1", channel="team")
     with listening(gateway, alice, FOLLOW) as hers, listening(gateway, bob, FOLLOW) as his:
         assert next(hers) == next(his)
         revoke(gateway)
-        feed.send(*[] if is_silent else [SECRET])
+        feed.send(SECRET)
         assert codes(his) == [code]
         eventually(lambda: feed.abandoned == 1)
-        feed.send(SECRET)
         assert next(hers) == {"delta": "a secret"}
         end = records(gateway, 3)[-1]
         assert (end["user"], end["decision"], end["reason"]) == ("bob", "deny", code)
+
+
+def test_a_silent_stream_ends_too(deploy, feed):
+    gateway = deploy(cache=OFTEN)
+    alice, bob = gateway.add_user("alice"), gateway.add_user("bob")
+    share(gateway, alice, "response", "resp_1", tenant=True)
+    with listening(gateway, alice, FOLLOW) as hers, listening(gateway, bob, FOLLOW) as his:
+        assert next(hers) == next(his)
+        unshared(gateway)
+        assert codes(his) == ["NOT_FOUND"]
+        gateway.root("users/alice/expire")
+        assert codes(hers) == ["BAD_CREDENTIAL"]
+    eventually(lambda: feed.abandoned == 2)
 
 
 def test_leaving_a_channel_ends_ones_own_stream_in_it(gateway, feed):

@@ -59,6 +59,15 @@ def test_it_opens_no_item_of_her_other_conversations(alice, bob, hers, gateway, 
     assert hers.item not in repr(openai_api.seen)
 
 
+def test_to_continue_her_response_is_no_way_to_delete_her_items(bob, hers, gateway, openai_api):
+    share(gateway, "alice", "response", hers.response, user="bob")
+    his = bob.responses.create(model="m", previous_response_id=hers.response)
+    asked = bob.responses.input_items.list(his.id, order="asc").data[0]
+    with pytest.raises(openai.NotFoundError):
+        bob.conversations.items.delete(asked.id, conversation_id=bob.conversations.create().id)
+    assert asked.id not in repr(openai_api.seen)
+
+
 def test_code_does_not_run_in_a_shared_container(bob, hers, gateway, refused):
     share(gateway, "alice", "container", hers.container, user="bob")
     tools = [{"type": "code_interpreter", "container": hers.container}]

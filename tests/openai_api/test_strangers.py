@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import openai
 import pytest
 
+from tests.support.gateway import on_the_wire, refusal, signed_in
 from tests.support.provider import KEYS
 from tests.support.servers import reply
 
@@ -119,7 +120,7 @@ def test_the_owner_may_make_every_call(alice, hers, openai_api):
     openai_api.seen.clear()
     for attempt in attempts:
         attempt()
-    assert len(openai_api.seen) == len(attempts)
+    assert len(openai_api.seen) == len(attempts) + 1  # an item is looked for before it is deleted
 
 
 def test_so_could_anyone_with_the_key(alice, hers, openai_api):
@@ -163,9 +164,8 @@ def test_so_is_a_citation_of_her_file(bob, hers, openai_api):
     assert (found["results"], message["content"][0]["annotations"]) == ([{"text": "mine"}], [link])
 
 
-@pytest.mark.parametrize(
-    ("body", "code"),
-    [
+def test_what_cannot_be_checked_is_refused(gateway, openai_api):
+    for body, code in [
         ({"input": {"id": "x"}}, "UNKNOWN_FIELD"),
         ({"input": [[{"id": "x"}]]}, "UNKNOWN_FIELD"),
         ({"input": [{"ID": "x"}]}, "UNKNOWN_FIELD"),
@@ -175,17 +175,14 @@ def test_so_is_a_citation_of_her_file(bob, hers, openai_api):
         (holding({"file_id": {"value": "x"}}), "BAD_FIELD"),
         (tool("code_interpreter", container={"id": "x"}), "UNKNOWN_FIELD"),
         (tool("file_search", vector_store_ids=[["x"]]), "BAD_FIELD"),
-        (tool("file_search", vector_store_ids=list(map(str, range(10_001)))), "TOO_MANY_IDS"),
+        (tool("file_search", vector_store_ids=["x"] * 10_001), "TOO_MANY_IDS"),
         ({"Previous_Response_ID": "x"}, "AMBIGUOUS_FIELD"),
         ({"conversation": ["x"]}, "BAD_FIELD"),
         ({"conversation": {"ID": "x"}}, "BAD_FIELD"),
         ({"thread": "x"}, "UNKNOWN_FIELD"),
         ({"storage_routing": {"routing_key": "x"}}, "FORBIDDEN_FIELD"),
-    ],
-)
-def test_what_cannot_be_checked_is_refused(gateway, openai_api, body, code):
-    response = gateway.post("alice", "/v1/responses", body)
-    assert (response.status_code, response.json()["error"]["code"]) == (400, code)
+    ]:
+        assert refusal(gateway.post("alice", "/v1/responses", body)) == (400, code), body
     assert openai_api.seen == []
 
 
@@ -203,3 +200,9 @@ def test_a_provider_that_answers_with_another_response_is_caught(bob, hers, open
     with pytest.raises(openai.InternalServerError, match="BAD_REPLY") as caught:
         bob.responses.retrieve(own)
     assert "her secret" not in caught.value.response.text
+
+
+def test_a_websocket_is_refused(gateway, openai_api):
+    upgrade = signed_in("alice") | {"Connection": "Upgrade", "Upgrade": "websocket"}
+    response = gateway.raw(on_the_wire("/v1/responses", upgrade, method="GET"))
+    assert (response.is_client_error, openai_api.seen) == (True, [])

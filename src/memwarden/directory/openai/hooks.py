@@ -1,5 +1,6 @@
 """What the profile's tables cannot say."""
 
+from itertools import islice
 from urllib.parse import quote
 
 from memwarden.directory.interface import Turn
@@ -14,10 +15,10 @@ MAX_REFERENCES = 10_000
 
 
 async def check_references(directory: LedgerDirectory, turn: Turn) -> Parsed:
-    found = list(mentions(turn.body))
-    refs = {each.ref for each in found}
-    if len(refs) > MAX_REFERENCES:
+    found = list(islice(mentions(turn.body), MAX_REFERENCES + 1))
+    if len(found) > MAX_REFERENCES:
         raise Refusal(Reason.TOO_MANY_IDS, f"a request may name at most {MAX_REFERENCES} ids")
+    refs = {each.ref for each in found}
     for kind in {ref.kind for ref in refs}:
         await directory.prefetch(kind, [str(ref.id) for ref in refs if ref.kind == kind])
 
@@ -37,8 +38,10 @@ async def check_references(directory: LedgerDirectory, turn: Turn) -> Parsed:
 async def require_item_inside(directory: LedgerDirectory, turn: Turn) -> Parsed:
     """The provider is not relied on to look for the item only inside the conversation."""
     id = turn.message["path"]["item_id"]
-    is_callers = await turn.decide(turn.route.action, await directory.find(Ref("item", id)))
-    if not (is_callers.allowed or await _is_listed(directory, turn.resources[0], id)):
+    # To delete it takes more: whoever continues a shared response is given its earlier items.
+    decision = await turn.decide(Action.READ, await directory.find(Ref("item", id)))
+    is_harmless = decision.allowed and turn.route.action.changes_nothing
+    if not (is_harmless or await _is_listed(directory, turn.resources[0], id)):
         raise Refusal(Reason.NOT_FOUND)
     return await turn.send()
 

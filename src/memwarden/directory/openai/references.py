@@ -5,7 +5,7 @@ refused rather than passed.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from memwarden.policy.model import Ref
@@ -47,7 +47,6 @@ _WHOLE = {
 }  # fmt: skip
 # And so does one of these, if it carries its own encrypted content.
 _SEALED = {"reasoning", "compaction"}
-_CITATIONS = {("output_text", "annotations"), ("file_search_call", "results")}
 
 
 class Mention(NamedTuple):
@@ -92,28 +91,33 @@ def _within(node: Any, *, has_id: bool = False) -> Iterator[Mention]:
             raise Refusal(Reason.UNKNOWN_FIELD, detail)
         elif name == "variables" and type(value) is dict:
             yield from _within(list(value.values()))
-        elif (_type_of(node), key) in _CITATIONS and type(value) is list:
-            yield from _in_citations(node, key)
+        elif (_type_of(node), key, type(value)) == ("output_text", "annotations", list):
+            yield from _in_annotations(node)
+        elif (_type_of(node), key, type(value)) == ("file_search_call", "results", list):
+            yield from _in_results(value)
         else:
             for each in values:
                 yield from _within(each, has_id=name in _WITH_IDS)
 
 
-def _in_citations(holder: Json, key: str) -> Iterator[Mention]:
+def _in_annotations(text: Json) -> Iterator[Mention]:
     """A reply may cite a file that its reader does not own, and must still be fit to send back."""
-    kept = dict(enumerate(holder[key]))
 
-    def remove(index: int) -> None:
-        kept.pop(index, None)
-        holder[key] = list(kept.values())
+    @cache
+    def remove_all() -> None:
+        text["annotations"] = [each for each in text["annotations"] if not any(_within(each))]
 
-    for index, citation in kept.items():
-        if key == "results" and type(citation) is dict and citation.get("file_id") is not None:
-            # Its text stays, for the model to go on with.
-            yield Mention(_ref("file", citation["file_id"]), partial(citation.pop, "file_id"))
-            yield from _within(citation | {"file_id": None})
+    return (Mention(each.ref, remove_all) for each in _within(text["annotations"]))
+
+
+def _in_results(results: list[Any]) -> Iterator[Mention]:
+    """Likewise, but a result's text stays, for the model to go on with."""
+    for result in results:
+        if type(result) is dict and result.get("file_id") is not None:
+            yield Mention(_ref("file", result["file_id"]), partial(result.pop, "file_id"))
+            yield from _within(result | {"file_id": None})
         else:
-            yield from (Mention(each.ref, partial(remove, index)) for each in _within(citation))
+            yield from _within(result)
 
 
 def _type_of(node: Json) -> str:
