@@ -211,5 +211,4 @@ class Document(Part, frozen=True):
     placeholder_token: Annotated[str, Meta(pattern=r"^[!-~]+$(?!\n)")] | None = None
     separate_sessions: bool = False
     clients: Clients | None = None
-    token_header: HeaderName | None = None
     envelope: Envelope = field(default_factory=Envelope)
