@@ -28,7 +28,7 @@ def phones(search: Search, data: bytes) -> Iterator[Span]:
     """Numbers may stand side by side, so each stretch of up to six groups is tried."""
     for start, end in matches(search, data):
         while first := _GROUP.search(data, start, min(end, start + 64)):
-            start = first.start()
+            start = first.start() + first[0].startswith(b"((")
             ends = [group.end() for group in _GROUP.finditer(data, start, min(end, start + 24))]
             stop = next((each for each in ends[:6][::-1] if _is_phone(data, start, each)), None)
             if stop:

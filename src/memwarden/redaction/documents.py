@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from memwarden.redaction.labels import LABEL, Label, label_of
@@ -15,7 +15,9 @@ from memwarden.redaction.redactor import Redactor, Screen, placeholder
 from memwarden.redaction.rules import CONTACTS, LABELLED
 
 # What the rules for text do not see: a key that is a label, and escapes in JSON within a string.
-_STRUCTURE = rf"""(?m){LABEL}(?: ?\([^()\n]*\))?[ *`:]*(?:$|")|\\[u/"nrt]|(?i:cookies?)(?:$|")"""
+_STRUCTURE = (
+    rf"""(?m){LABEL}(?: ?\([^()\n]*\))?[ *`:]*(?:$|" *[:,])|\\[u/"nrt]|(?i:cookies?)(?:$|")"""
+)
 _ANCHORED = re.compile(r"\\[Az]|\(\?\w*-\w*m")
 _OPENS_JSON = re.compile(r'[ \t\r\n]{0,80}[\[{"]')
 _SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
@@ -92,16 +94,21 @@ class _Number(str):
 class _Walk:
     def __init__(self, redactor: Redactor, contacts: bool, result: Redacted) -> None:
         self._redactor, self._contacts, self._result = redactor, contacts, result
+        # Keys and short strings repeat from one element of a list to the next.
+        self._clean: set[str] = set()
+        self._label = cache(_label)
 
     def value(self, value: Any, key: str, label: Label | None, nesting: int) -> Any:
         """One frame for each level, so that any depth that could be parsed can be walked."""
         if isinstance(value, dict):
             members: dict[str, Any] = {}
-            names = (each for name, each in value.items() if str(name) in _NAMES)
-            named = next(filter(None, map(_label, names)), label)
-            taken = Counter[str]()
+            names = [each for name, each in value.items() if str(name) in _NAMES]
+            named = next(filter(None, map(_label, names)), label) if names else label
+            taken: dict[str, int] = {}
             for name, member in value.items():
-                own = _member_label(str(name), label, named)
+                own = named if str(name) in _VALUES else self._label(str(name))
+                if label and not own and not _IDENTIFIER.search(name[-80:]):
+                    own = Label.HINT
                 members[self._key(name, value, taken)] = self.value(member, name, own, nesting)
             return members
         if isinstance(value, list):
@@ -121,15 +128,17 @@ class _Walk:
             return self._marked(str(value), label) or value
         return value
 
-    def _key(self, name: str, siblings: dict[str, Any], taken: Counter[str]) -> str:
+    def _key(self, name: str, siblings: dict[str, Any], taken: dict[str, int]) -> str:
         """Two secrets used as keys must not become one key."""
         base = cleaned = self._text(name)
         if base is name:
             return name
-        while cleaned in siblings or taken[cleaned]:
-            taken[base] += 1
+        if not taken:
+            taken.update(dict.fromkeys(map(str, siblings), 1))
+        while cleaned in taken:
             cleaned = f"{base} {taken[base]}"
-        taken[cleaned] += 1
+            taken[base] += 1
+        taken[cleaned] = 1
         return cleaned
 
     def _string(self, text: str, key: str, label: Label | None, nesting: int) -> str:
@@ -140,10 +149,11 @@ class _Walk:
         # Some rules need the key beside the value: `Cookie: …`, `SecretAccessKey: …`.
         if label or key[-7:].lower().endswith(("cookie", "cookies")):
             lead = f"{key[-80:]}: "
-            found = self._redactor.sanitize(lead + text, self._contacts).redactions
+            together = self._redactor.sanitize(lead + text, self._contacts)
+            found = together.redactions
             if any(each.kind != LABELLED for each in found) and found[0].start >= len(lead):
                 kinds = [each.kind for each in found]
-                cleaned = self._redactor.sanitize(lead + text, self._contacts).text[len(lead) :]
+                cleaned = together.text[len(lead) :]
                 if not label or "cookie" in kinds or not self._is_marked(cleaned, label):
                     self._count(kinds, any(each.high_risk for each in found))
                     return cleaned
@@ -164,9 +174,13 @@ class _Walk:
         return text[: after_scheme(to_bytes(text[:40]), 0, 40)] + placeholder(LABELLED)
 
     def _text(self, text: str) -> str:
+        if text in self._clean:
+            return text
         sanitized = self._redactor.sanitize(text, self._contacts)
         if sanitized.applied:
             self._count([each.kind for each in sanitized.redactions], sanitized.high_risk)
+        elif len(text) < 80:
+            self._clean.add(text)
         return sanitized.text
 
     def _json_text(self, text: str, key: str, label: Label | None, nesting: int) -> str | None:
@@ -190,13 +204,6 @@ class _Walk:
     def _count(self, kinds: list[str], high_risk: bool) -> None:
         self._result.counts.update(kinds)
         self._result.high_risk |= high_risk
-
-
-def _member_label(name: str, outer: Label | None, named: Label | None) -> Label | None:
-    if name in _VALUES:
-        return named
-    inherited = Label.HINT if outer and not _IDENTIFIER.search(name[-80:]) else None
-    return _label(name) or inherited
 
 
 def _scalars(value: Any) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from memwarden.redaction import values
-from memwarden.redaction.labels import LABEL, Label, label_at, name_at
+from memwarden.redaction.labels import FIRM_LABEL, LABEL, Label, label_at, name_at
 from memwarden.redaction.literals import (
     Literal,
     ends_clause,
@@ -27,7 +27,7 @@ from memwarden.redaction.patterns import (
     search_for,
 )
 
-_ASIDE = "(?: ?\\([^()\\n]{1,24}\\)|\uff08[^\\n\uff09]{1,12}\uff09)?"
+_ASIDE = "(?: ?\\([^()\\n]+\\)|\uff08[^\\n\uff08\uff09]+\uff09)?"
 _CLOSE = rf"(?:{QUOTE}\]?|\*\*|\x{{201d}}|」|】)?"
 _TYPE = r"(?::? &?(?:'static )?(?:[Ss]tr(?:ing)?|SecretStr|bytes|Optional\[str\]) |\[\d*\] ?)?"
 _TIE = rf"(?:[:?!]=|===?|=>|{COLON}|{EQUALS}|%3[Dd]|-> |→)"
@@ -35,12 +35,12 @@ _TIE = rf"(?:[:?!]=|===?|=>|{COLON}|{EQUALS}|%3[Dd]|-> |→)"
 ASSIGNMENT = rf"{LABEL}{_CLOSE}{_ASIDE}{_TYPE}{SPACE}*{_TIE}(?:\*\* )?{SPACE}*"
 ARGUMENT = (
     rf"{LABEL}(?:{QUOTE} ?, ?|\(|{QUOTE}\)? (?:or|\|\||\?\?) | (?:\|\||\?\?) )[bu]?{QUOTE}"
-    rf"|{LABEL}:-|{LABEL}[^\n=]{{0,16}}= (?:new )?[A-Za-z]*(?:Str|Secret)[\w:.]*\({QUOTE}"
+    rf"|{LABEL}:-|{LABEL}(?:: \w+)? = (?:new )?[A-Za-z]*(?:Str|Secret)[\w:.]*\({QUOTE}"
 )
 LIST = rf"{LABEL}{QUOTE}? ?[:=](?: ?\[\s*|[ \r]*\n *- )"
 MARKUP = (
     rf"{LABEL}(?:{QUOTE}?(?: [\w:-]+={QUOTE}[\w .:-]*{QUOTE})*>\s*"
-    rf"|{QUOTE}?,?(?:\s|\\n)+(?:\w+={QUOTE}\w*{QUOTE} )?{QUOTE}?(?i:value){QUOTE}? ?[:=] ?"
+    rf"|(?:{QUOTE},?)?(?:\s|\\n)+(?:\w+={QUOTE}\w*{QUOTE} )?{QUOTE}?(?i:value){QUOTE}? ?[:=] ?"
     r"|</(?:key|name|td|th)>\s*<(?:string|value|td)>)"
 )
 OPTION = (
@@ -54,13 +54,20 @@ _ODD = (
     r"""|[!-~]+[a-z]\d|["'`\x{201c}\x{2018}「『【]|\*\*)"""
 )
 _BETWEEN = r"(?:[^!-~\n]|[:\x{ff1a}]\s+(?:```\w*\n)?)+"
+_FEW_WORDS = rf"(?:[!-~]*(?:{_BETWEEN}[!-~]+){{0,8}}?{_BETWEEN})??"
+_JUMBLE = r"(?:[A-Za-z]\d+[A-Za-z]|\d[A-Za-z]+\d|[a-z][A-Z]+[a-z]{1,2}[A-Z])"
+_SAME_SENTENCE = r"(?:[^\n.]|\.\S|[:\x{ff1a}]\s+(?:```\w*\n)?)*"
 SENTENCE = (
-    rf"{LABEL}(?:[!-~]*(?:{_BETWEEN}[!-~]+){{0,8}}?{_BETWEEN})??{_ODD}"
+    rf"{FIRM_LABEL}{_FEW_WORDS}{_ODD}|{LABEL}{_FEW_WORDS}[!-~]*{_JUMBLE}"
     rf"|(?i:pass(?:word|phrase|code)(?: \w+){{0,4}} (?:is|was)|密码[是为]|口令[是为]) ?[a-z]"
+)
+SENTENCE_CUE = (
+    rf"{FIRM_LABEL}{_SAME_SENTENCE}{_ODD}|{LABEL}{_SAME_SENTENCE}{_JUMBLE}"
+    r"|(?i:pass(?:word|phrase|code)[\w ]* (?:is|was)|密码[是为]|口令[是为]) ?[a-z]"
 )
 LABEL_LAST = (
     r"(?i: (?:as|is) (?:the|my|your|our|its|an?) (?:[\w-]+ ){0,2}| for (?:the|its|my) "
-    rf"| ?(?:作为|当作|就是|是)\p{{Han}}{{0,6}}){LABEL}"
+    rf"| ?(?:作为|当作|就是|是)[\x{{4e00}}-\x{{9fff}}]*){LABEL}"
 )
 
 _ANY_LABEL = search_for(LABEL)
@@ -158,6 +165,8 @@ def marked_up(data: bytes, start: int, at: int) -> Span | None:
         if before(data, name_at(data, start)[0], 1) == b"/" or b"<" in text or b"\n" in text:
             return None
         literal = Literal(at, at + len(text), text, quoted=True)
+    if not literal.quoted and (values.is_code(literal.value) or is_variable(literal.value)):
+        return None
     return whole(data, literal) if is_assigned_secret(label, literal.value) else None
 
 
@@ -173,8 +182,10 @@ def option(data: bytes, start: int, at: int) -> Span | None:
     return whole(data, literal) if certain or (plain and b"set" not in data[start:at]) else None
 
 
-def sentences(_: Search, data: bytes) -> Iterator[Span]:
+def sentences(search: Search, data: bytes) -> Iterator[Span]:
     """One match of `SENTENCE` may hold several labels, so every label is tried."""
+    if not search.search(data):
+        return
     for start, end in each(_stated)(_ANY_LABEL, data):
         yield start, end
         if then := _AND_THEN.match(data, end, end + 24):
@@ -187,7 +198,7 @@ def _stated(data: bytes, start: int, _: int) -> Span | None:
     """`the password for staging is …`, `密码改成了…`: the first value in the label's sentence."""
     label = label_at(data, start)
     first, at = name_at(data, start)
-    if label is None or data[at : at + 1] in b"=.([/-+>]}":
+    if label is None or data[at : at + 1] in b"=.([/-+>]}@|":
         return None
     # `pass` and `pin` are also verbs.
     is_verb = data[first:at].lower() in (b"pass", b"pin") and data[first:at] != b"PIN"
@@ -205,7 +216,11 @@ def _stated(data: bytes, start: int, _: int) -> Span | None:
             elsewhere |= is_compound or bool(_OTHER_THING.match(previous))
             continue
         literal = literal_at(data, at)
-        if literal.end == at or (b"\n" in gap and not _below(label, data, at)):
+        if (
+            literal.end == at
+            or literal.value == b"|"
+            or (b"\n" in gap and not _below(label, data, at))
+        ):
             return None
         colon = b":" in gap or "\uff1a".encode() in gap
         tied = colon or bool(_STATES.search(previous.removesuffix("了".encode())))
@@ -270,7 +285,11 @@ def _is_bare_secret(label: Label, data: bytes, literal: Literal, tie: bytes, is_
     in_code = data[literal.end : literal.end + 1] in (b",", b")", b";") and value.isalpha()
     if tie == b"=":
         return not in_code or data[literal.end + 1 : literal.end + 2].isupper()
-    if in_code or not ends_clause(data, literal.end):
+    if (
+        in_code
+        or (b"=" in tie and label is not Label.PASSWORD)
+        or not ends_clause(data, literal.end)
+    ):
         return False
     if label is Label.PASSWORD and b"-" not in value and not value.isalpha():
         return not values.is_term(value)

@@ -21,16 +21,20 @@ _HINTS = r"keys?|tokens|secrets|auth|pat|sk|ak|cookie|pepper|jwt|sessionid|hmac"
 _ZH_PASSWORDS = "密码|密碼|口令|暗号|パスワード"
 _ZH_SECRETS = "密钥|秘钥|密匙|密鑰|金鑰|私钥|令牌|權杖|凭证|凭据|授权码|访问码|恢复码|提取码"
 
-_WORD = (
-    rf"(?:{_PASSWORDS}|{_SHORT_PASSWORDS}|{_SECRETS}|{_HINTS}"
-    r"|(?:access|recovery|backup|door|unlock|pin)[ _-]codes?)"
-)
+_CODES = r"(?:access|recovery|backup|door|unlock|pin)[ _-]codes?"
+_FIRM_KEYS = r"(?:api|access|secret|private|master|licen[cs]e|signing|encryption|fi|wpa)[ _-]?key"
+
+_WORD = rf"(?:{_PASSWORDS}|{_SHORT_PASSWORDS}|{_SECRETS}|{_HINTS}|{_CODES})"
 # Words after which a name still means the value. `token_ttl` and `password_file` do not.
 _SUFFIX = (
     r"(?:[_.-]?(?:value|val|str|string|text|plain|raw|base|b64|base64|hex|data|prod|production|dev"
     r"|test|staging|live|old|new|current|primary|secondary|confirm|confirmation|v?\d{1,2}))?"
 )
 LABEL = rf"(?i:{_WORD}{_SUFFIX}\b|{_ZH_PASSWORDS}|{_ZH_SECRETS}|pin ?码)"
+FIRM_LABEL = (
+    rf"(?i:(?:{_PASSWORDS}|\b(?:{_SHORT_PASSWORDS})|{_SECRETS}|{_CODES}|{_FIRM_KEYS}){_SUFFIX}\b"
+    rf"|{_ZH_PASSWORDS}|{_ZH_SECRETS}|pin ?码)"
+)
 
 _LABEL = nearby(LABEL)
 _LAST_LABEL = nearby(rf"{LABEL}(?: ?\([^()]*\))?[\s*`:]*$")
@@ -52,11 +56,12 @@ _SECRET_KEY = _one_of(
     wifi fi wpa network product activation"""
 )
 _NOT_SECRET = _one_of(
-    """public pub gpg pgp publishable primary foreign sort partition hash range cache idempotency object
-    s3 row unique lookup dedupe dedup routing shard semantic state site host translation message
-    page next prev continuation cursor pagination sync cancellation cancel eos bos pad unk sep cls
-    mask stop start end max min num total per first last count input output prompt completion design
-    has is show hide require requires use allow forgot existing hashed encrypted issue project"""
+    """public pub gpg pgp publishable primary foreign sort partition hash range cache idempotency
+    object s3 row unique lookup dedupe dedup routing shard semantic state site host translation
+    message page next prev continuation cursor pagination sync cancellation cancel eos bos pad unk
+    sep cls mask stop start end max min num total per first last count input output prompt
+    completion design has is show hide require requires use allow forgot existing hashed
+    encrypted issue project"""
 )
 _NOT_PASSWORD = _one_of(
     "has is show hide require requires use allow forgot hashed encrypted render boarding gpio led"

@@ -12,7 +12,7 @@ HEADING = (
     rf"(?m)^[^\n]*[|,;\t][^\n]*{LABEL}[*`\" ]*(?:[|,;\t(][^\n]*)?\r?\n"
     rf"|^[^\n|,;\t]*{LABEL}[*`\" ]*[|,;\t][^\n]*\n"
 )
-HEADING_CUE = rf"{LABEL}[*`\" ]*(?:[|,;\t(]|\r?\n)"
+HEADING_CUE = rf"{LABEL}[*`\" ]*(?:[|\t]|[,;][^ ]|\([^()\n]*\) *\||\r?\n)"
 COOKIES_CUE = r"(?i:cookie)| -b "
 COOKIES = (
     rf"(?i:cookies?){QUOTE}? ?(?:{COLON}|=|是|为)? ?{QUOTE}?[\w.-]+="
@@ -20,6 +20,7 @@ COOKIES = (
 )
 
 _WIDEST = 4096
+_CSV_NAME = nearby(r' ?"?[\w\x80-\xff][\w\x80-\xff -]*"?')
 _RULER = nearby(r"[ |:+-]+\r?")
 _CELL_END = nearby("[`*]* *(?:\\||\uff5c|\\t|\\r?\\n|$)")
 _COOKIE_NAME = nearby(r"[\w.-]{1,80}=$")
@@ -46,6 +47,8 @@ def columns(search: Search, data: bytes) -> Iterator[Span]:
         line = data[start:at].rstrip(b"\r\n")
         separator = max((b"|", b"\t", b";", b","), key=line.count)
         names = line.split(separator)
+        if separator in b",;" and not all(map(_CSV_NAME.fullmatch, names)):
+            continue
         labels = [label_of(name.strip(b' "')) if len(name) < 40 else None for name in names]
         ruled = False
         while any(labels) and at < len(data):

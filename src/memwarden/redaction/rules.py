@@ -42,8 +42,8 @@ def _command(programs: str, option: str) -> Rule:
     return Rule("password", program + _OPTIONS + option, matches_if(_is_password), cue=program)
 
 
-def _made_up(kind: str, pattern: str, label: Label = Label.PASSWORD) -> Rule:
-    return Rule(kind, pattern, matches_if(partial(is_stated_secret, label)))
+def _made_up(kind: str, pattern: str, label: Label = Label.PASSWORD, cue: str = "") -> Rule:
+    return Rule(kind, pattern, matches_if(partial(is_stated_secret, label)), cue=cue)
 
 
 _A = r"[A-Za-z\d]"
@@ -53,7 +53,7 @@ _IN_USERINFO = r"[!#-&(-.0-\[\]-_a-~\x1a]"  # nor the slash
 _USER = r"[\w.%+@$\x1a-]"
 _SHELL_WORD = rf"""(?:'([^'\n]+)'|\\?"([^"\\\n]+)\\?"|({_VISIBLE}+))"""
 _OPTIONS = r"(?:[!-{}~]* |\\\r?\n)*?"
-_STRING = rf"""{QUOTE}([^"'\\\n]+){QUOTE}"""
+_STRING = r"""\\*["']([^"'\\\n]+)\\*["']"""
 _IN_PROSE = rf"({_VISIBLE}*[\w!#$%*@?])"
 _SEED = rf"(?i:mnemonic|(?:seed|recovery) (?:phrase|words)|助记词){QUOTE}? ?(?:{COLON}|=|is|是)\s*"
 _TAKES_A_PAIR = (
@@ -68,7 +68,7 @@ SECRETS = (
     Rule("private_key", r"AGE-SECRET-KEY-1[A-Z\d]{50,}", high_risk=True),
     Rule(
         "aws_secret_key",
-        private_keys.AWS_SECRET,
+        private_keys.BASE64_RUN,
         private_keys.aws_secrets,
         high_risk=True,
         cue=private_keys.AWS,
@@ -94,7 +94,7 @@ SECRETS = (
     _key("huggingface_token", rf"hf_{_A}{{30,}}"),
     _key("api_key", rf"sk-{_U}{{16,}}|(?:gsk_|xai-|pplx-|r8_|fw_|csk-){_A}{{24,}}"),
     _key("api_key", rf"(?:nvapi-|tvly-|lsv2_|pcsk_|m0-|jina_){_U}{{28,}}"),
-    _key("zhipu_key", rf"[\da-f]{{32}}\.{_A}{{16}}\b", cue=rf"[\da-f]\.{_A}{{16}}"),
+    _key("zhipu_key", rf"[\da-f]{{32}}\.{_A}{{16}}\b", cue=r"\d[a-f]*\.[A-Za-z\d]{6}"),
     # Code and packages.
     _key("terraform_token", rf"{_A}{{14}}\.atlasv1\.{_U}{{40,}}", cue="atlasv1"),
     _key("github_token", rf"gh[pousr]_{_A}{{20,}}|github_pat_\w{{22,}}"),
@@ -135,7 +135,11 @@ SECRETS = (
     _password("url_password", rf":(?://|\\/\\/){_USER}*:({_IN_USERINFO}+)@[\w\[$<{{]"),
     _made_up("url_password", rf"://{_USER}*:([A-Za-z+][\w+=]*/[\w+/=]*)@\w"),
     _made_up("url_password", r"https?://([\w-]{20,})(?::(?:x-oauth-basic)?)?@\w", Label.HINT),
-    _made_up("url_password", rf"(?:^|[\s=\"'])[a-z]\w*:({_IN_USERINFO}+)@[\w-]+[\w.-]*:\d\d"),
+    _made_up(
+        "url_password",
+        rf"(?:^|[\s=\"'])[a-z]\w*:({_IN_USERINFO}+)@[\w-]+[\w.-]*:\d\d",
+        cue=r"@[\w.-]+:\d",
+    ),
     _password("url_password", rf"\w:({_IN_USERINFO}+)@(?:tcp|unix)\("),
     _password("url_password", rf"(?:oracle:thin:|sqlplus )\w+/({_IN_USERINFO}+)@"),
     _made_up(
@@ -159,10 +163,13 @@ SECRETS = (
     _password("password", rf"ConvertTo-SecureString (?:-String )?{_STRING}"),
     _password("password", rf"\becho {_SHELL_WORD} ?\| ?(?:sudo -S|(?:docker|podman) login)"),
     _password("password", rf"\becho {QUOTE}?\w+:({_VISIBLE}+){QUOTE}? ?\| ?(?:sudo )?chpasswd"),
-    _password("password", rf"(?i:identified (?:with \w+ )?by|with (?:\w+ )*password) {_STRING}"),
+    _password(
+        "password",
+        rf"(?i:identified (?:with \w+ )?by|with (?:login |encrypted )*password) {_STRING}",
+    ),
     _made_up("password", rf" /user:\S+ {_SHELL_WORD}"),
     _made_up("password", rf"{_TAKES_A_PAIR}\([^,()\n]+, ?{_STRING}"),
-    _made_up("password", rf"{_SIGNING_IN}[A-Za-z][\w.@-]* / {_IN_PROSE}"),
+    _made_up("password", rf"{_SIGNING_IN}[A-Za-z][\w.@-]* / {_IN_PROSE}", cue=r"\w / \S"),
     _made_up("password", rf"(?i:log|sign)(?:ged|ed)? ?in [\w ]*with [\w.@-]+ and {_IN_PROSE}"),
     _made_up("password", rf"(?m)^(?:#+ )?(?i:password|密码)\r?\n+({_VISIBLE}+)\r?$"),
     # Anything that a label marks.
@@ -171,7 +178,7 @@ SECRETS = (
     Rule(LABELLED, labelled.LIST, labelled.listed),
     Rule(LABELLED, labelled.MARKUP, each(labelled.marked_up)),
     Rule(LABELLED, labelled.OPTION, each(labelled.option)),
-    Rule(LABELLED, labelled.SENTENCE, labelled.sentences),
+    Rule(LABELLED, labelled.SENTENCE, labelled.sentences, cue=labelled.SENTENCE_CUE),
     Rule(LABELLED, labelled.LABEL_LAST, each(labelled.named_after)),
     Rule(LABELLED, lists.ROW, each(lists.next_cell)),
     Rule(LABELLED, lists.HEADING, lists.columns, cue=lists.HEADING_CUE),

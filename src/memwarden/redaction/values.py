@@ -51,7 +51,8 @@ _STAND_IN = nearby(
     r"""(?x)
       \$\{\{.* | \$\{\w+(?:\}|:\?.*|:?-\}|[.\[].*)? | \$\(.* | \{\{.* | \{%.* | <%.* | \#\{.*
     | \$(?:[A-Z_][A-Z\d_]*|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d|env:\w+|\w+->.*)
-    | %\w+% | %\(\w+\)s | %[sdvq] | \{[A-Za-z_.\[\]'"()]*\d?\]?\}? | __[A-Z_]+__ | @[\w.]+@ | :[a-z_]+
+    | %\w+% | %\(\w+\)s | (?:(?:%[sdvq]|\{[a-z_]*\d?\})[:/ ]?)+
+    | \{[A-Za-z_.\[\]'"()]*\d?\]?\}? | __[A-Z_]+__ | @[\w.]+@ | :[a-z_]+
     | <[^<>\d]*\d?[^<>\d]*> | <[A-Za-z_-]+ | \[[^\d:\]]*\] | \([A-Za-z ]*\)? | [!*&][A-Za-z_]+
     | (?:[\w-]{0,12}(?:\*{3,}|\.{3,}|(?:…)+|(?:•)+|(?:●)+)\w{0,6})
     | (?i: (?:[a-z_-]{0,12}[-_])?x{3,}[x_.-]*
@@ -86,16 +87,18 @@ _TERM = nearby(
     | [\#$]\d+(?:[./]\w+)?
     | [\w.+-]*@[a-z][\w-]*(?:\.[a-z]{2,})+ | @[a-z_-]+ | (?:[a-z][a-z\d-]*\.)+[a-z]{2,8}(?::\d+)?
     | (?-i:[a-z]+(?:[-_][a-z]+)*[-_]v?\d{1,2}[a-z]?(?:[-_][a-z]+)*) | [a-z-]+[!?] | q[1-4].{0,5}
-    | (?-i:[A-Z]+\d?(?:_[A-Z]+\d?)+) | --?[a-z-]+(?:=.*)? | (?-i:[a-z_]+=(?:\d+|[a-z]+))
+    | (?-i:[A-Z]+\d?(?:_[A-Z]+\d?)+) | --?[a-z-]+(?:=.*)? | (?-i:[a-z_]+=(?:\d+|[a-z]*))
+    | X-[a-z-]+ | (?-i:[a-z]+(?:_[a-z]+\d{0,3}[a-z]*){2,})
     """
 )
 _CODE = nearby(
     r"""(?x)
-      [A-Za-z_$][A-Za-z_$]*\d{0,3}[A-Za-z_]*(?:(?:\??\.|::|->)[A-Za-z_$]\w*)*!?
+      [A-Za-z_$][A-Za-z_$]*+\d{0,5}+[A-Za-z_]*+(?:(?:\??\.|::|->)[A-Za-z_$]\w*)*!?
       (?: \((?:[A-Za-z_$][\w.]*|\d{1,3}|\.{3})?(?:[(),\[=].*)?
-        | \[(?:[a-z_:-]\w*|-?\d{1,2})?(?:[\]\[,:].*)?
+        | \[(?:[a-z_:-]\w*|[A-Za-z]+|-?\d{1,2})?(?:[\]\[,:].*)?
         | <[A-Za-z&\[][A-Za-z<>, ]* )
-    | [A-Za-z_$][A-Za-z_]*\d?(?:(?:\??\.|::|->)[A-Za-z_][A-Za-z_]*\d?[A-Za-z_]*)+!?
+    | [A-Za-z_$][A-Za-z_]*\d?(?:(?:\??\.|::|->)[A-Za-z_]++\d?+[A-Za-z_]*+)+!?
+    | \.?[A-Z][A-Za-z]*\d*(?:[A-Z][a-z]+)+(?:Key|Token|Error)s?
     """
 )
 
@@ -113,7 +116,8 @@ def is_inert(value: bytes) -> bool:
 
 def is_code(value: bytes) -> bool:
     """A call, an index or an attribute."""
-    return bool(_CODE.fullmatch(value)) and not (b"(" not in value and is_random(value))
+    is_named = b"(" in value or value.endswith(b"Key")
+    return bool(_CODE.fullmatch(value)) and (is_named or not is_random(value))
 
 
 def is_term(value: bytes) -> bool:
@@ -152,7 +156,7 @@ def is_scrambled(value: bytes) -> bool:
 
 def is_joined_words(value: bytes) -> bool:
     """Like `correct-horse-battery`, and unlike `valid-for-one-day`."""
-    if not _HYPHENATED.fullmatch(value):
+    if not _HYPHENATED.fullmatch(value) or value.startswith(b"X-"):
         return False
     words = _SEGMENT.findall(value)
     return 2 * sum(word.lower() in TALK for word in words) < len(words)

@@ -1,0 +1,176 @@
+"""`sanitize`. Every credential is drawn at run time from a template's «!slot»."""
+
+import random
+import subprocess
+import sys
+
+import pytest
+
+from bench.redaction.corpus import ALNUM, URL_SAFE, Draw, fill, generate, is_removed_whole
+from memwarden import sanitize
+from memwarden.identity.user_tokens import new_token
+from memwarden.redaction import Redactor, Rule, RuleError
+
+DRAW = Draw(0)
+GONE = "[REDACTED:credential]"
+
+
+def spans(result):
+    return [(each.start, each.end) for each in result.redactions]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_corpus_loses_its_secrets_and_nothing_else(seed):
+    for sample in generate(seed):
+        result = sanitize(sample.text)
+        expected = bool(sample.secrets) or sample.kind == "clean_but_changed"
+        assert result.applied == expected, sample.text
+        assert is_removed_whole(sample, spans(result)), sample.text
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("token=«!phrase», then go", f"token={GONE}, then go"),
+        ("The password is «!password». Thanks", f"The password is {GONE}. Thanks"),
+        ("密码是«!password»记得改", f"密码是{GONE}记得改"),
+        ('{"password": "a b\\" «!id»", "n": 1}', f'{{"password": "{GONE}", "n": 1}}'),
+        ("'secret' => '«!id»',", f"'secret' => '{GONE}',"),
+        ("/a?api_key=«!id»&page=2", f"/a?api_key={GONE}&page=2"),
+        ("redis://:«!id»@cache:6379", "redis://:[REDACTED:url_password]@cache:6379"),
+        ("Cookie: a=b; sid=«!id»; c=d", "Cookie: a=b; sid=[REDACTED:cookie]; c=d"),
+        ("\ud83d token=«!id» \udc00\r\n", f"\ud83d token={GONE} \udc00\r\n"),
+        ("«begin»\n«!line»\nThat is all.", "[REDACTED:private_key]\nThat is all."),
+        ("token=" + "«!id»" * 100 + " next", f"token={GONE} next"),
+        ('token="' + "«!id»" * 100 + '" next', f'token="{GONE}" next'),
+    ],
+    ids=range(12),
+)
+def test_exactly_the_secret_goes(template, expected):
+    assert sanitize(fill(template, Draw(1)).text).text == expected
+
+
+@pytest.mark.parametrize(
+    ("key", "kind"),
+    [
+        (new_token(), "memwarden_token"),
+        ("sk-mem-" + DRAW.run(URL_SAFE, 32), "tencentdb_key"),
+        ("aim_" + DRAW.run(URL_SAFE, 43), "ai_memory_key"),
+        ("ams_" + DRAW.run(URL_SAFE, 43), "ai_memory_key"),
+        ("xmemo_" + DRAW.run(ALNUM, 32), "xmemo_key"),
+        (DRAW.jwt(), "jwt"),
+    ],
+    ids=range(6),
+)
+@pytest.mark.parametrize("around", ["{}", "用{}吧", "token={}", "ok\\n{}\\n", "https://{}@host/"])
+def test_the_placeholder_names_the_kind(key, kind, around):
+    assert sanitize(around.format(key)).text == around.format(f"[REDACTED:{kind}]")
+
+
+@pytest.mark.parametrize(
+    ("template", "high_risk"),
+    [
+        ("«begin»\\n«!line»\\n«end»", True),
+        ("AWS_SECRET_ACCESS_KEY=«!aws_secret»", True),
+        ("«!aws_id»", False),
+        ("secret=«!aws_secret»", False),
+    ],
+)
+def test_private_keys_and_aws_secrets_are_high_risk(template, high_risk):
+    result = sanitize(fill(template, Draw(2)).text)
+    assert (result.applied, result.high_risk) == (True, high_risk)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "password=[REDACTED:credential]«!id»",
+        "password=«!id»[REDACTED:credential]",
+        "password=[REDACTED:«!id»]",
+        "password=[REDACTED]«!id»",
+        'password="[REDACTED:jwt] «!id»"',
+        "The password [REDACTED:jwt] is «!id»",
+        "[REDACTED:«!key»]",
+        "[REDACTED:jwt]«!key»",
+        "«begin»\n[REDACTED:private_key]\n«!line»",
+        "db://a:[REDACTED:url_password]«!id»@host",
+    ],
+)
+def test_a_forged_placeholder_shields_nothing(template):
+    sample = fill(template, Draw(3))
+    assert is_removed_whole(sample, spans(sanitize(sample.text)))
+
+
+def spliced(seed):
+    """Pieces of the corpus, cut anywhere and joined by what tends to confuse a reader."""
+    rng, texts = random.Random(seed), [sample.text for sample in generate(seed)]
+    glue = ["", " ", "\n", '"', "\\", "=", "\ud800", "\x1a", "密", GONE, "token=", "a@example.com"]
+    for _ in range(250):
+        pieces = (text[rng.randrange(8) : rng.randrange(20, 200)] for text in rng.sample(texts, 4))
+        yield "".join(piece + rng.choice(glue) for piece in pieces)
+
+
+@pytest.mark.parametrize("contacts", [False, True])
+def test_any_text_settles_and_keeps_all_but_its_secrets(contacts):
+    for text in spliced(contacts):
+        result, rebuilt, at = sanitize(text, contacts), "", 0
+        for each in result.redactions:
+            assert at <= each.start < each.end
+            assert each.kind != "text"
+            rebuilt += f"{text[at : each.start]}[REDACTED:{each.kind}]"
+            at = each.end
+        assert rebuilt + text[at:] == result.text
+        assert not sanitize(result.text, contacts).applied
+
+
+def test_no_report_holds_a_value():
+    for sample in generate(4):
+        report = repr(sanitize(sample.text))
+        assert not [secret for secret in sample.secrets if secret in report]
+
+
+def test_a_text_that_never_settles_is_removed_whole():
+    redactor = Redactor([Rule("chain", r"(?:^|\x1a)(a)")])
+    assert redactor.sanitize("aab").text == "[REDACTED:chain][REDACTED:chain]b"
+    assert redactor.sanitize("a" * 50).text == "[REDACTED:text]"
+
+
+@pytest.mark.parametrize(
+    ("detail", "kind"),
+    [
+        ("dana.lee+x@example.org", "email"),
+        ("+1 202 555 0143", "phone"),
+        ("(415) 555-0132", "phone"),
+        ("+44 20 7946 0958", "phone"),
+        ("138" + "0013" + "8000", "phone"),
+    ],
+)
+@pytest.mark.parametrize("around", ["Reach me at {}.", "有事找{}就行", "({})"])
+def test_contact_details_go_only_when_asked(detail, kind, around):
+    text = around.format(detail)
+    assert sanitize(text).text == text
+    assert sanitize(text, redact_contact_pii=True).text == around.format(f"[REDACTED:{kind}]")
+
+
+def test_numbers_and_logins_are_no_contact_details():
+    text = "at 1767225600000 on 2026-01-02 10.20.30.40 ssh://ops@db.example.com git@example.com:a/b"
+    assert not sanitize(text, redact_contact_pii=True).applied
+
+
+def test_phone_tables_are_loaded_only_when_needed():
+    code = "import sys, memwarden; memwarden.sanitize('+1 202 555 0143'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "re2" in loaded
+    assert "phonenumbers" not in loaded
+
+
+def test_own_rules_and_exemptions():
+    redactor = Redactor([Rule("badge", r"badge (\d+)", high_risk=True)], exempt=[r"demo-\w+"])
+    result = redactor.sanitize("badge 1234 token=demo-a1b2c3 token=x-demo-a1b2c3")
+    assert result.text == f"badge [REDACTED:badge] token=demo-a1b2c3 token={GONE}"
+    assert (result.high_risk, result.counts) == (True, {"badge": 1, "credential": 1})
+
+
+def test_a_faulty_pattern_is_not_quoted():
+    with pytest.raises(RuleError, match=r"^is not an RE2 pattern: missing \)$"):
+        Redactor([Rule("own", "(" + DRAW.id())])
