@@ -207,6 +207,7 @@ class Document(Part, frozen=True):
     token_headers: tuple[HeaderName, ...] = ()
     front: bool = False
     health: Annotated[str, Meta(pattern=r"^/[!-~]*$(?!\n)")] | None = None
+    openapi: Annotated[str, Meta(pattern=r"^/[!-~]*$(?!\n)")] | None = None
     body_bytes: Count | None = None
     placeholder_token: Annotated[str, Meta(pattern=r"^[!-~]+$(?!\n)")] | None = None
     separate_sessions: bool = False
