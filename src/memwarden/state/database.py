@@ -33,6 +33,7 @@ class Database:
         self._engine = _sqlite(url.file) if url.file else _postgresql(url.secret.value)
         self._poller: Connection | None = None
         self._writers: ThreadPoolExecutor | None = None
+        self._readers: ThreadPoolExecutor | None = None
 
     def prepare(self) -> None:
         """Creates or migrates the schema. Raises `StateError` or `ForeignDatabase`."""
@@ -52,9 +53,10 @@ class Database:
 
     def close(self) -> None:
         """Further use opens new connections."""
-        if self._writers:
-            self._writers.shutdown()
-            self._writers = None
+        # A read whose caller was cancelled still holds its connection, which would be left open.
+        for threads in filter(None, (self._writers, self._readers)):
+            threads.shutdown()
+        self._writers = self._readers = None
         if self._poller:
             self._poller.close()
             self._poller = None
@@ -110,8 +112,9 @@ class Database:
             # A reader of SQLite's log never waits, and is done sooner than a thread could start.
             if self._file:
                 return work()
+            self._readers = self._readers or ThreadPoolExecutor(thread_name_prefix="state-read")
             async with asyncio.timeout(_TIMEOUT):
-                return await asyncio.to_thread(work)
+                return await asyncio.get_running_loop().run_in_executor(self._readers, work)
         except (StateError, TimeoutError) as error:
             raise Refusal(Reason.STATE_UNAVAILABLE) from error
 
