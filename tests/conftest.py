@@ -153,8 +153,10 @@ def toy_tap():
 
 
 @pytest.fixture
-def open_studio(start, toy_tap, state_url):
-    """Starts a gateway in front of one `ToyGraph`. To call it again is a restart."""
+def open_studio(request, start, toy_tap):
+    """Starts, or restarts, a gateway in front of one `ToyGraph`; on `state_url` if that is used."""
+    is_asked_for = "state_url" in request.fixturenames
+    state_url = request.getfixturevalue("state_url") if is_asked_for else "sqlite:///state.db"
     toy_tap.reset()
     toy_tap.app = ToyGraph()
     usual = studio_settings(toy_tap.url, state_url)

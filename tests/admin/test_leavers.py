@@ -39,6 +39,7 @@ def leaver(studio):
     return Leaver(studio)
 
 
+@pytest.mark.usefixtures("state_url")
 def test_a_transfer_moves_threads_and_ends_their_shares(studio, leaver):
     bob, carol = studio.people("bob", "carol")
     leaver.leave()
@@ -87,6 +88,7 @@ def test_erasing_outlasts_a_failing_kernel_and_a_restart(open_studio, studio, le
     assert leaver.own not in studio.kernel.app.threads
 
 
+@pytest.mark.usefixtures("state_url")
 def test_what_they_made_before_their_sso_id_was_linked_is_theirs_too(studio):
     sso, root = studio.person("00u1"), studio.gateway.root
     thread = sso.new_thread()

@@ -18,6 +18,7 @@ def ids(response):
     return [each["id"] for each in done(response)["resources"]]
 
 
+@pytest.mark.usefixtures("state_url")
 def test_each_kind_of_share_reaches_just_its_grantees_until_it_is_taken_back(studio):
     alice, bob, dave, erin = studio.people("alice", "bob", "dave", "erin")
     others = {"bob": bob, "carol": studio.hire("carol", "legal"), "dave": dave, "erin": erin}
@@ -101,6 +102,7 @@ def test_shares_survive_a_restart_but_not_the_thread(open_studio):
     assert refusal(bob.load(thread)) == MISSING
 
 
+@pytest.mark.usefixtures("state_url")
 def test_lists_are_complete_a_page_at_a_time(studio):
     alice, bob = studio.people("alice", "bob")
     studio.channel("red", "alice", "bob")
@@ -128,6 +130,7 @@ def test_lists_are_complete_a_page_at_a_time(studio):
     assert ids(studio.person("bob", "globex").own("shared-with-me")) == []
 
 
+@pytest.mark.usefixtures("state_url")
 def test_of_concurrent_edits_to_one_version_one_wins_and_without_one_all_do(studio, background):
     alice = studio.person("alice")
     thread = alice.new_thread()

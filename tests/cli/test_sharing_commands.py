@@ -11,11 +11,6 @@ from tests.support.settings import ROOT_TOKEN
 from tests.support.studio import PROMOTE, done
 
 
-@pytest.fixture
-def state_url(tmp_path):
-    return f"sqlite:///{tmp_path / 'state.db'}"
-
-
 def run(*arguments, **env):
     return CliRunner().invoke(app, list(map(str, arguments)), env=env, catch_exceptions=False)
 

@@ -1,5 +1,7 @@
 """Who is in a channel, and what may be shown in one."""
 
+import pytest
+
 from tests.support.gateway import bearer, refusal
 from tests.support.studio import Person, done
 
@@ -38,6 +40,7 @@ def test_only_root_and_a_managers_token_set_members(studio):
     assert record["resource"] == ["channel:red", "add:bob", "remove:admin"]
 
 
+@pytest.mark.usefixtures("state_url")
 def test_changes_of_members_are_whole_and_never_lost(studio, background):
     def change(**body):
         return studio.gateway.admin("tenants/acme/channels/red", body, "PUT")
@@ -63,6 +66,7 @@ def test_changes_of_members_are_whole_and_never_lost(studio, background):
     assert names(done(change(members=[]))) == []
 
 
+@pytest.mark.usefixtures("state_url")
 def test_members_see_their_own_channels_and_a_channel_sees_no_other(studio):
     alice = studio.hire("alice")
     manager = studio.token("alice", "sync", manage_channels=True)
@@ -81,6 +85,7 @@ def test_members_see_their_own_channels_and_a_channel_sees_no_other(studio):
             assert refusal(person.own(route)) == (403, "NOT_IN_PRIVATE")
 
 
+@pytest.mark.usefixtures("state_url")
 def test_a_channels_things_are_its_members_until_they_leave(studio):
     alice, bob, carol = studio.people("alice", "bob", "carol")
     studio.channel("red", "alice", "bob")
@@ -143,6 +148,7 @@ def test_a_suspended_member_is_neither_served_nor_counted(studio):
     assert (refusal(group.load(thread)), bob.threads()) == (NOT_SHOWABLE, {ours})
 
 
+@pytest.mark.usefixtures("state_url")
 def test_linked_identities_are_one_member(studio):
     studio.channel("red", "alice", "00u1")
     alice, bob, sso = studio.person("alice"), studio.hire("bob"), studio.person("00u1")
@@ -197,6 +203,7 @@ def test_a_bots_credential_gains_nothing_by_leaving_the_header_out(open_studio, 
     assert refusal(Person(studio.gateway, bearer(rotated)).load(own)) == (403, "CHANNEL_REQUIRED")
 
 
+@pytest.mark.usefixtures("state_url")
 def test_a_message_belongs_to_the_channel_that_it_was_first_seen_in(studio, background):
     for tenant in ("acme", "globex"):
         studio.channel("red", "alice", tenant=tenant)

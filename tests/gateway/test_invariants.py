@@ -14,6 +14,7 @@ import pytest
 
 from memwarden import create_app
 from tests.support.gateway import Gateway
+from tests.support.servers import tapped
 from tests.support.settings import merged, write_toml
 from tests.support.studio import Studio, studio_settings
 from tests.support.toy_graph import ToyGraph
@@ -297,8 +298,15 @@ class History:
     audit: dict
 
 
+@pytest.fixture(scope="module")
+def urls(toy_tap):
+    """Two upstreams need two addresses. Both lead to one kernel, so that all is seen in order."""
+    with tapped(toy_tap) as second:
+        yield {"both": toy_tap.url, "acme": toy_tap.url, "globex": second.url}
+
+
 @pytest.fixture(scope="module", params=[(1, "one upstream"), (2, "an upstream each")], ids=str)
-def history(request, http, host, toy_tap, tmp_path_factory):
+def history(request, http, host, toy_tap, urls, tmp_path_factory):
     (seed, layout), folder = request.param, tmp_path_factory.mktemp("invariants")
     (folder / "caching.toml").write_text(PROFILE)
     toy_tap.reset()
@@ -307,7 +315,7 @@ def history(request, http, host, toy_tap, tmp_path_factory):
     keys = {tenant: f"the-kernel-key-of-{name}" for tenant, name in upstream_of.items()}
     settings = studio_settings(toy_tap.url, f"sqlite:///{folder / 'state.db'}")
     settings["upstreams"] = {
-        name: {"profile": "caching.toml", "url": toy_tap.url, "token": keys[tenant]}
+        name: {"profile": "caching.toml", "url": urls[name], "token": keys[tenant]}
         for tenant, name in upstream_of.items()
     }
     tenants = {tenant: {"upstream": name} for tenant, name in upstream_of.items()}

@@ -80,11 +80,11 @@ class Notes:
 
 
 @pytest.fixture
-def studio(start, state_url, tmp_path):
+def studio(start, tmp_path):
     (tmp_path / "notes.toml").write_text(PROFILE)
     with tapped(Notes()) as tap:
         own = {"upstreams": {"graph": {"profile": "notes.toml"}}}
-        yield Studio(start(merged(studio_settings(tap.url, state_url), own)), tap)
+        yield Studio(start(merged(studio_settings(tap.url, "sqlite:///state.db"), own)), tap)
 
 
 def write(person, id, text="secret"):

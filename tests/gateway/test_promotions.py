@@ -120,6 +120,7 @@ def test_a_personal_one_is_its_authors_alone_and_only_outside_the_channel(
     assert (refusal(alice.decide(id)), studio.writes) == (DECIDED, [])
 
 
+@pytest.mark.usefixtures("state_url")
 def test_one_for_the_tenant_needs_a_tenant_writer(open_studio, studio, alice, group, admin):
     first, second = group.promote("first", "tenant"), alice.promote("second", "tenant")
     assert listed(alice) == listed(admin) == sorted([first, second])
@@ -158,6 +159,7 @@ def test_confirming_decides_afresh(studio, alice, group, admin):
     assert done(admin.decide(for_tenant, "reject"))["status"] == "rejected"
 
 
+@pytest.mark.usefixtures("state_url")
 def test_of_concurrent_confirmations_one_writes(studio, alice, group, background, gate):
     id = group.promote("x", "personal")
     studio.kernel.script("/store/items", gate)
@@ -187,6 +189,7 @@ def test_a_write_that_may_have_happened_is_never_sent_again(
     eventually(lambda: len(studio.writes) == 3)
 
 
+@pytest.mark.usefixtures("state_url")
 def test_one_that_never_reached_the_kernel_stays_pending(open_studio, alice, group):
     id = group.promote("x", "personal")
     with dead_url() as url:
@@ -196,6 +199,7 @@ def test_one_that_never_reached_the_kernel_stays_pending(open_studio, alice, gro
     assert (done(alice.decide(id))["status"], alice.notes()) == ("confirmed", {"x"})
 
 
+@pytest.mark.usefixtures("state_url")
 def test_a_retry_is_one_promotion_and_the_state_holds_only_so_many(alice, group, monkeypatch):
     monkeypatch.setattr(gateway_promotions, "MOST_PENDING", 2)
     asking, key = group.sending(scope="personal", **PROMOTE), {"idempotency-key": "k"}
