@@ -2,6 +2,7 @@
 
 import pytest
 
+from memwarden.gateway import upkeep
 from memwarden.identity.kernel_ids import of_group
 from tests.support.langgraph.clients import id_of, ids, status_of
 from tests.support.servers import eventually
@@ -56,6 +57,17 @@ def test_leaving_a_channel_stops_the_crons_made_there(alice, client, seat, bare,
     assert status_of(alice.crons.update, in_ops, enabled=True) == 404
     seat("alice", "bob")
     becomes(in_ops, True)
+
+
+def test_a_cron_that_slipped_past_its_owners_leaving_is_stopped_later(
+    gateway, alice, bare, becomes, monkeypatch
+):
+    cron = alice.cron()
+    gateway.root("users/alice/suspend")
+    becomes(cron, False)
+    bare.crons.update(cron, enabled=True)
+    monkeypatch.setattr(upkeep, "_REPEAT_EVERY", 0.1)
+    becomes(cron, False)
 
 
 def test_one_cron_that_will_not_stop_keeps_no_other_running(gateway, alice, relay, becomes):

@@ -4,10 +4,12 @@ import pytest
 
 from memwarden.config.document import ConfigError
 from memwarden.gateway import tenants
+from memwarden.state.entries import Entries, Entry, State
 from memwarden.state.locks import locked
 from tests.support.gateway import refusal
-from tests.support.langgraph.clients import GO, ids, new_id, status_of
+from tests.support.langgraph.clients import GO, id_of, ids, new_id, status_of
 from tests.support.servers import Gate, eventually
+from tests.support.state import connected
 
 pytestmark = pytest.mark.programs
 
@@ -124,6 +126,14 @@ def test_the_built_in_assistant_is_everyones_to_use_and_nobodys_to_change(alice,
     assert status_of(alice.assistants.delete, built_in) == 403
     assert status_of(alice.assistant, assistant_id=built_in, if_exists="do_nothing") == 409
     assert relay.writes == []
+
+
+def test_having_once_had_a_graphs_id_gives_no_title_to_its_assistant(alice, bob, tmp_path):
+    (id,) = ids(alice.assistants.search(graph_id="agent"), "assistant")
+    with connected(f"sqlite:///{tmp_path / 'memwarden.db'}") as db:
+        Entries(db, "core").add(Entry("assistant", id, "acme", id_of("alice"), state=State.GONE))
+    assert status_of(alice.assistants.update, id, context={"x": 1}) == 403
+    assert bob.runs.create(None, "agent", after_seconds=3600)["assistant_id"] == id
 
 
 def test_an_assistant_cannot_pass_for_a_built_in_one(alice, bob):

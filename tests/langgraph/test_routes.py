@@ -1,13 +1,14 @@
 """Every route: decided by the profile, working for its owner, and shut to everyone else."""
 
-import json
+import asyncio
 import re
 
 import pytest
+from langgraph_sdk import get_client
 
 from memwarden.profiles.load import SHIPPED, load_profile
 from tests.support.gateway import refusal
-from tests.support.langgraph.clients import GO, NEVER, ids, new_id
+from tests.support.langgraph.clients import GO, NEVER, ids, new_id, status_of
 
 pytestmark = pytest.mark.programs
 
@@ -36,6 +37,19 @@ def test_closed_routes_reach_nothing(alice, relay):
         response = alice.raw.request(method, re.sub(r"{\w+}", thread, path), json=body)
         assert refusal(response) == (404, "ROUTE_CLOSED"), path
     assert relay.seen == []
+
+
+def test_the_async_client_signs_in_with_a_token_as_its_api_key(gateway, client, relay):
+    async def create(api_key):
+        async with get_client(url=gateway.url, api_key=api_key) as me:
+            return (await me.threads.create())["thread_id"]
+
+    headers = gateway.add_user("alice")
+    token = headers["Authorization"].split()[1]
+    thread = asyncio.run(create(token))
+    assert ids(client(headers).threads.search()) == {thread}
+    assert status_of(asyncio.run, create(f"{token}x")) == 401
+    assert (len(relay.writes), token in str(relay.seen)) == (1, False)
 
 
 def tour_of_threads(me):
@@ -202,5 +216,5 @@ def test_a_reader_changes_nothing(alice, bob, relay):
     changes = [each for each in attempts(owned, own) if not each[0].action.only_shows]
     assert len(changes) > 20
     for route, _, request in changes:
-        assert refusal(bob.raw.request(**request)) == (403, "NOT_OWNER"), json.dumps(route.name)
+        assert refusal(bob.raw.request(**request)) == (403, "NOT_OWNER"), route.name
     assert relay.writes == []
