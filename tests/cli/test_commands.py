@@ -80,7 +80,7 @@ def test_a_wrong_setting_is_one_line(tmp_path, command):
     file = write_toml(tmp_path / "g.toml", merged(minimal(), {"auth": {"root_token": ""}}))
     result = run(command, "--config", file)
     assert (result.returncode, result.stdout) == (1, "")
-    assert result.stderr == f"error: {file}: auth.root_token: the secret is empty\n"
+    assert result.stderr == f"error: {file}:1: auth.root_token: the secret is empty\n"
 
 
 def test_a_port_in_use_names_the_setting(tmp_path, mock):

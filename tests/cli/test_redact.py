@@ -83,4 +83,4 @@ def test_a_mistake_is_named(tmp_path, command, table, message):
     file = write_toml(tmp_path / "gateway.toml", minimal() | {"redaction": table})
     result = run(command, "--config", file)
     assert result.exit_code == 1
-    assert f"{file}: redaction.{message}" in result.stderr
+    assert f"{file}:4: redaction.{message}" in result.stderr

@@ -30,7 +30,8 @@ def mistake(load, tmp_path):
         with pytest.raises(ConfigError) as caught:
             load(changes)
         error = caught.value
-        assert str(error) == f"{tmp_path / 'gateway.toml'}: {error.key}: {error.cause}"
+        assert error.file == tmp_path / "gateway.toml"
+        assert str(error) == f"{error.place}: {error.key}: {error.cause}"
         return error
 
     return mistake

@@ -80,7 +80,7 @@ def mistake(load, tmp_path):
         ({"paging": PAGING}, "route[0].paging: needs a read with one filter"),
         ({"changes_facts": True}, "a read changes nothing"),
         ({"case": [{"case": [{}]}]}, "route[0].case[0].case: a case has no cases"),
-        ({"case": [{}, {"accept": ["path.id"]}]}, "route[0].case[1].match"),
+        ({"case": [{}, {"accept": ["path.id"]}]}, "has no variable {id} (in route[0].case[1]"),
         ({"yourself": ["body.users[].id"]}, "may not go through a list"),
         (AGENTS | {"credential": "owner"}, "need a single resource"),
         ({"use": ["tenant"], "anyone": True, "action": "write"}, "nothing confines this route"),

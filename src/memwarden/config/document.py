@@ -11,6 +11,8 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
+from memwarden.config.lines import join, line_of
+
 T = TypeVar("T")
 Hook = Callable[[type, Any], Any]
 
@@ -27,9 +29,11 @@ _TOML_WORDS = {
 class ConfigError(Exception):
     """A mistake in a settings file or a profile. It never quotes a secret."""
 
-    def __init__(self, file: Path, key: str, cause: str) -> None:
+    def __init__(self, file: Path, key: str, cause: str, line: int | None = None) -> None:
         self.file, self.key, self.cause = file, key, cause
-        super().__init__(": ".join(part for part in (str(file), key, cause) if part))
+        self.line = line or _line_in(file, key)
+        self.place = f"{file}:{self.line}" if self.line else str(file)
+        super().__init__(": ".join(part for part in (self.place, key, cause) if part))
 
 
 class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -52,7 +56,7 @@ def read_toml(file: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise ConfigError(file, "", "is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(file, "", f"is not valid TOML: {error}{_culprit(text, error)}") from None
+        raise _not_toml(file, text, error) from None
 
 
 def convert(value: Any, shape: type[T], key: str = "", hook: Hook | None = None) -> T:
@@ -64,11 +68,24 @@ def convert(value: Any, shape: type[T], key: str = "", hook: Hook | None = None)
         raise Invalid(key, _in_toml_words(str(error)) + _advice(value, shape, key)) from None
 
 
-def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
-    """A pasted no-break space or curly quote looks right, so its place alone is no help."""
-    place = re.search(r"line (\d+), column (\d+)", str(error))
-    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
-    return "" if found.isascii() else f", which is a {unicodedata.name(found, 'control character')}"
+def _line_in(file: Path, key: str) -> int | None:
+    """None for a pipe, which cannot be read twice, and for a file that has been broken since."""
+    try:
+        return line_of(file.read_text("utf-8-sig"), key) if key and file.is_file() else None
+    except (OSError, ValueError):
+        return None
+
+
+def _not_toml(file: Path, text: str, error: tomllib.TOMLDecodeError) -> ConfigError:
+    cause = f"is not valid TOML: {error}"
+    place = re.search(r"line (\d+), column (\d+)\)$", cause)
+    if place is None:
+        return ConfigError(file, "", cause, text.rstrip().count("\n") + 1)
+    line, column = map(int, place.groups())
+    # A pasted no-break space or curly quote looks right, so its place alone is no help.
+    if not (found := text.split("\n")[line - 1][column - 1 : column]).isascii():
+        cause += f", which is a {unicodedata.name(found, 'control character')}"
+    return ConfigError(file, "", cause, line)
 
 
 def _blame_part(value: Any, shape: Any, key: str, hook: Hook | None) -> None:
@@ -79,7 +96,7 @@ def _blame_part(value: Any, shape: Any, key: str, hook: Hook | None) -> None:
                 convert(element, get_args(option)[0], f"{key}[{index}]", hook)
         elif isinstance(value, dict) and get_origin(option) is dict:
             for name, entry in value.items():
-                convert(entry, get_args(option)[1], _join(key, name), hook)
+                convert(entry, get_args(option)[1], join(key, name), hook)
         elif isinstance(value, dict) and isinstance(option, msgspec.StructMeta):
             _blame_field(value, option, key, hook)
 
@@ -109,16 +126,11 @@ def _blame_field(table: dict[str, Any], shape: Any, key: str, hook: Hook | None)
         if name not in fields:
             close = get_close_matches(name.strip().lower(), fields, n=1)
             hint = f"did you mean {close[0]}?" if close else f"known here: {', '.join(fields)}"
-            raise Invalid(_join(key, name), f"unknown key; {hint}")
-        convert(entry, fields[name].type, _join(key, name), hook)
+            raise Invalid(join(key, name), f"unknown key; {hint}")
+        convert(entry, fields[name].type, join(key, name), hook)
     for name, field in fields.items():
         if field.required and name not in table:
-            raise Invalid(_join(key, name), "is required")
-
-
-def _join(key: str, name: str) -> str:
-    name = name if re.fullmatch(r"[\w-]+", name) else repr(name)
-    return f"{key}.{name}" if key else name
+            raise Invalid(join(key, name), "is required")
 
 
 def _in_toml_words(message: str) -> str:

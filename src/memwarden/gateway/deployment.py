@@ -11,7 +11,8 @@ from memwarden.directory import langgraph, openai, ownerless, tencentdb
 from memwarden.directory.interface import Adapter
 from memwarden.identity.kernel_ids import Naming
 from memwarden.profiles.load import load_profile, locate
-from memwarden.profiles.route import Profile, selectors, sources
+from memwarden.profiles.route import Profile, sources
+from memwarden.profiles.schema import Document, Rule
 
 ADAPTERS = {
     "ledger": ownerless.ADAPTER,
@@ -96,15 +97,10 @@ def _profile_of(upstream: str, settings: Settings, folder: Path) -> Profile:
         raise Invalid(key, str(error)) from None
     if not file.is_file():
         raise Invalid(key, f"{file} is not a file")
-    profile = load_profile(file)
+    profile = load_usable_profile(file)
     if settings.upstreams[upstream].separate_sessions and not profile.has_sessions:
         raise Invalid(f"upstreams.{upstream}.separate_sessions", "the profile names no sessions")
-    if directory := profile.document.directory:
-        if directory not in ADAPTERS:
-            raise ConfigError(file, "directory", f"is not one of: {', '.join(ADAPTERS)}")
-        _check_against_adapter(profile, ADAPTERS[directory])
-    if profile.document.kinds and _naming(profile) is not Naming.LEDGER:
-        raise ConfigError(file, "kinds", 'needs directory = "ledger"')
+    directory = profile.document.directory
     if settings.upstreams[upstream].namespaces and not (
         directory and "store" in ADAPTERS[directory].kinds
     ):
@@ -112,30 +108,46 @@ def _profile_of(upstream: str, settings: Settings, folder: Path) -> Profile:
     return profile
 
 
-def _check_against_adapter(profile: Profile, adapter: Adapter) -> None:
-    findable = {kind: ({"id"}, {"id", "within"}) for kind in profile.document.kinds} | dict(
-        adapter.kinds
-    )
-    for route in profile.table.routes:
-        key, rule = f"route {route.pattern.text}", route.rule
-        if rule.hook and rule.hook not in adapter.hooks:
-            raise ConfigError(profile.file, key, f"the directory has no hook named {rule.hook!r}")
-        ways = ("id", "team", "agent", "within")
-        named = [
-            (selector.kind, {way for way in ways if getattr(selector, way, None)})
-            for selector in selectors(rule)
-        ]
-        checks = [each.check for each in rule.filter if each.check]
-        named += [(check.kind, {"id", "record"} if check.record else {"id"}) for check in checks]
-        for kind, keys in named:
-            if keys not in findable.get(kind, ()):
-                known = "; ".join(
-                    f"{name} by {' and '.join(sorted(way))}"
-                    for name, ways in findable.items()
-                    for way in ways
-                )
-                cause = f"the directory cannot find {kind!r} that way; it finds {known}"
-                raise ConfigError(profile.file, key, cause)
+def load_usable_profile(file: Path) -> Profile:
+    """A profile, checked against the directory that it names."""
+    return load_profile(file, _check_directory, _check_against_adapter)
+
+
+def _check_directory(document: Document) -> None:
+    directory = document.directory
+    if directory and directory not in ADAPTERS:
+        raise Invalid("directory", f"is not one of: {', '.join(ADAPTERS)}")
+    if document.kinds and not (directory and ADAPTERS[directory].naming is Naming.LEDGER):
+        raise Invalid("kinds", 'needs directory = "ledger"')
+
+
+def _check_against_adapter(key: str, rule: Rule, document: Document) -> None:
+    if not document.directory:
+        return
+    adapter = ADAPTERS[document.directory]
+    findable = {kind: ({"id"}, {"id", "within"}) for kind in document.kinds} | dict(adapter.kinds)
+    if rule.hook and rule.hook not in adapter.hooks:
+        raise Invalid(f"{key}.hook", f"the directory has no hook named {rule.hook!r}")
+    selecting = {"resource": rule.resource} | {f"also[{i}]": s for i, s in enumerate(rule.also)}
+    named = [
+        (at, each.kind, {w for w in ("id", "team", "agent", "within") if getattr(each, w, None)})
+        for at, each in selecting.items()
+        if each
+    ]
+    named += [
+        (f"filter[{index}].check", check.kind, {"id", "record"} if check.record else {"id"})
+        for index, each in enumerate(rule.filter)
+        if (check := each.check)
+    ]
+    for at, kind, keys in named:
+        if keys not in findable.get(kind, ()):
+            known = "; ".join(
+                f"{name} by {' and '.join(sorted(way))}"
+                for name, ways in findable.items()
+                for way in ways
+            )
+            cause = f"the directory cannot find {kind!r} that way; it finds {known}"
+            raise Invalid(f"{key}.{at}", cause)
 
 
 def _check_front(name: str, deployment: Deployment) -> None:

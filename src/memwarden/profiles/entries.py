@@ -1,17 +1,18 @@
 """The `[[route]]`, `[[public]]` and `[[closed]]` tables of a profile, from file to endpoint."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from memwarden.config.document import Invalid, convert
+from memwarden.config.document import ConfigError, Invalid, convert
+from memwarden.policy.model import Action
 from memwarden.profiles.checks import check_public, check_rule
+from memwarden.profiles.layers import Fragments, Layer, Toml, blame, cases_of, merged
 from memwarden.profiles.route import Endpoint, Route
 from memwarden.profiles.schema import Closed, Document, Part, Public, Rule
 from memwarden.profiles.terms import Pattern, read_term
 
-Toml = dict[str, Any]
+Vet = Callable[[str, Rule, Document], None]  # a further check of a rule, given with its key
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,9 @@ def inherit(file: Path, entries: list[Entry], document: Document) -> list[Entry]
     return [each for each in entries if each.patterns]
 
 
-def endpoints_of(entry: Entry, common: Toml, profile: Document) -> Iterator[Endpoint]:
+def endpoints_of(
+    entry: Entry, fragments: Fragments, profile: Document, vet: Vet
+) -> Iterator[Endpoint]:
     written = entry.written
     if isinstance(written, Closed):
         yield from (Endpoint(pattern, closed=written) for pattern in entry.patterns)
@@ -58,41 +61,30 @@ def endpoints_of(entry: Entry, common: Toml, profile: Document) -> Iterator[Endp
         check_public(entry.key, written)
         yield from (Endpoint(pattern, public=written) for pattern in entry.patterns)
     else:
-        rules = dict(_cases(entry, common))
-        actions = {key: check_rule(key, rules[key], entry.patterns, profile) for key in rules}
+        cases = cases_of(Layer(entry.file, entry.key, entry.table), fragments)
+        rules = [_rule(entry, case, layers, profile, vet) for case, layers in cases]
         for pattern in entry.patterns:
-            cases = (Route(pattern, actions[key], rule, profile) for key, rule in rules.items())
-            yield Endpoint(pattern, tuple(cases))
+            yield Endpoint(pattern, tuple(Route(pattern, *each, profile) for each in rules))
 
 
-def merge(base: Toml, over: Toml) -> Toml:
-    """Tables merge key by key and arrays add up; otherwise the later value wins."""
-    merged = base | over
-    for key in base.keys() & over.keys():
-        if isinstance(base[key], dict) and isinstance(over[key], dict):
-            merged[key] = merge(base[key], over[key])
-        elif isinstance(base[key], list) and isinstance(over[key], list):
-            merged[key] = base[key] + over[key]
-    return merged
+def _rule(
+    entry: Entry, case: Layer, layers: list[Layer], profile: Document, vet: Vet
+) -> tuple[Action, Rule]:
+    def read(layers: list[Layer]) -> tuple[Action, Rule]:
+        rule = convert(merged(layers), Rule, case.key, read_term)
+        action = check_rule(case.key, rule, entry.patterns, profile)
+        vet(case.key, rule, profile)
+        return action, rule
 
-
-def _cases(entry: Entry, common: Toml) -> Iterator[tuple[str, Rule]]:
-    shared = _expand(entry.key, entry.table, common)
-    cases: list[Toml] = shared.pop("case", [])
-    for index, case in enumerate(cases or [{}]):
-        key = f"{entry.key}.case[{index}]" if cases else entry.key
-        yield key, convert(merge(shared, _expand(key, case, common)), Rule, key, read_term)
-
-
-def _expand(key: str, table: Toml, common: Toml, using: tuple[str, ...] = ()) -> Toml:
-    expanded: Toml = {}
-    for name in table.get("use", ()):
-        if name not in common:
-            raise Invalid(f"{key}.use", f"there is no [common.{name}]")
-        if name in using:
-            raise Invalid(f"common.{name}.use", "the fragment uses itself")
-        expanded = merge(expanded, _expand(f"common.{name}", common[name], common, (*using, name)))
-    return merge(expanded, table)
+    try:
+        return read(layers)
+    except Invalid as invalid:
+        file, key = blame(invalid, case, layers, read)
+        cause = invalid.cause
+        if key.startswith("common.") or not key.startswith(case.key):
+            user = entry if case.key.startswith("common.") else case
+            cause += f" (in {user.key} at {ConfigError(user.file, user.key, '').place})"
+        raise ConfigError(file, key, cause) from None
 
 
 def _mounted(entry: Entry, mount: Mapping[str, str]) -> tuple[Pattern, ...]:
