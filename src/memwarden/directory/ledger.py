@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from memwarden.state.bookmarks import Bookmarks
 from memwarden.state.changes import changing_permissions
 from memwarden.state.claims import Claim, find_claim, list_claims, take_claims
 from memwarden.state.database import Database
@@ -41,6 +42,12 @@ class Ledger:
     async def write(self, change: Callable[[Entries], T]) -> T:
         """For what takes nothing away from anyone."""
         return await self._database.write(lambda db: change(Entries(db, self._kernel)))
+
+    async def read_bookmarks(self, owner: str, query: Callable[[Bookmarks], T]) -> T:
+        return await self._database.read(lambda db: query(Bookmarks(db, self._kernel, owner)))
+
+    async def write_bookmarks(self, owner: str, change: Callable[[Bookmarks], None]) -> None:
+        await self._database.write(lambda db: change(Bookmarks(db, self._kernel, owner)))
 
     async def revoke(self, change: Callable[[Entries], T], tenant: str | None = None) -> T:
         """Has the open streams of the tenant, by default this one, judged again."""

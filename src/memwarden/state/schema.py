@@ -194,3 +194,13 @@ locks = Table(
     Column("name", Text, primary_key=True),
     Column("until", Double, nullable=False),
 )
+
+bookmarks = Table(
+    "bookmarks",
+    metadata,
+    Column("kernel", Text, primary_key=True),
+    Column("owner", Text, primary_key=True),  # their id in the kernel
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    Column("set_at", Double, nullable=False),
+)

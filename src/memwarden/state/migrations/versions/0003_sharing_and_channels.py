@@ -61,3 +61,9 @@ def upgrade() -> None:
     )
     op.create_table("own_keys", *_keys("name"), Column("value", LargeBinary, nullable=False))
     op.create_table("locks", *_keys("name"), Column("until", Double, nullable=False))
+    op.create_table(
+        "bookmarks",
+        *_keys("kernel", "owner", "name"),
+        *_required("value"),
+        Column("set_at", Double, nullable=False),
+    )
