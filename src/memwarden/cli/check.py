@@ -8,6 +8,7 @@ from memwarden.config.kinds import MAIN_REALM
 from memwarden.config.load import admitting_secrets
 from memwarden.config.settings import Auth
 from memwarden.gateway.deployment import Deployment
+from memwarden.profiles.route import Profile
 
 _SHORT_SECRET = 16
 
@@ -26,6 +27,11 @@ def summary(deployment: Deployment, state: str) -> Iterator[str]:
         yield f"realm {realm}: {', '.join(sources)}{shared}"
     yield f"state: {settings.state.url}, {state}"
     yield f"audit: {settings.audit.path or 'standard output'}"
+
+
+def profile_summary(profile: Profile) -> str:
+    closed = sum(each.closed is not None for each in profile.table.endpoints)
+    return f"profile {profile.file.stem}: {len(profile.table.open)} open routes, {closed} closed"
 
 
 def warnings(deployment: Deployment) -> Iterator[str]:

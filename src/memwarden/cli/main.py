@@ -13,10 +13,11 @@ from memwarden.cli import check as report
 from memwarden.cli.admin_client import Json
 from memwarden.cli.adopt.command import adopt
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
+from memwarden.cli.connect.command import connect
 from memwarden.cli.demo import run_demo
 from memwarden.cli.init import init
 from memwarden.cli.redact import redact
-from memwarden.cli.routes import routes
+from memwarden.cli.routes import ProfileName, named_profile, routes
 from memwarden.cli.survey.command import DEFAULT_DAYS, Days, check_upstream
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.sample_kernel import create_kernel
@@ -35,6 +36,7 @@ app.add_typer(channels.app, name="channel")
 app.add_typer(sharing.tenant_app, name="tenant")
 app.add_typer(promotions.app, name="promotion")
 app.command()(init)
+app.command()(connect)
 app.command()(routes)
 app.command()(adopt)
 app.command()(redact)
@@ -75,8 +77,12 @@ def serve(config: Config = DEFAULT_CONFIG) -> None:
 @app.command()
 def check(
     config: Config = DEFAULT_CONFIG,
+    profile: ProfileName = None,
     upstream: Annotated[
-        bool, typer.Option("--upstream", help="Also read the kernel: who would lose what?")
+        bool,
+        typer.Option(
+            "--upstream", help="Also read the kernel: what is undecided, and who would lose what?"
+        ),
     ] = False,
     days: Days = DEFAULT_DAYS,
     drafts: Annotated[
@@ -88,6 +94,11 @@ def check(
     """Check the settings, their secrets, their profiles and the state, and change nothing."""
     if not upstream and (drafts or as_json or days != DEFAULT_DAYS):
         fail("--days, --drafts and --json need --upstream")
+    if profile is not None:
+        if upstream or config != DEFAULT_CONFIG:
+            fail("--profile checks a profile alone, without --config or --upstream")
+        typer.echo(f"{report.profile_summary(named_profile(profile))}\nok")
+        return
     deployment = _load(config)
     with failing_plainly():
         state = inspect_state(config, deployment.settings)

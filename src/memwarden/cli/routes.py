@@ -10,9 +10,9 @@ import typer
 from msgspec import Struct, to_builtins
 
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
-from memwarden.gateway.deployment import load_deployment
+from memwarden.gateway.deployment import load_deployment, load_usable_profile
 from memwarden.policy.model import Action
-from memwarden.profiles.load import load_profile, locate
+from memwarden.profiles.load import locate
 from memwarden.profiles.route import Endpoint, Profile, Route
 
 _WHO = {
@@ -22,6 +22,10 @@ _WHO = {
     Action.ADMINISTER: "the {}'s owner and admins",
 }
 _WHO_BY_LEDGER = _WHO | {Action.WRITE: "whoever may write to the {}"}
+
+ProfileName = Annotated[
+    str | None, typer.Option(help="A shipped name or a file, instead of those in the settings.")
+]
 
 
 class Row(Struct):
@@ -35,15 +39,15 @@ class Row(Struct):
 
 def routes(
     config: Config = DEFAULT_CONFIG,
-    profile: Annotated[
-        str | None, typer.Option(help="A shipped name or a file, instead of those in the settings.")
-    ] = None,
+    profile: ProfileName = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
 ) -> None:
     """List every route of a profile: open with its rule, or closed with its reason."""
     with failing_plainly():
-        profiles = [_named(profile)] if profile else load_deployment(config).profiles.values()
+        profiles = (
+            [named_profile(profile)] if profile else load_deployment(config).profiles.values()
+        )
     tables = {each.file: list(rows_of(each)) for each in profiles}.values()
     if as_json:
         typer.echo(json.dumps(to_builtins([row for rows in tables for row in rows]), indent=2))
@@ -74,11 +78,13 @@ def _as_text(rows: list[Row]) -> str:
     return "\n".join([f"{rows[0].profile}: {_count(rows)}", *lines])
 
 
-def _named(name: str) -> Profile:
+def named_profile(name: str) -> Profile:
     try:
-        return load_profile(locate(name, Path()))
+        file = locate(name, Path())
     except ValueError as error:
         fail(f"--profile: {error}")
+    with failing_plainly():
+        return load_usable_profile(file)
 
 
 def _in_order(endpoint: Endpoint) -> tuple[bool, tuple[str, ...], str]:

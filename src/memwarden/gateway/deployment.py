@@ -7,8 +7,7 @@ from pathlib import Path
 from memwarden.config.document import ConfigError, Invalid
 from memwarden.config.load import load_settings
 from memwarden.config.settings import Settings, Tenant
-from memwarden.directory import langgraph, openai, ownerless, tencentdb
-from memwarden.directory.interface import Adapter
+from memwarden.directory import hindsight, langgraph, openai, ownerless, tencentdb
 from memwarden.identity.kernel_ids import Naming
 from memwarden.profiles.load import load_profile, locate
 from memwarden.profiles.route import Profile, sources
@@ -16,6 +15,7 @@ from memwarden.profiles.schema import Document, Rule
 
 ADAPTERS = {
     "ledger": ownerless.ADAPTER,
+    "hindsight": hindsight.ADAPTER,
     "langgraph": langgraph.ADAPTER,
     "openai": openai.ADAPTER,
     "tencentdb": tencentdb.ADAPTER,

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from memwarden.cli import undecided
 from memwarden.cli.adopt.sheet import Entry, write_entries
 from memwarden.cli.common import fail, failing_plainly
 from memwarden.cli.survey import output
@@ -28,16 +29,19 @@ def check_upstream(deployment: Deployment, days: int, drafts: Path | None, as_js
 
     with failing_plainly(), state_of(deployment, to_change=False) as database:
         report = asyncio.run(survey(database))
+    surfaces = asyncio.run(undecided.survey_surfaces(deployment))
     if as_json:
-        typer.echo(json.dumps(output.as_json(report)))
+        typer.echo(json.dumps(undecided.added_to(output.as_json(report), surfaces)))
     else:
-        for line in output.as_lines(report):
+        for line in (*output.as_lines(report), *undecided.as_lines(surfaces)):
             output.say(line)
     for tenant in report.tenants:
         if drafts and tenant.strays:
             _write_draft(drafts / f"adopt-{tenant.ground.tenant}.csv", tenant)
     if broken := [tenant.ground.tenant for tenant in report.tenants if not tenant.works]:
         fail(f"the kernel cannot be used with the settings of: {', '.join(broken)}")
+    if unlisted := [name for name, surface in surfaces.items() if surface.problems]:
+        fail(f"the routes or tools could not be listed at: {', '.join(unlisted)}")
 
 
 def _write_draft(file: Path, tenant: TenantReport) -> None:

@@ -1,0 +1,1 @@
+"""`memwarden connect`: the lines that point a client at the gateway."""
