@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint docs bench bench-users bench-streams bench-search install
+.PHONY: demo test test-all test-hindsight lint docs bench bench-users bench-streams bench-search install
 
 demo: .venv/.installed
 	@exec $(BIN)/memwarden demo $(ARGS)
@@ -14,7 +14,12 @@ test: .venv/.installed-dev
 # Only those: ARGS='-m programs'.
 test-all: .venv/.installed-dev
 	PYTHON=$(BIN)/python scripts/install-programs
-	$(BIN)/pytest -q -m '' $(ARGS)
+	$(BIN)/pytest -q -m 'not hindsight' $(ARGS)
+
+# Against a real Hindsight, which it installs into .hindsight. It takes micromamba.
+test-hindsight: .venv/.installed-dev
+	PYTHON=$(BIN)/python scripts/install-hindsight
+	PATH="$(CURDIR)/.hindsight/postgres/bin:$$PATH" $(BIN)/pytest -q -m hindsight tests/hindsight $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
