@@ -50,6 +50,10 @@ class Record(msgspec.Struct, kw_only=True):
     returned_more: int = 0
     stripped: list[Item] = []
     stripped_more: int = 0
+    redaction: str | None = None
+    redacted: dict[str, int] = {}
+    skipped: int = 0
+    redacted_in_reply: dict[str, int] = {}
 
     def note(self, refusal: Refusal) -> None:
         """A call that was allowed and then failed, or was abandoned, was allowed all the same."""
@@ -69,6 +73,7 @@ class AuditLog:
 
     def list_items(self, record: Record, tally: Tally) -> None:
         returned, stripped = tally.returned, tally.stripped
+        record.redacted_in_reply = tally.redacted
         record.returned = returned[: self._max_items]
         record.stripped = stripped[: self._max_items]
         record.returned_more = len(returned) - len(record.returned)

@@ -90,6 +90,8 @@ class Reason(Enum):
         "the first request with this Idempotency-Key was done; its reply was over 1 MiB",
     )
     VERSION_MISMATCH = 412, "it has changed since the version in If-Match"
+    NOT_CIPHERTEXT = 422, "a record that is marked as a vault's holds a plain secret"
+    WOULD_BE_INDEXED = 422, "the record asks not to be recalled, and this kernel would index it"
     KEY_REUSED = 422, "this Idempotency-Key was used for another request"
     ALREADY_BOUND = 409, "the agent is already bound to this"
     NO_PEPPER = 503, "tokens need auth.token_pepper, which is not set"

@@ -59,8 +59,9 @@ def _check_tenants(settings: Settings) -> None:
         behind = settings.upstreams.get(upstream.fronts or "")
         if upstream.fronts and (behind is None or behind.fronts):
             raise Invalid(f"upstreams.{name}.fronts", "must name the upstream of a kernel")
-        if upstream.fronts and upstream.separate_sessions is not None:
-            raise Invalid(f"upstreams.{name}.separate_sessions", f"belongs to {upstream.fronts}")
+        for key in ("separate_sessions", "redaction", "redact_replies") if upstream.fronts else ():
+            if getattr(upstream, key) is not None:
+                raise Invalid(f"upstreams.{name}.{key}", f"belongs to {upstream.fronts}")
     for name, tenant in settings.tenants.items():
         if not is_id(name) or name != name.strip():
             raise Invalid(f"tenants.{name!r}", "a tenant's name must be printable and not padded")

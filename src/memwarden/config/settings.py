@@ -2,7 +2,7 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, field
 
@@ -89,6 +89,14 @@ class Auth(Table, frozen=True):
         return shared is not None and tenant in (shared.tenants or (tenant,))
 
 
+Mode = Literal["redact", "report", "off"]
+
+
+class Redacting(NamedTuple):
+    mode: Mode
+    replies: bool
+
+
 Template = Annotated[tuple[Text, ...], Meta(min_length=1)]
 
 
@@ -117,6 +125,8 @@ class Upstream(Table, frozen=True):
     separate_sessions: bool | None = None
     fronts: Text | None = None
     namespaces: Namespaces | None = None
+    redaction: Mode | None = None
+    redact_replies: bool | None = None
 
     @property
     def address(self) -> str:
@@ -139,6 +149,9 @@ class Tenant(Table, frozen=True):
     lookup_key: Secret | None = None
     admin_key: Secret | None = None
     create_users: bool = False
+    redaction: Mode | None = None
+    redact_replies: bool | None = None
+    vault_semantic_index: bool = False
     people: dict[str, Person] = field(default_factory=dict)
 
 
@@ -149,6 +162,8 @@ class OwnRule(Table, frozen=True):
 
 
 class Redaction(Table, frozen=True):
+    mode: Mode = "redact"
+    replies: bool = False
     rules: tuple[OwnRule, ...] = ()
     exempt: tuple[Text, ...] = ()
 
@@ -164,6 +179,14 @@ class Settings(Table, frozen=True):
     limits: Limits = field(default_factory=Limits)
     policy: Policy = field(default_factory=Policy)
     redaction: Redaction = field(default_factory=Redaction)
+
+    def redaction_of(self, tenant: str) -> Redacting:
+        """The tenant's own setting, or else its upstream's, or else the general one."""
+        own = self.tenants[tenant]
+        upstream = self.upstreams[own.upstream]
+        replies = (own.redact_replies, upstream.redact_replies, self.redaction.replies)
+        mode = own.redaction or upstream.redaction or self.redaction.mode
+        return Redacting(mode, next(each for each in replies if each is not None))
 
     @property
     def default_tenant(self) -> str | None:

@@ -173,6 +173,7 @@ class Turn(Protocol):
     resources: list[Resource]
     request_id: str
     message: Message  # as rewritten; changes to it reach the kernel
+    skipped: list[int]  # the places, in the client's list, of the events that a capture has dropped
     tally: Tally  # for the items that a hook keeps or strips itself
 
     @property

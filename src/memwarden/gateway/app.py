@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import cast
 
 from cachetools import TTLCache
+from msgspec.structs import replace
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
@@ -129,6 +130,9 @@ class Gateway:
             reply = self._refuse(_internal(error, record), client, record)
 
         record.status = reply.status
+        if record.redaction == "redact" or record.redacted_in_reply:
+            reply = _telling_of_redaction(reply, record)
+            answer = answer and replace(answer, reply=reply)
         # Nothing is shown unrecorded. But a write is done by now, and its client must hear so.
         if not self._audit.write(record) and _is_allowed_read(record):
             reply = self._refuse(Refusal(Reason.AUDIT_FAILED), client, record)
@@ -187,6 +191,14 @@ class Gateway:
         if tenant in self._tenants:
             return self._tenants[tenant].faces[0].profile.document.envelope
         return profiles[0].document.envelope
+
+
+def _telling_of_redaction(reply: Reply, record: Record) -> Reply:
+    removed = record.redacted if record.redaction == "redact" else {}
+    count = sum(removed.values()) + sum(record.redacted_in_reply.values())
+    headers = [*reply.headers, ("x-memwarden-redacted", str(count))]
+    headers += [("x-memwarden-skipped", str(record.skipped))] if record.skipped else []
+    return replace(reply, headers=headers)
 
 
 def _internal(error: Exception, record: Record) -> Refusal:

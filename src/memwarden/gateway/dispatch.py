@@ -22,6 +22,7 @@ from memwarden.policy.model import Action, Actor
 from memwarden.profiles.reply import Answer
 from memwarden.profiles.request import Call
 from memwarden.refusal import Reason, Refusal
+from memwarden.wire import strict_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +93,9 @@ class Dispatcher:
             if not is_asked_for(request):
                 raise
             self._require_audit()
+            # It waits in the state, and an admin may read it there.
+            if (await arrival.tenant.scrubber.request(call, judge.actor, judge.record)).counts:
+                body = strict_json.encode(call.message["body"]) if body else body
             key, standing = repeatable.digest if repeatable else None, arrival.standing
             return Answer.plain(
                 await hold_for_promotion(crossing.scope, standing, judge, call, request, body, key)

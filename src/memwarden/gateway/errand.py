@@ -1,6 +1,7 @@
 """An allowed call on its way: rewritten, sent to the kernel, and its reply filtered."""
 
 from contextlib import AsyncExitStack
+from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from memwarden.profiles.reply import (
     filter_reply,
     items_of,
     parse_reply,
+    skipped_reply,
     streamed_reply,
 )
 from memwarden.profiles.request import Call, parse_call, rewrite
@@ -52,10 +54,20 @@ class Errand:
         ]
         self.contexts = [self._context(each) for each in resources] or [self._context(None)]
         rewrite(call, self.contexts[0])
-        self.outbound = self._build()
+        self.skipped: list[int] = []
+
+    @cached_property
+    def outbound(self) -> Outbound:
+        return self._build()
 
     async def run(self) -> Answer:
-        route, hook = self.route, self.route.rule.hook
+        route, hook, scrubber = self.route, self.route.rule.hook, self.tenant.scrubber
+        removal = await scrubber.request(self.call_made, self.actor, self.judge.record)
+        self.skipped = removal.skipped
+        if removal.leaves_nothing and route.rule.capture:
+            return skipped_reply(route.rule.capture, len(removal.skipped), self.request_id)
+        if removal.counts:
+            self.outbound = self._build()
         parsed = await (self.face.hook(hook)(self.judge.directory, self) if hook else self.send())
         if parsed.rest:
             return streamed_reply(route, parsed, self.tally)
@@ -66,6 +78,9 @@ class Errand:
         verdicts = await self._check_items(parsed)
         window = self.call_made.window
         answer = filter_reply(route, parsed, self.contexts, verdicts, window, self.tally)
+        if scrubber.reads_replies:
+            body = await scrubber.reply(answer.reply.body, self.tally.redacted)
+            answer = replace(answer, reply=replace(answer.reply, body=body))
         return self._courier.finish(route, answer)
 
     async def claim_ids_in(self, message: Message) -> None:

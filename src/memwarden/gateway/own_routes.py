@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from memwarden.admin import channels, promotions, sharing
+from memwarden.admin import channels, preferences, promotions, sharing
 from memwarden.admin.accounts import Accounts
 from memwarden.admin.openapi import describe_api
 from memwarden.admin.operations import OPERATIONS, Operation, concerned, find_operation, table_of
@@ -42,6 +42,8 @@ USER_OPERATIONS = table_of(
     Operation("GET /memwarden/channels", channels.list_my_channels),
     Operation("GET /memwarden/channels/{channel}", channels.show_my_channel),
     Operation("PUT /memwarden/channels/{channel}", channels.manage_members),
+    Operation("GET /memwarden/preferences", preferences.show_preferences),
+    Operation("PUT /memwarden/preferences", preferences.set_preferences),
     Operation("GET /memwarden/promotions", promotions.list_promotions),
     Operation(f"GET {_PROMOTION}", promotions.show_promotion),
     Operation(f"POST {_PROMOTION}/confirm", confirm_promotion),

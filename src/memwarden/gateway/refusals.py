@@ -1,8 +1,7 @@
 """A refusal, written in the kernel's own error format so that its clients raise as usual."""
 
-import re
-from typing import Any
 
+from memwarden.profiles.reply import fill
 from memwarden.profiles.schema import Envelope
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
@@ -16,7 +15,7 @@ def render(refusal: Refusal, envelope: Envelope, request_id: str) -> Reply:
         "{message}": str(refusal),
         "{request_id}": request_id,
     }
-    body = strict_json.encode(_fill(envelope.refusal, values))
+    body = strict_json.encode(fill(envelope.refusal, values))
     return Reply(refusal.reason.status, refusal_headers(refusal), body)
 
 
@@ -26,16 +25,3 @@ def refusal_headers(refusal: Refusal, challenge: str = "") -> Headers:
         error = ', error="invalid_token"' if refusal.reason is Reason.BAD_CREDENTIAL else ""
         headers.append(("www-authenticate", f'Bearer realm="memwarden"{error}{challenge}'))
     return headers
-
-
-def _fill(template: Any, values: dict[str, Any]) -> Any:
-    match template:
-        case dict():
-            return {key: _fill(value, values) for key, value in template.items()}
-        case list():
-            return [_fill(value, values) for value in template]
-        case str() if template in values:
-            return values[template]
-        case str():
-            return re.sub(r"\{\w+\}", lambda name: str(values.get(name[0], name[0])), template)
-    return template

@@ -33,8 +33,15 @@ class Stream:
         errand = self._errand
         is_events = errand.route.rule.stream == "events"
         reader = sse.EventReader(errand.settings.limits.reply_bytes)
+        scrubber, held = errand.tenant.scrubber, bytearray()
+        is_held = scrubber.reads_replies and errand.route.rule.stream == "body"
         async for chunk in chunks:
             await self._require_still_allowed(is_idle=not chunk)
+            if is_held and (held or chunk.strip()):  # what comes before it only keeps the line open
+                held += chunk
+                if len(held) > errand.settings.limits.reply_bytes:
+                    raise Refusal(Reason.REPLY_TOO_LARGE)
+                continue
             if not is_events:
                 yield chunk
                 continue
@@ -42,7 +49,11 @@ class Stream:
                 if number:  # a slow client may have taken long over the one before
                     await self._require_still_allowed()
                 if await self._passes(event):
+                    if scrubber.reads_replies and event.data:
+                        event.data = await scrubber.reply(event.data, errand.tally.redacted)
                     yield event.encode()
+        if held:
+            yield await scrubber.reply(bytes(held), errand.tally.redacted)
 
     async def _passes(self, event: sse.Event) -> bool:
         errand, rule = self._errand, self._errand.route.rule

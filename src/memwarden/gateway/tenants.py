@@ -7,10 +7,12 @@ from typing import Any
 from memwarden.cache.memo import Memo
 from memwarden.cache.versions import Versions
 from memwarden.config import settings
+from memwarden.config.redaction import redactor_for
 from memwarden.directory.interface import Connection, Hook, Site
 from memwarden.directory.ledger import Ledger
 from memwarden.directory.recall import Recall, new_memo
 from memwarden.gateway.deployment import ADAPTERS, Deployment
+from memwarden.gateway.scrubber import Scrubber
 from memwarden.identity.kernel_key import Door
 from memwarden.identity.people import People
 from memwarden.identity.roster import Roster
@@ -48,6 +50,7 @@ class Tenant:
     facts: Memo[Any]
     versions: Versions
     roster: Roster
+    scrubber: Scrubber
     database: Database
     personal_faces: dict[tuple[str, str], Face]  # by realm and id
 
@@ -97,6 +100,7 @@ def connect_tenants(
     facts = new_memo(deployment.settings.cache.facts_ttl)
     people, settings, tenants = People(database, versions), deployment.settings, {}
     registrar = Registrar(people, deployment.namings, settings.default_tenant)
+    redactor = redactor_for(settings.redaction)
     for name, config in settings.tenants.items():
         kernel, *fronts = (faces[each] for each in deployment.faces_of(config.upstream))
         connection = Connection()
@@ -123,6 +127,7 @@ def connect_tenants(
             facts=facts,
             versions=versions,
             roster=Roster(name, people, registrar),
+            scrubber=Scrubber(settings, name, redactor, people),
             database=database,
             personal_faces={
                 (person.realm, who): replace(

@@ -10,6 +10,7 @@ from memwarden.state.changes import PEOPLE
 from memwarden.state.channels import find_channels, find_members
 from memwarden.state.database import Database
 from memwarden.state.people import Person, Token, find_holding_person, find_person, find_token
+from memwarden.state.preferences import redacts_contacts
 from memwarden.wire.fields import MISSING
 
 T = TypeVar("T")
@@ -40,6 +41,9 @@ class People:
 
     async def members(self, tenant: str, channel: str) -> list[tuple[str, str]]:
         return await self._recall(find_members, tenant, channel)
+
+    async def redacts_contacts(self, tenant: str, user: str) -> bool:
+        return await self._recall(redacts_contacts, tenant, user)
 
     async def _recall(self, query: Callable[..., T], *arguments: str, keep_none: bool = True) -> T:
         if (version := self._versions.current([PEOPLE])) != self._version:

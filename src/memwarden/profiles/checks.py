@@ -34,8 +34,8 @@ def check_rule(key: str, rule: Rule, patterns: Sequence[Pattern], profile: Docum
         if pattern.is_http:
             _require_not_ours(f"{key}.match", pattern)
             _check_variables(f"{key}.match", pattern, rule)
-        elif rule.stream or rule.mcp:
-            raise Invalid(key, f"stream and mcp are for paths, and not for {pattern.text}")
+        elif rule.stream or rule.mcp or rule.capture:
+            raise Invalid(key, f"stream, capture and mcp are for paths, and not for {pattern.text}")
         elif pattern.method == RPC and not pattern.segments[0].startswith(
             ("resources/", "prompts/")
         ):
@@ -71,6 +71,7 @@ def check_rule(key: str, rule: Rule, patterns: Sequence[Pattern], profile: Docum
     if rule.changes_facts and rule.action.changes_nothing:
         raise Invalid(f"{key}.changes_facts", f"a {rule.action} changes nothing")
     _check_ledger(key, rule, profile)
+    _check_stored(key, rule)
     if rule.stream and (rule.cache or rule.paging):
         raise Invalid(f"{key}.stream", "a stream can be neither cached nor paged")
     if rule.stream == "body" and (rule.filter or rule.claim):
@@ -107,6 +108,24 @@ def check_public(key: str, public: Public) -> None:
             raise Invalid(f"{key}.match", "only a GET can be public")
     for field in public.keep:
         _require_in_body(f"{key}.keep", field)
+
+
+def _check_stored(key: str, rule: Rule) -> None:
+    judged = [places.first.steps for each in selectors(rule) for places in each.places]
+    for field in rule.stored:
+        if any(steps[: len(field.steps)] == field.steps for steps in judged):
+            raise Invalid(f"{key}.stored", f"{field} holds an id, which redaction must not change")
+        if any(
+            other is not field and other.steps == field.steps[: len(other.steps)]
+            for other in rule.stored
+        ):
+            raise Invalid(f"{key}.stored", f"{field} is named twice, or lies within another")
+    if (rule.capture or rule.longest) and not rule.stored:
+        raise Invalid(f"{key}.stored", "is required with capture and longest")
+    if rule.capture and rule.action and rule.action.changes_nothing:
+        raise Invalid(f"{key}.capture", "is for a write")
+    if rule.capture and EACH in rule.capture.events.steps[:-1]:
+        raise Invalid(f"{key}.capture.events", "only the last step may be []")
 
 
 def _check_ledger(key: str, rule: Rule, profile: Document) -> None:
@@ -199,8 +218,10 @@ def _check_filter(key: str, each: Filter) -> None:
     is_list = each.items.many
     if EACH in each.items.steps[:-1]:
         raise Invalid(f"{key}.items", "only the last step may be []")
-    if not (each.match or each.check):
-        raise Invalid(key, "needs match or check")
+    if not (each.match or each.check or each.security is not None):
+        raise Invalid(key, "needs match, check or security")
+    if each.security is not None and not is_list:
+        raise Invalid(f"{key}.security", "needs a list of items")
     if each.check and not each.id:
         raise Invalid(f"{key}.check", "needs the items' id")
     if each.check and each.check.keep and not is_list:

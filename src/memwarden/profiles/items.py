@@ -8,6 +8,7 @@ from msgspec import Struct
 from memwarden.policy.model import Resource
 from memwarden.profiles.schema import Filter
 from memwarden.profiles.terms import CLIENTS_NAMES, Context, ItemKey
+from memwarden.redaction.envelope import read_envelope
 from memwarden.wire.fields import MISSING, dig
 from memwarden.wire.http import is_id
 
@@ -28,6 +29,7 @@ class Verdict(NamedTuple):
 class Tally(Struct):
     returned: list[Item] = []
     stripped: list[Item] = []
+    redacted: dict[str, int] = {}  # secrets that were removed from the reply, by kind
     edited: bool = False  # an item that stays is no longer as the kernel wrote it
 
 
@@ -84,7 +86,7 @@ def sift(
     actor, kept = contexts[0].actor, []
     for index, item in enumerate(items):
         item_id = id_at(item, rule.id)
-        for scope in scopes:
+        for scope in scopes if _may_be_recalled(rule, item, contexts[0]) else ():
             if scope.holds(item) and (item_id or not rule.check):
                 break
         else:
@@ -107,6 +109,13 @@ def sift(
             _overwrite(item, rule.owner_only, tally)
         kept.append(Kept(item, entry))
     return kept
+
+
+def _may_be_recalled(rule: Filter, item: Any, context: Context) -> bool:
+    if rule.security is None:
+        return True
+    envelope = read_envelope([item, *(dig(item, key.steps) for key in rule.security)])
+    return envelope.may_be_recalled(tenant_opts_in=context.tenant.vault_semantic_index)
 
 
 def id_at(item: Any, key: ItemKey | None) -> str | None:

@@ -1,5 +1,6 @@
 """A kernel's reply, understood and then cut down to what the caller may see."""
 
+import re
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from memwarden.profiles.items import Tally, Verdict, sift
 from memwarden.profiles.paging import Window, echo_window
 from memwarden.profiles.request import canonical_uuid
 from memwarden.profiles.route import Route
-from memwarden.profiles.schema import Envelope, Filter
+from memwarden.profiles.schema import Capture, Envelope, Filter
 from memwarden.profiles.sessions import unmark_sessions
 from memwarden.profiles.terms import Context
 from memwarden.refusal import Reason, Refusal
@@ -68,6 +69,32 @@ def made_reply(route: Route, body: Any, headers: Headers = ()) -> Parsed:
     return Parsed(
         Reply(200, headers, b""), {"body": body}, True, route.envelope.success, edited=True
     )
+
+
+def skipped_reply(capture: Capture, events: int, request_id: str) -> Answer:
+    """What the kernel says when it has taken that many events."""
+    body = fill(capture.reply, {"{count}": events, "{request_id}": request_id})
+    is_text = body is None or type(body) is str
+    raw = Reply(
+        capture.status,
+        [("content-type", "text/plain" if is_text else "application/json")],
+        (body or "").encode() if is_text else strict_json.encode(body),
+    )
+    return Answer.plain(raw)
+
+
+def fill(template: Any, values: dict[str, Any]) -> Any:
+    """A string that is nothing but a name becomes that value, whatever its type."""
+    match template:
+        case dict():
+            return {key: fill(value, values) for key, value in template.items()}
+        case list():
+            return [fill(value, values) for value in template]
+        case str() if template in values:
+            return values[template]
+        case str():
+            return re.sub(r"\{\w+\}", lambda name: str(values.get(name[0], name[0])), template)
+    return template
 
 
 def streamed_reply(route: Route, parsed: Parsed, tally: Tally) -> Answer:

@@ -12,7 +12,9 @@ from memwarden.profiles.paging import Window, read_window
 from memwarden.profiles.route import Endpoint, Route
 from memwarden.profiles.schema import Also, Selector
 from memwarden.profiles.sessions import mark_sessions
+from memwarden.profiles.stored import envelope_of
 from memwarden.profiles.terms import RPC, TOOL, Context, Pattern, Places
+from memwarden.redaction.envelope import SecurityEnvelope
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
 from memwarden.wire.fields import EACH, MISSING, Field, Message, WrongShape, is_given
@@ -38,6 +40,8 @@ class Call(Struct, frozen=True):
     also: list[tuple[Also, list[Ref]]]
     thread: str | None
     window: Window | None
+    envelope: SecurityEnvelope
+    size: int
 
 
 def parse_call(
@@ -65,9 +69,12 @@ def parse_call(
         window = read_window(rule.paging, message) if rule.paging else None
     except WrongShape as error:
         raise Refusal(Reason.BAD_FIELD, str(error)) from None
+    envelope = envelope_of(route, message)
     thread = rule.thread.get(message) if rule.thread else None
     refs = list(dict.fromkeys(refs))
-    return Call(route, message, refs, also, thread if is_id(thread) else None, window)
+    return Call(
+        route, message, refs, also, thread if is_id(thread) else None, window, envelope, len(body)
+    )
 
 
 def names_another(call: Call, user: str) -> bool:
@@ -89,11 +96,24 @@ def rewrite(call: Call, context: Context) -> None:
             holder.pop(field.steps[-1], None)
     for field, source in route.rule.pin.items():
         field.set(message, source.require(context))
+    if not call.envelope.may_be_recalled(tenant_opts_in=context.tenant.vault_semantic_index):
+        _keep_out_of_index(route, message, context)
     for field in route.rule.yourself:
         field.set(message, context.actor.user)
     if context.session_suffix:
         for session in route.rule.sessions:
             mark_sessions(session, message, context.session_suffix)
+
+
+def _keep_out_of_index(route: Route, message: Message, context: Context) -> None:
+    switches = route.rule.security.unindexed if route.rule.security else None
+    if switches is None:
+        raise Refusal(Reason.WOULD_BE_INDEXED)
+    try:
+        for field, source in switches.items():
+            field.set(message, source.require(context))
+    except WrongShape as error:
+        raise Refusal(Reason.BAD_FIELD, str(error)) from None
 
 
 def to_outbound(route: Route, message: Message, via: Pattern | None = None) -> Outbound:
@@ -162,7 +182,7 @@ def _refuse_variants(route: Route, message: Message) -> None:
 
 def _require_a_known_change(route: Route, message: Message) -> None:
     """An unshare whose one field is misspelt must not be answered with "ok"."""
-    accept = route.rule.accept
+    accept = (*route.rule.accept, *route.rule.stored)
     changes = [value for field in accept for value in field.values(message) if value is not MISSING]
     unknown = (holder is message.get("body") for holder, *_ in route.request_shape.unnamed(message))
     if accept and not changes and any(unknown):

@@ -73,6 +73,7 @@ def accepted(rule: Rule) -> list[Field]:
     paging = (rule.paging.limit, rule.paging.offset) if rule.paging else ()
     return [
         *rule.accept,
+        *rule.stored,
         *rule.when,
         *rule.yourself,
         *rule.effects,

@@ -73,6 +73,7 @@ class Filter(Table, frozen=True):
     match: dict[ItemKey, Source] = field(default_factory=dict)
     ownerless: bool = False
     check: ItemCheck | None = None
+    security: tuple[ItemKey, ...] | None = None
     owner_only: dict[str, str] = field(default_factory=dict)
     id: ItemKey | None = None
     session: Text | None = None
@@ -89,6 +90,22 @@ class Claim(Table, frozen=True):
 
     kind: Text
     id: Field
+
+
+class Capture(Table, frozen=True):
+    """A route that records by itself whatever happened, and its reply if all of that is skipped."""
+
+    events: Field
+    status: Annotated[int, Meta(ge=200, le=299)] = 200
+    reply: Any = None
+
+
+class Security(Table, frozen=True):
+    """Where a write has its security envelope, and how the kernel is kept from indexing it."""
+
+    at: tuple[Field, ...]
+    content: tuple[Field, ...] = ()
+    unindexed: dict[Field, Source] | None = None
 
 
 class Kind(Table, frozen=True):
@@ -119,6 +136,10 @@ class Rule(Table, frozen=True):
     sign_in: Field | None = None
     query_is_body: bool = False
     accept: tuple[Field, ...] = ()
+    stored: tuple[Field, ...] = ()
+    longest: dict[Field, Count] = field(default_factory=dict)
+    capture: Capture | None = None
+    security: Security | None = None
     strict: bool = False
     effects: tuple[Field, ...] = ()
     forbid: tuple[Field, ...] = ()

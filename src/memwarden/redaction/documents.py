@@ -3,11 +3,12 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
+from memwarden.redaction.ciphertext import is_encoded_data
 from memwarden.redaction.labels import LABEL, Label, label_of
 from memwarden.redaction.literals import after_scheme, is_assigned_secret
 from memwarden.redaction.patterns import GAP, to_bytes
@@ -26,6 +27,8 @@ _VALUES = ("value", "Value", "ParameterValue", "default", "current", "previous",
 _IDENTIFIER = re.compile(r"(?:(?i:^|[_-])(?i:id|uuid|hash|sha\d*|fingerprint|name|kid)|Id)$")
 _MOST_NESTED_TEXTS = 4
 
+Spares = Callable[[str, str], bool]
+
 
 @dataclass(slots=True)
 class Redacted:
@@ -41,13 +44,23 @@ class Redacted:
 
 
 def redact_json(
-    redactor: Redactor, value: Any, redact_contact_pii: bool = False, *, key: str = ""
+    redactor: Redactor,
+    value: Any,
+    redact_contact_pii: bool = False,
+    *,
+    key: str = "",
+    spares: Spares | None = None,
 ) -> Redacted:
-    """Never changes `value`. `key` is the name that it stands under, if it is part of more."""
+    """Never changes `value`. `key` is the name that it stands under, if it is part of more.
+
+    A string stays as it is if `spares`, given its key and the string, says so.
+    """
     result = Redacted(value)
     screen = _screen(redactor, redact_contact_pii)
     if screen is None or screen.occurring(redactor.masked(_all_text(value, key))):
-        cleaned = _Walk(redactor, redact_contact_pii, result).value(value, key, _label(key), 0)
+        cleaned = _Walk(redactor, redact_contact_pii, result, spares).value(
+            value, key, _label(key), 0
+        )
         result.value = cleaned if result.applied else value
     return result
 
@@ -92,7 +105,10 @@ class _Number(str):
 
 
 class _Walk:
-    def __init__(self, redactor: Redactor, contacts: bool, result: Redacted) -> None:
+    def __init__(
+        self, redactor: Redactor, contacts: bool, result: Redacted, spares: Spares | None
+    ) -> None:
+        self._spares = spares
         self._redactor, self._contacts, self._result = redactor, contacts, result
         # Keys and short strings repeat from one element of a list to the next.
         self._clean: set[str] = set()
@@ -123,6 +139,8 @@ class _Walk:
                 previous = element
             return elements
         if type(value) is str:
+            if self._spares and self._spares(key, value):
+                return value
             return self._string(value, key, label, nesting)
         if label is Label.PASSWORD and type(value) in (int, _Number):
             return self._marked(str(value), label) or value
@@ -177,6 +195,8 @@ class _Walk:
         if text in self._clean:
             return text
         sanitized = self._redactor.sanitize(text, self._contacts)
+        if sanitized.applied and is_encoded_data(text, sanitized):
+            return text
         if sanitized.applied:
             self._count([each.kind for each in sanitized.redactions], sanitized.high_risk)
         elif len(text) < 80:

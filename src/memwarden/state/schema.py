@@ -181,6 +181,14 @@ attempts = Table(
     Column("outcome", LargeBinary),
 )
 
+preferences = Table(
+    "preferences",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("owner", Text, primary_key=True),  # their id in the kernel
+    Column("auto_redact_pii", Boolean, nullable=False),
+)
+
 own_keys = Table(
     "own_keys",
     metadata,

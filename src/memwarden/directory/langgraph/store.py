@@ -32,7 +32,11 @@ async def reach_item(directory: GraphDirectory, turn: Turn) -> Parsed:
     )
     reply = await turn.send()
     if reply.succeeded and (item := reply.message.get("body")) is not None:
-        reply.message["body"] = next(iter(_unprefixed(turn, [item], prefix)), None)
+        reply.message["body"] = item = next(iter(_unprefixed(turn, [item], prefix)), None)
+        if item and is_id(key := item.get("key")):
+            turn.tally.returned.append(
+                Item(key, turn.resources[0].owner, turn.resources[0].visibility)
+            )
     return replace(reply, edited=True)
 
 
@@ -93,13 +97,11 @@ def is_under(namespace: Any, prefix: list[str]) -> bool:
 
 def _unprefixed(turn: Turn, items: list[Any], prefix: list[str]) -> list[Any]:
     """Without any from outside the prefix, which a store that matches loosely would add."""
-    (store,), kept = turn.resources, []
+    kept = []
     for item in items:
         if not is_under(dig(item, ("namespace",)), prefix):
             turn.tally.stripped.append(Item(None))
             continue
         item["namespace"] = item["namespace"][len(prefix) :]
-        id = "/".join(map(str, [*item["namespace"], item.get("key")]))
-        turn.tally.returned.append(Item(id if is_id(id) else None, store.owner, store.visibility))
         kept.append(item)
     return kept

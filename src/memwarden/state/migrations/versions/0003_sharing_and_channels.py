@@ -59,6 +59,9 @@ def upgrade() -> None:
         Column("running_until", Double, nullable=False),
         Column("outcome", LargeBinary),
     )
+    op.create_table(
+        "preferences", *_keys("tenant", "owner"), Column("auto_redact_pii", Boolean, nullable=False)
+    )
     op.create_table("own_keys", *_keys("name"), Column("value", LargeBinary, nullable=False))
     op.create_table("locks", *_keys("name"), Column("until", Double, nullable=False))
     op.create_table(

@@ -1,0 +1,81 @@
+"""Redaction as one tenant has it: on the way in, and if asked for on the way out."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from memwarden.audit import Record
+from memwarden.config.settings import Settings
+from memwarden.identity.people import People
+from memwarden.policy.model import Actor
+from memwarden.profiles.request import Call
+from memwarden.profiles.stored import Removal, Search, count_secrets, remove_secrets
+from memwarden.redaction import Redactor, redact_json
+from memwarden.redaction.ciphertext import is_jwe
+from memwarden.wire import strict_json
+
+T = TypeVar("T")
+
+# More than this is searched in a thread, so that other requests do not wait for it.
+_INLINE_BYTES = 32 << 10
+_ID_OR_CURSOR = re.compile(r"(^|_)(ids?|cursor|page_token|next|after|etag|key|path)$|Ids?$|Cursor$")
+_CREDENTIAL_KEY = re.compile(r"(api|secret|private|access|signing)_?key$", re.IGNORECASE)
+
+
+class Scrubber:
+    def __init__(self, settings: Settings, tenant: str, redactor: Redactor, people: People) -> None:
+        self.mode, self._covers_replies = settings.redaction_of(tenant)
+        self._redactor, self._people = redactor, people
+        self._json_depth = settings.limits.json_depth
+
+    @property
+    def reads_replies(self) -> bool:
+        return self._covers_replies and self.mode == "redact"
+
+    async def request(self, call: Call, actor: Actor, record: Record) -> Removal:
+        """Changes the call's message in place."""
+        route, message = call.route, call.message
+        if self.mode == "off" or not route.rule.stored:
+            return Removal(Counter())
+        contacts = await self._people.redacts_contacts(actor.tenant, actor.user)
+        search = Search(self._redactor, contacts, call.envelope.is_vault)
+        record.redaction = self.mode
+        if self.mode == "report":
+            found = await _sized(call.size, lambda: count_secrets(route, message, search))
+            record.redacted = dict(found + Counter(record.redacted))
+            return Removal(Counter())
+        removal = await _sized(call.size, lambda: remove_secrets(route, message, search))
+        record.redacted = dict(removal.counts + Counter(record.redacted))
+        record.skipped += len(removal.skipped)
+        return removal
+
+    async def reply(self, body: bytes, counts: dict[str, int]) -> bytes:
+        """A reply or an event, without the secrets that were stored before the gateway came."""
+        cleaned, found = await _sized(len(body), lambda: self._without_secrets(body))
+        counts.update(found + Counter(counts))
+        return cleaned
+
+    def _without_secrets(self, body: bytes) -> tuple[bytes, Counter[str]]:
+        with suppress(strict_json.JsonError):
+            value = strict_json.decode(body, self._json_depth)
+            found = redact_json(self._redactor, value, spares=_is_needed_as_it_is)
+            return strict_json.encode(found.value) if found.applied else body, found.counts
+        with suppress(UnicodeDecodeError):
+            text = self._redactor.sanitize(body.decode())
+            # An archive can be valid UTF-8 too, and a change of length would break it.
+            if b"\0" not in body:
+                return text.text.encode(), Counter(text.counts)
+        return body, Counter()
+
+
+def _is_needed_as_it_is(key: str, value: Any) -> bool:
+    """A client sends it back to name something, or decrypts it."""
+    names_something = _ID_OR_CURSOR.search(key) and not _CREDENTIAL_KEY.search(key)
+    return bool(names_something) or is_jwe(value)
+
+
+async def _sized(size: int, work: Callable[[], T]) -> T:
+    return work() if size <= _INLINE_BYTES else await asyncio.to_thread(work)

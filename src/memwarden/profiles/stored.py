@@ -1,0 +1,124 @@
+"""What a request would have its kernel store: without secrets, and within its envelope."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from memwarden.profiles.route import Route
+from memwarden.profiles.schema import Capture
+from memwarden.redaction import Redacted, Redactor, redact_json
+from memwarden.redaction.ciphertext import is_jwe
+from memwarden.redaction.envelope import SecurityEnvelope, read_envelope
+from memwarden.refusal import Reason, Refusal
+from memwarden.wire.fields import EACH, Field, Message, WrongShape
+
+_PLACEHOLDER = re.compile(r"\[REDACTED(:[\w-]+)?\]")
+
+
+class Removal(Struct):
+    counts: Counter[str]
+    skipped: list[int] = []  # the events of a capture, by their places in the client's list
+    leaves_nothing: bool = False
+
+
+class Search(Struct, frozen=True):
+    redactor: Redactor
+    contacts: bool
+    is_vault: bool
+
+    def of(self, value: Any, key: str = "") -> Redacted:
+        if self.is_vault and is_jwe(value):
+            return Redacted(value)
+        return redact_json(self.redactor, value, self.contacts, key=key)
+
+
+def envelope_of(route: Route, message: Message) -> SecurityEnvelope:
+    """Of the request as it came: a field that the route drops still says what its client wants."""
+    if route.rule.security is None:
+        return SecurityEnvelope()
+    at = route.rule.security.at
+    return read_envelope(holder[key] for field in at for holder, key in _places(field, message))
+
+
+def count_secrets(route: Route, message: Message, search: Search) -> Counter[str]:
+    return sum((found.counts for *_, found in _findings(route, message, search)), Counter())
+
+
+def remove_secrets(route: Route, message: Message, search: Search) -> Removal:
+    rule, removal = route.rule, Removal(Counter())
+    findings = list(_findings(route, message, search))
+    if rule.capture and any(found.high_risk for *_, found in findings):
+        _skip_events(rule.capture, message, search, removal)
+        findings = [] if removal.leaves_nothing else list(_findings(route, message, search))
+    if search.is_vault and findings and rule.security:
+        _require_ciphertext(rule.security.content, message, search)
+    fitting = [
+        (field, longest, [_length(holder[key]) for holder, key in _places(field, message)])
+        for field, longest in (rule.longest.items() if findings else ())
+    ]
+    for holder, key, found in findings:
+        holder[key] = found.value
+        removal.counts += found.counts
+    for field, longest, lengths in fitting:
+        for (holder, key), before in zip(_places(field, message), lengths, strict=True):
+            if before <= longest:
+                holder[key] = _fitted(holder[key], longest)
+    return removal
+
+
+def _findings(
+    route: Route, message: Message, search: Search
+) -> Iterator[tuple[Any, Any, Redacted]]:
+    for field in route.rule.stored:
+        for holder, key in _places(field, message):
+            if (found := search.of(holder[key], key if type(key) is str else "")).applied:
+                yield holder, key, found
+
+
+def _skip_events(capture: Capture, message: Message, search: Search, removal: Removal) -> None:
+    places = _places(capture.events, message)
+    for index, (holder, key) in enumerate(places):
+        if (found := search.of(holder[key])).high_risk:
+            removal.skipped.append(index)
+            removal.counts += found.counts
+    removal.leaves_nothing = bool(places) and len(removal.skipped) == len(places)
+    for index in reversed(removal.skipped) if not removal.leaves_nothing else ():
+        holder, key = places[index]
+        del holder[key]
+
+
+def _require_ciphertext(content: tuple[Field, ...], message: Message, search: Search) -> None:
+    """To redact it might destroy real ciphertext, and to pass it might store a secret."""
+    for field in content:
+        if any(search.of(holder[key]).applied for holder, key in _places(field, message)):
+            raise Refusal(
+                Reason.NOT_CIPHERTEXT, f"{field} is marked as a vault's, and holds a plain secret"
+            )
+
+
+def _places(field: Field, message: Message) -> list[tuple[Any, Any]]:
+    """Each object and key, or list and index, that has a value."""
+    last = field.steps[-1]
+    try:
+        holders = field.holders(message)
+    except WrongShape as error:
+        raise Refusal(Reason.BAD_FIELD, str(error)) from None
+    if last == EACH:
+        return [(holder, index) for holder in holders for index in range(len(holder))]
+    return [(holder, last) for holder in holders if holder.get(last) is not None]
+
+
+def _fitted(value: Any, longest: int) -> Any:
+    """A placeholder can be longer than its secret, and must not get the write refused."""
+    for shorter in ("[REDACTED]", "*"):
+        if _length(value) > longest:
+            value = _PLACEHOLDER.sub(shorter, value)
+    return value
+
+
+def _length(value: Any) -> int:
+    """As JavaScript counts, which is the most that any kernel does."""
+    return len(value.encode("utf-16-le", "surrogatepass")) // 2 if type(value) is str else 0
