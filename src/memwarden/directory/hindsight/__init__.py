@@ -1,0 +1,15 @@
+"""Hindsight: everything lies in a bank, whose name a client chooses and nobody owns."""
+
+from memwarden.directory.hindsight.banks import BankConnection
+from memwarden.directory.hindsight.hooks import download_export, guard_settings
+from memwarden.directory.interface import Adapter
+from memwarden.directory.langgraph.connection import require_one_ledger
+from memwarden.identity.kernel_ids import Naming
+
+ADAPTER = Adapter(
+    kinds={},
+    connect=BankConnection,
+    check_tenants=require_one_ledger,
+    naming=Naming.LEDGER,
+    hooks={"download_export": download_export, "guard_settings": guard_settings},
+)

@@ -1,0 +1,108 @@
+"""Which names of banks are free to claim, or to adopt."""
+
+from collections.abc import Collection
+from typing import Any
+from urllib.parse import quote
+
+from memwarden.directory.interface import Directory, Site, Surveyor
+from memwarden.directory.ownerless.connection import LedgerConnection
+from memwarden.directory.ownerless.directory import LedgerDirectory, same_hands
+from memwarden.directory.ownerless.kernel import Kernel, Rejected
+from memwarden.directory.ownerless.surveyor import LedgerSurveyor
+from memwarden.directory.recall import Recall
+from memwarden.directory.survey import Holding, Leads, Thing, Unadoptable
+from memwarden.policy.model import Actor, Ref, Resource
+from memwarden.profiles.paging import MAX_PAGES
+from memwarden.refusal import Reason, Refusal
+from memwarden.state.entries import State
+from memwarden.wire import strict_json
+from memwarden.wire.fields import dig
+from memwarden.wire.http import Outbound, Reply, is_plain_segment
+
+BANK = "bank"
+_PAGE = 1000
+
+
+class BankKernel(Kernel):
+    async def get(self, kind: str, id: str) -> dict[str, Any] | None:
+        """A 404 counts only if it names the bank that was asked for.
+
+        A server without the route gives one too. So does an alias whose bank has just been
+        deleted, and for a while that alias still leads to the bank's name.
+        """
+        path = str(self._site.kinds[kind].probe).format(id=quote(id, safe=""))
+        reply = await self._site.upstream.send(Outbound("GET", path, [], None))
+        match reply.status, self._json_in(reply):
+            case 200, dict(found):
+                return found
+            case 404, {"detail": detail} if detail == f"Bank '{id}' not found":
+                return None
+            case 401, _:
+                raise Refusal(Reason.UPSTREAM_REJECTED_GATEWAY)
+        raise Rejected(reply)
+
+    def _json_in(self, reply: Reply) -> Any:
+        try:
+            return strict_json.decode(reply.body, self._site.limits.json_depth)
+        except strict_json.JsonError:
+            return None
+
+
+class BankDirectory(LedgerDirectory):
+    def __init__(self, site: Site, actor: Actor) -> None:
+        super().__init__(site, actor)
+        self.kernel = BankKernel(site)
+
+    async def find_or_draft(self, ref: Ref) -> Resource | None:
+        """A name never passes to another: the server's audit log and jobs outlive its bank."""
+        name = str(ref.id)
+        if not is_plain_segment(name):
+            raise Refusal(Reason.BAD_FIELD, "a bank's name must be fit to be one segment of a path")
+        entry = await self._entry(ref.kind, name)
+        was_deleted = entry and entry.state in (State.GONE, State.ERASED)
+        if was_deleted and not same_hands(entry, self._new_entry(ref.kind, name)):
+            return None
+        return await super().find_or_draft(ref)
+
+
+class BankSurveyor(LedgerSurveyor):
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self.kernel = BankKernel(site)
+
+    async def holdings(self, people: Collection[str], leads: Leads, days: int) -> list[Holding]:
+        names = await self._all_names()
+        entries = await self.site.ledger.read(lambda entries: entries.find(BANK, names))
+        taken = {entry.id for entry in entries if not entry.is_vacant}
+        strays = [
+            Holding(thing=Thing(BANK, (name,)), traced=False) for name in names if name not in taken
+        ]
+        return [*await super().holdings(people, leads, days), *strays]
+
+    def blind_spots(self, days: int) -> list[str]:
+        return ["Who wrote to a bank: the server does not record it."]
+
+    async def fetch(self, thing: Thing) -> dict[str, object]:
+        found = await super().fetch(thing)
+        if found.get("bank_id") != thing.id[0]:
+            raise Unadoptable("it is an alias; adopt the bank under its own name")
+        return found
+
+    async def _all_names(self) -> list[str]:
+        names: list[str] = []
+        for _ in range(MAX_PAGES):
+            page = await self.kernel.get_at(f"/v1/default/banks?limit={_PAGE}&offset={len(names)}")
+            if type(banks := dig(page, ("banks",))) is not list:
+                raise Refusal(Reason.LOOKUP_FAILED)
+            names += [str(dig(bank, ("bank_id",))) for bank in banks]
+            if len(banks) < _PAGE:
+                return list(dict.fromkeys(names))
+        raise Refusal(Reason.LIST_TOO_LONG)
+
+
+class BankConnection(LedgerConnection):
+    def directory(self, actor: Actor, recall: Recall) -> Directory:
+        return BankDirectory(self.site, actor)
+
+    def surveyor(self) -> Surveyor:
+        return BankSurveyor(self.site)
