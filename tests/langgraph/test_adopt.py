@@ -149,6 +149,14 @@ def test_a_cron_runs_only_while_its_owner_has_it_and_its_thread(alice, bob, adop
     becomes(False, "alice")
 
 
+def test_a_cron_that_changes_hands_leaves_its_threads_to_its_former_owner(alice, bob, adopt, bare):
+    cron = alice.cron()
+    earlier = bare.thread(metadata=bare.stored_cron(cron)["metadata"])
+    adopt(f"cron,{cron},bob", flags=["--replace"])
+    eventually(lambda: ids(alice.threads.search()) == {earlier}, 60)
+    assert (bare.pin_of(cron), bob.threads.search()) == (id_of("bob"), [])
+
+
 def test_a_copy_loses_nothing_resumes_and_brings_nothing_back(alice, adopt, bare, operator, relay):
     alice.note("newer", key="old memory")
     bare.note("second", ["memories", "alice"])

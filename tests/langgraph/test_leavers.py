@@ -112,6 +112,24 @@ def test_erasing_deletes_all_that_is_the_leavers_own(gateway, alice, bob, client
     assert bob.threads.create(thread_id=thread)["values"] is None
 
 
+@pytest.mark.parametrize("order", ["erase", "transfer"])
+def test_threads_that_come_to_light_just_after_the_order_are_not_lost(
+    order, gateway, alice, bob, bare, relay, gate
+):
+    cron, to = alice.cron(), {"to": "bob"} if order == "transfer" else {}
+    thread = thread_made_by(cron, bare)
+    relay.hold("PATCH", f"/runs/crons/{cron}", gate)
+    gateway.root("users/alice/suspend")
+    eventually(lambda: gate.arrived, 60)
+    gateway.root(f"users/alice/{order}", tenant="acme", **to)
+    gate.open()
+    if order == "erase":
+        eventually(lambda: not bare.has(f"/threads/{thread}"), 60)
+    else:
+        eventually(lambda: gateway.root("users/alice/transfer", tenant="acme", **to)["counts"], 60)
+        assert ids(bob.threads.search()) == {thread}
+
+
 def test_what_cannot_be_erased_yet_is_nobodys_and_holds_nothing_up(
     gateway, alice, bob, bare, relay
 ):

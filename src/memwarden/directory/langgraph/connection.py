@@ -12,7 +12,7 @@ from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.directory.langgraph.namespaces import NAMESPACE, erase_items
 from memwarden.directory.langgraph.store import prefix_of
 from memwarden.directory.langgraph.surveyor import GraphSurveyor
-from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
+from memwarden.directory.langgraph.unnamed import doom_unnamed_threads
 from memwarden.directory.ownerless.connection import LedgerConnection
 from memwarden.directory.recall import Recall
 from memwarden.identity.roster import Roster
@@ -27,7 +27,7 @@ def require_one_ledger(settings: Settings, tenants: Mapping[str, Tenant]) -> Non
     """Clients choose ids. In two ledgers, one id could have an owner in each."""
     first_at: dict[str, str] = {}
     for name in (tenant.upstream for tenant in tenants.values()):
-        first = first_at.setdefault(settings.upstreams[name].url.rstrip("/").lower(), name)
+        first = first_at.setdefault(str(settings.upstreams[name].url).rstrip("/").lower(), name)
         if first != name:
             cause = f"is also the address of {first}; tenants of one server must share its upstream"
             raise Invalid(f"upstreams.{name}.url", cause)
@@ -56,7 +56,7 @@ class GraphConnection(LedgerConnection):
 
     async def erase(self, entry: Entry) -> None:
         if entry.kind == PERSONAL_SPACE:
-            await claim_unnamed_threads(self.site, entry.id, None, State.ERASING)
+            await doom_unnamed_threads(self.site, entry.id)
             await erase_items(self.kernel, prefix_of(self.site, "personal", entry.id))
         elif entry.kind == NAMESPACE:
             await erase_items(self.kernel, entry.id.split("."))

@@ -16,6 +16,7 @@ from memwarden.directory.langgraph.pins import (
 from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
 from memwarden.directory.ownerless.directory import same_hands
 from memwarden.directory.ownerless.kernel import Kernel, Rejected
+from memwarden.identity.kernel_ids import is_in_tenant, person_in_one_space
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.reply import Parsed
@@ -78,7 +79,8 @@ async def _align(site: Site, kernel: Kernel, roster: Roster, entry: Entry, row: 
     may_run = await _may_run(site, roster, entry, row.get("thread_id"))
     pinned, payload = identity(site.tenant, entry.owner, entry.channel), object_at(row, "payload")
     change: Json = {}
-    if dig(payload, ("config", "configurable", "user_id")) != pinned["user_id"]:
+    former = dig(payload, ("config", "configurable", "user_id"))
+    if former != pinned["user_id"]:
         change = _pinned(payload, pinned)
         if row.get("thread_id") is None:
             change["metadata"] = {MADE_FOR: pinned["user_id"]}
@@ -94,6 +96,9 @@ async def _align(site: Site, kernel: Kernel, roster: Roster, entry: Entry, row: 
         await site.ledger.write(partial(_mark, entry, False))
     elif "enabled" in change:  # a leaver will not search again, and a transfer must find these
         await claim_unnamed_threads(site, entry.owner, entry.channel)
+    is_a_person = type(former) is str and person_in_one_space(former) is not None
+    if "config" in change and is_a_person and is_in_tenant(former, site.tenant):
+        await claim_unnamed_threads(site, former, None)
 
 
 def _pinned(cron: Json, pinned: dict[str, str]) -> Json:

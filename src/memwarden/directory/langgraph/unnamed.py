@@ -1,26 +1,44 @@
 """Threads that the server made for a cron's run or a streamed one, and named in no reply."""
 
+from collections.abc import AsyncIterator
 from functools import partial
 
 from memwarden.directory.interface import Site
 from memwarden.directory.langgraph.directory import walk
 from memwarden.directory.langgraph.pins import MADE_FOR, identity
+from memwarden.directory.ownerless.directory import same_hands
 from memwarden.directory.ownerless.kernel import Kernel
 from memwarden.state.entries import Entries, Entry, State
 from memwarden.wire.fields import dig
 
 
-async def claim_unnamed_threads(
-    site: Site, user: str, channel: str | None, state: State = State.HELD
-) -> None:
-    """By a mark that no client can set. A thread that is in the ledger stays as it is there."""
+async def claim_unnamed_threads(site: Site, user: str, channel: str | None) -> None:
+    """A thread that is in the ledger stays as it is there."""
+    async for ids in _made_for(site, user, channel):
+        if new := await site.ledger.read(partial(_unknown, ids)):
+            wanted = [Entry("thread", id, site.tenant, user, channel) for id in new]
+            await site.ledger.write(partial(_add, wanted))
+
+
+async def doom_unnamed_threads(site: Site, user: str) -> None:
+    """Also those that were claimed for the user just after the order to erase was given."""
+    async for ids in _made_for(site, user, None):
+        doomed = [Entry("thread", id, site.tenant, user, state=State.ERASING) for id in ids]
+        await site.ledger.revoke(partial(_doom, doomed))
+
+
+async def _made_for(site: Site, user: str, channel: str | None) -> AsyncIterator[list[str]]:
+    """By a mark that no client can set."""
     mark = identity(site.tenant, user, channel)["user_id"]
     query = {"metadata": {MADE_FOR: mark}, "select": ["thread_id", "metadata"]}
     async for rows in walk(Kernel(site), "thread", query | {"sort_by": "thread_id"}):
-        ids = [row["thread_id"] for row in rows if dig(row, ("metadata", MADE_FOR)) == mark]
-        if new := await site.ledger.read(partial(_unknown, ids)):
-            wanted = [Entry("thread", id, site.tenant, user, channel, state) for id in new]
-            await site.ledger.write(partial(_add, wanted))
+        yield [row["thread_id"] for row in rows if dig(row, ("metadata", MADE_FOR)) == mark]
+
+
+def _doom(doomed: list[Entry], entries: Entries) -> None:
+    for entry in doomed:
+        if same_hands(entries.add(entry), entry):
+            entries.put(entry)
 
 
 def _unknown(ids: list[str], entries: Entries) -> set[str]:
