@@ -4,7 +4,8 @@ import asyncio
 import json
 import sys
 from contextlib import closing, suppress
-from uuid import uuid4
+from itertools import islice
+from uuid import NAMESPACE_OID, uuid4, uuid5
 
 import uvloop
 
@@ -16,6 +17,10 @@ STREAM_PATH, SEARCH_PATH = "/v1/responses", "/threads/search"
 _STREAM = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n"
 
 
+def thread_id(number: int) -> str:
+    return str(uuid5(NAMESPACE_OID, str(number)))
+
+
 def answer(head: bytes, body: bytes) -> bytes:
     path = head.split(b" ", 2)[1].decode()
     if path == STREAM_PATH:
@@ -23,7 +28,8 @@ def answer(head: bytes, body: bytes) -> bytes:
         return _STREAM + b"data: %b\n\n" % json.dumps(created).encode()
     if path == SEARCH_PATH:
         search = json.loads(body)
-        page = [{"thread_id": id, "metadata": {}} for id in search["ids"][: search["limit"]]]
+        ids = search.get("ids") or map(thread_id, range(search["limit"]))
+        page = [{"thread_id": id, "metadata": {}} for id in islice(ids, search["limit"])]
         return frame("HTTP/1.1 200 OK", json.dumps(page).encode())
     return frame("HTTP/1.1 404 Not Found", b"{}")
 

@@ -5,13 +5,12 @@ from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
-from uuid import uuid4
 
 from sqlalchemy import insert
 
 from bench import report
 from bench.failure import Failure, run
-from bench.ledger_kernel import SEARCH_PATH
+from bench.ledger_kernel import SEARCH_PATH, thread_id
 from bench.servers import Server, launching
 from bench.users import PEPPER, store_users
 from bench.workload import LOOPBACK, TENANT
@@ -24,7 +23,7 @@ FEW, MANY, GOAL = 1000, 100_000, 2
 PAGE, ROUNDS, CPU_SECONDS = 10, 7, 1
 
 # Claims, and the users over whom they are evenly spread.
-CASES = ((FEW, 10), (MANY, 1000), (FEW, 1), (MANY, 1))
+CASES = ((FEW, 10), (MANY, 1000), (FEW, 1), (MANY, 1), (MANY, 10))
 
 
 def main() -> None:
@@ -45,16 +44,16 @@ def main() -> None:
     costs = list(zip(*rounds, strict=True))
     for gateway, each in zip(callers, costs, strict=True):
         print(f"{gateway.name}: {median(each):,.0f} µs ({min(each):,.0f}-{max(each):,.0f})")
-    few, many, all_of_few, all_of_many = map(median, costs)
+    few, many, all_of_few, all_of_many, _ = map(median, costs)
     outcome = "met" if many / few <= GOAL else "MISSED"
     print(f"\nAs others' claims grow: {many / few:.2f} times. Goal, at most {GOAL}: {outcome}.")
-    print(f"As the caller's own grow: {all_of_many / all_of_few:.0f} times.")
+    print(f"As the caller's own grow: {all_of_many / all_of_few:.2f} times.")
     print(f"\n{report.environment()}")
 
 
 def store_claims(file: Path, count: int, users: int) -> set[str]:
     """The ids of the first user's threads."""
-    ids = [str(uuid4()) for _ in range(count)]
+    ids = list(map(thread_id, range(count)))
     rows = [
         {"kernel": "core", "kind": "thread", "id": json.dumps([id]), "tenant": TENANT}
         | {"owner": in_one_space(TENANT, "main", f"user-{number % users}"), "created_at": 1}

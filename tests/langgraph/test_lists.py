@@ -1,5 +1,7 @@
 """Searches and counts cover what the caller may see, in full pages."""
 
+from uuid import uuid4
+
 import pytest
 
 from tests.support.langgraph.clients import ids, status_of
@@ -58,3 +60,21 @@ def test_a_faulty_search_is_the_clients_error(alice):
     assert status_of(alice.assistants.search, sort_by="colour") == 422
     assert status_of(alice.threads.search, ids=["x"]) == 400
     assert status_of(alice.threads.search, offset=-1) == 400
+
+
+@pytest.mark.parametrize(("others", "siftings"), [(1, 1), (6, 2), (48, 2)])
+def test_a_large_owner_gets_the_same_pages_whoever_has_the_newest_threads(
+    alice, bob, relay, monkeypatch, others, siftings
+):
+    tagged = {"metadata": {"tag": str(uuid4())}}
+    hers = [alice.thread(**tagged) for _ in range(4)]
+    for _ in range(others):
+        bob.thread(**tagged)
+    monkeypatch.setattr("memwarden.directory.langgraph.lists.MANY_THREADS", 3)
+    relay.reset()
+    page = alice.raw.post("/threads/search", json=tagged | {"limit": 2, "sort_by": "created_at"})
+    assert [row["thread_id"] for row in page.json()] == [hers[3], hers[2]]
+    assert page.headers["x-pagination-next"] == "2"
+    *sifted, last = (each.body for each in relay.seen)
+    assert [each["select"] for each in sifted] == [["thread_id", "created_at"]] * siftings
+    assert set(last["ids"]) == set(hers)

@@ -124,11 +124,11 @@ class Entries:
         lasts = or_(shares.c.until.is_(None), shares.c.until > time())
         return {entry.id for entry in self.where(*theirs, shares.c.grantee.is_not(None), lasts)}
 
-    def has_any(self, tenant: str, kind: str, owner: str, channel: str | None) -> bool:
-        """Whether the channel, or else the person, has such a thing or ever had one."""
+    def has_over(self, count: int, tenant: str, kind: str, owner: str, channel: str | None) -> bool:
+        """Whether the channel, or else the person, has more such things, deleted ones included."""
         whose = claims.c.channel == channel if channel else claims.c.owner == owner
-        found = select(claims.c.id).where(claims.c.tenant == tenant, whose, claims.c.kind == kind)
-        return self._db.scalar(found.limit(1)) is not None
+        found = select(claims.c.kind).where(claims.c.tenant == tenant, whose, claims.c.kind == kind)
+        return self._db.scalar(found.offset(count).limit(1)) is not None
 
     def first_claimed_at(self) -> float:
         first = select(func.min(claims.c.created_at)).where(claims.c.kernel == self._kernel)

@@ -1,6 +1,6 @@
 """What a LangGraph server has besides claimed things: built-in assistants, runs and the store."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from datetime import datetime
 from itertools import count
 from typing import Any
@@ -112,19 +112,19 @@ def is_built_in(assistant: dict[str, Any]) -> bool:
 
 
 async def walk(
-    kernel: Kernel, kind: str, query: dict[str, Any]
-) -> AsyncIterator[list[dict[str, Any]]]:
+    kernel: Kernel, kind: str, query: dict[str, Any], size: int = PAGE
+) -> AsyncGenerator[list[dict[str, Any]]]:
     """Each page of a search. Every row has its id."""
     for number in count():
         if number == MAX_PAGES:
             raise Refusal(Reason.LIST_TOO_LONG)
         rows = await kernel.ask(
-            "POST", SEARCH[kind], query | {"limit": PAGE, "offset": number * PAGE}
+            "POST", SEARCH[kind], query | {"limit": size, "offset": number * size}
         )
         if type(rows) is not list or not all(
             canonical_uuid(dig(row, (f"{kind}_id",))) for row in rows
         ):
             raise Refusal(Reason.BAD_REPLY, f"the kernel's search gave no list of {kind}s")
         yield rows
-        if len(rows) < PAGE:
+        if len(rows) < size:
             return

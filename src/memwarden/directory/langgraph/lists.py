@@ -1,5 +1,6 @@
 """Searches and counts that cover only what the caller may see, so that pages are full."""
 
+from contextlib import aclosing
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, ValidationError, convert
@@ -15,6 +16,7 @@ from memwarden.profiles.request import canonical_uuid
 from memwarden.refusal import Reason, Refusal
 
 MAX_IDS = 100_000
+MANY_THREADS = 500
 
 
 class _Search(Struct):
@@ -26,6 +28,12 @@ class _Search(Struct):
 
 async def search_threads(directory: GraphDirectory, turn: Turn) -> Parsed:
     search = _read_search(turn, "thread")
+    await _claim_crons_threads(directory)
+    if not search.ids and await _has_over(MANY_THREADS, "thread", directory):
+        first = await _first_ids(directory, turn, search.offset + search.limit + 1)
+        if first is not None:
+            turn.body["ids"] = first
+            return await turn.send() if first else _page(turn, [], search)
     if not await _confine_threads(directory, turn, search):
         return _page(turn, [], search)
     if directory.site.policy.unowned == "shared":
@@ -35,6 +43,7 @@ async def search_threads(directory: GraphDirectory, turn: Turn) -> Parsed:
 
 async def count_threads(directory: GraphDirectory, turn: Turn) -> Parsed:
     """The server's own count takes no ids."""
+    await _claim_crons_threads(directory)
     if not await _confine_threads(directory, turn, _Search()):
         return made_reply(turn.route, 0)
     return await _count(directory, turn, "thread")
@@ -56,13 +65,49 @@ async def count_crons(directory: GraphDirectory, turn: Turn) -> Parsed:
     return await _count(directory, turn, "cron")
 
 
+async def _claim_crons_threads(directory: GraphDirectory) -> None:
+    if await _has_over(0, "cron", directory):
+        await claim_unnamed_threads(directory.site, directory.actor.user, directory.actor.channel)
+
+
+async def _has_over(count: int, kind: str, directory: GraphDirectory) -> bool:
+    tenant, user, channel = directory.actor.tenant, directory.actor.user, directory.actor.channel
+    return await directory.site.ledger.read(
+        lambda entries: entries.has_over(count, tenant, kind, user, channel)
+    )
+
+
+async def _first_ids(directory: GraphDirectory, turn: Turn, enough: int) -> list[str] | None:
+    """Enough of the caller's ids for their page, if the server's first matches hold that many.
+
+    To sift those costs less than to name all the threads of someone who has very many.
+    """
+    query = {key: value for key, value in turn.body.items() if key != "extract"}
+    query["select"] = ["thread_id", "created_at"]
+    for size in sorted({min(PAGE, factor * enough) for factor in (2, 16)}):
+        try:
+            async with aclosing(walk(directory.kernel, "thread", query, size)) as pages:
+                rows = await anext(pages)
+        except Rejected:
+            break
+        kept = await _sifted(directory, turn, "thread", rows)
+        if len(kept) >= enough or len(rows) < size:
+            return [row["thread_id"] for row in kept]
+    return None
+
+
+async def _sifted(directory: GraphDirectory, turn: Turn, kind: str, rows: list[Json]) -> list[Json]:
+    directory.listed = {row[f"{kind}_id"]: row for row in rows}
+    await directory.prefetch(kind, list(directory.listed))
+    return [
+        row
+        for id, row in directory.listed.items()
+        if (await turn.decide(Action.READ, await directory.find(Ref(kind, id)))).allowed
+    ]
+
+
 async def _confine_threads(directory: GraphDirectory, turn: Turn, search: _Search) -> bool:
     """False if none can match. The server would read an empty list of ids as all of them."""
-    tenant, user, channel = turn.actor.tenant, turn.actor.user, turn.actor.channel
-    if await directory.site.ledger.read(
-        lambda entries: entries.has_any(tenant, "cron", user, channel)
-    ):
-        await claim_unnamed_threads(directory.site, user, channel)
     if directory.site.policy.unowned == "shared":
         return True
     ids = await directory.visible_ids("thread", await turn.audience())
@@ -95,11 +140,7 @@ async def _readable(
     kept: list[Json] = []
     try:
         async for rows in walk(directory.kernel, kind, turn.body):
-            directory.listed = {row[f"{kind}_id"]: row for row in rows}
-            await directory.prefetch(kind, list(directory.listed))
-            for id, row in directory.listed.items():
-                if (await turn.decide(Action.READ, await directory.find(Ref(kind, id)))).allowed:
-                    kept.append(row)
+            kept += await _sifted(directory, turn, kind, rows)
             if enough and len(kept) >= enough:
                 break
     except Rejected as rejected:
