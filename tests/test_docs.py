@@ -53,7 +53,7 @@ def test_the_example_profiles_load(tmp_path):
     for example in re.findall(r"```toml\n(.+?)```", page("profiles"), re.DOTALL):
         (tmp_path / "example.toml").write_text(example)
         opened.append(len(load_profile(tmp_path / "example.toml").table.open))
-    assert opened == [2, len(load_profile(SHIPPED / "tencentdb.toml").table.open) - 1]
+    assert opened == [len(load_profile(SHIPPED / "tencentdb.toml").table.open) - 1]
 
 
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)

@@ -103,7 +103,7 @@ def added_to(report: Json, surfaces: dict[str, Surface]) -> Json:
 
 async def survey_surfaces(deployment: Deployment) -> dict[str, Surface]:
     """By the upstream's name. It only reads, and ends each session that it starts."""
-    surfaces, turns = {}, asyncio.Semaphore(_AT_ONCE)
+    surfaces, turns = dict[str, Surface](), asyncio.Semaphore(_AT_ONCE)
 
     async def attempt(surface: Surface, server: _Server, what: str, work: Awaitable[None]) -> None:
         try:
