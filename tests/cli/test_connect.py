@@ -95,7 +95,7 @@ def test_each_mcp_client_reaches_the_users_own_notes(start, sign_in, tmp_path):
             "tenants": {"acme": {"upstream": "notes"}, "globex": {"upstream": "notes"}},
         }
         sign_in(gateway := start(settings))
-        gateway.root("users/alice/join", tenant="globex")
+        gateway.root("users/alice/memberships/globex", "PUT", active=True)
         for client in MCP_CLIENTS:
             url, headers = server_in(client, "--tenant", "globex")
             call_tool(url, headers, MODERN, "add_note", text=client)
