@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from memwarden.audit import Record
 from memwarden.config.settings import Settings
@@ -14,15 +14,18 @@ from memwarden.policy.model import Actor
 from memwarden.profiles.request import Call
 from memwarden.profiles.stored import Removal, Search, count_secrets, remove_secrets
 from memwarden.redaction import Redactor, redact_json
-from memwarden.redaction.ciphertext import is_jwe
+from memwarden.redaction.ciphertext import is_ciphertext
 from memwarden.wire import strict_json
 
 T = TypeVar("T")
 
 # More than this is searched in a thread, so that other requests do not wait for it.
 _INLINE_BYTES = 32 << 10
-_ID_OR_CURSOR = re.compile(r"(^|_)(ids?|cursor|page_token|next|after|etag|key|path)$|Ids?$|Cursor$")
-_CREDENTIAL_KEY = re.compile(r"(api|secret|private|access|signing)_?key$", re.IGNORECASE)
+_ID_OR_CURSOR = re.compile(
+    r"(^|_)(ids?|cursor|page_token|next|after|etag|path)$|Ids?$|Cursor$"
+    r"|^((state|semantic|idempotency|prompt_cache)_)?key$"
+)
+_MORE_THAN_A_NAME = re.compile(r"\s|://")
 
 
 class Scrubber:
@@ -41,7 +44,9 @@ class Scrubber:
         if self.mode == "off" or not route.rule.stored:
             return Removal(Counter())
         contacts = await self._people.redacts_contacts(actor.tenant, actor.user)
-        search = Search(self._redactor, contacts, call.envelope.is_vault)
+        is_vault, security = call.envelope.is_vault, route.rule.security
+        may_be_vault = is_vault or bool(security and security.partial)
+        search = Search(self._redactor, contacts, is_vault, may_be_vault)
         record.redaction = self.mode
         if self.mode == "report":
             found = await _sized(call.size, lambda: count_secrets(route, message, search))
@@ -61,20 +66,19 @@ class Scrubber:
     def _without_secrets(self, body: bytes) -> tuple[bytes, Counter[str]]:
         with suppress(strict_json.JsonError):
             value = strict_json.decode(body, self._json_depth)
-            found = redact_json(self._redactor, value, spares=_is_needed_as_it_is)
+            found = redact_json(self._redactor, value, spares=self._is_needed_as_it_is)
             return strict_json.encode(found.value) if found.applied else body, found.counts
-        with suppress(UnicodeDecodeError):
-            text = self._redactor.sanitize(body.decode())
-            # An archive can be valid UTF-8 too, and a change of length would break it.
-            if b"\0" not in body:
-                return text.text.encode(), Counter(text.counts)
+        # An archive can be valid UTF-8 too, and a change of length would break it.
+        if b"\0" not in body:
+            with suppress(UnicodeDecodeError):
+                found = redact_json(self._redactor, body.decode(), spares=self._is_needed_as_it_is)
+                return found.value.encode(errors="backslashreplace"), found.counts
         return body, Counter()
 
-
-def _is_needed_as_it_is(key: str, value: Any) -> bool:
-    """A client sends it back to name something, or decrypts it."""
-    names_something = _ID_OR_CURSOR.search(key) and not _CREDENTIAL_KEY.search(key)
-    return bool(names_something) or is_jwe(value)
+    def _is_needed_as_it_is(self, key: str, text: str) -> bool:
+        """A client sends it back to name something, or decrypts it."""
+        is_a_name = _ID_OR_CURSOR.search(key) and not _MORE_THAN_A_NAME.search(text)
+        return bool(is_a_name) or is_ciphertext(self._redactor, key, text)
 
 
 async def _sized(size: int, work: Callable[[], T]) -> T:

@@ -106,6 +106,7 @@ class Security(Table, frozen=True):
     at: tuple[Field, ...]
     content: tuple[Field, ...] = ()
     unindexed: dict[Field, Source] | None = None
+    partial: bool = False
 
 
 class Kind(Table, frozen=True):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -10,7 +11,7 @@ from msgspec import Struct
 from memwarden.profiles.route import Route
 from memwarden.profiles.schema import Capture
 from memwarden.redaction import Redacted, Redactor, redact_json
-from memwarden.redaction.ciphertext import is_jwe
+from memwarden.redaction.ciphertext import is_ciphertext
 from memwarden.redaction.envelope import SecurityEnvelope, read_envelope
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import EACH, Field, Message, WrongShape
@@ -28,11 +29,12 @@ class Search(Struct, frozen=True):
     redactor: Redactor
     contacts: bool
     is_vault: bool
+    may_be_vault: bool
 
-    def of(self, value: Any, key: str = "") -> Redacted:
-        if self.is_vault and is_jwe(value):
-            return Redacted(value)
-        return redact_json(self.redactor, value, self.contacts, key=key)
+    def of(self, holder: Any, key: str | int) -> Redacted:
+        spares = partial(is_ciphertext, self.redactor) if self.may_be_vault else None
+        name = key if type(key) is str else ""
+        return redact_json(self.redactor, holder[key], self.contacts, key=name, spares=spares)
 
 
 def envelope_of(route: Route, message: Message) -> SecurityEnvelope:
@@ -52,8 +54,8 @@ def remove_secrets(route: Route, message: Message, search: Search) -> Removal:
     findings = list(_findings(route, message, search))
     if rule.capture and any(found.high_risk for *_, found in findings):
         _skip_events(rule.capture, message, search, removal)
-        findings = [] if removal.leaves_nothing else list(_findings(route, message, search))
-    if search.is_vault and findings and rule.security:
+        findings = list(_findings(route, message, search))
+    if search.is_vault and findings and rule.security and not removal.leaves_nothing:
         _require_ciphertext(rule.security.content, message, search)
     fitting = [
         (field, longest, [_length(holder[key]) for holder, key in _places(field, message)])
@@ -74,26 +76,26 @@ def _findings(
 ) -> Iterator[tuple[Any, Any, Redacted]]:
     for field in route.rule.stored:
         for holder, key in _places(field, message):
-            if (found := search.of(holder[key], key if type(key) is str else "")).applied:
+            if (found := search.of(holder, key)).applied:
                 yield holder, key, found
 
 
 def _skip_events(capture: Capture, message: Message, search: Search, removal: Removal) -> None:
+    """If none would be left, all stay to be redacted: a promotion keeps the message even so."""
     places = _places(capture.events, message)
-    for index, (holder, key) in enumerate(places):
-        if (found := search.of(holder[key])).high_risk:
-            removal.skipped.append(index)
-            removal.counts += found.counts
+    findings = [search.of(holder, key) for holder, key in places]
+    removal.skipped = [index for index, found in enumerate(findings) if found.high_risk]
     removal.leaves_nothing = bool(places) and len(removal.skipped) == len(places)
     for index in reversed(removal.skipped) if not removal.leaves_nothing else ():
         holder, key = places[index]
+        removal.counts += findings[index].counts
         del holder[key]
 
 
 def _require_ciphertext(content: tuple[Field, ...], message: Message, search: Search) -> None:
     """To redact it might destroy real ciphertext, and to pass it might store a secret."""
     for field in content:
-        if any(search.of(holder[key]).applied for holder, key in _places(field, message)):
+        if any(search.of(holder, key).applied for holder, key in _places(field, message)):
             raise Refusal(
                 Reason.NOT_CIPHERTEXT, f"{field} is marked as a vault's, and holds a plain secret"
             )
