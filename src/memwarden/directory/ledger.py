@@ -1,6 +1,7 @@
 """One tenant's view of the owners that the gateway records itself."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractAsyncContextManager
 from typing import TypeVar
 
 from memwarden.state.bookmarks import Bookmarks
@@ -8,6 +9,8 @@ from memwarden.state.changes import changing_permissions
 from memwarden.state.claims import Claim, find_claim, list_claims, take_claims
 from memwarden.state.database import Database
 from memwarden.state.entries import Entries
+from memwarden.state.envelopes import Envelopes
+from memwarden.state.locks import locked
 
 T = TypeVar("T")
 
@@ -48,6 +51,18 @@ class Ledger:
 
     async def write_bookmarks(self, owner: str, change: Callable[[Bookmarks], None]) -> None:
         await self._database.write(lambda db: change(Bookmarks(db, self._kernel, owner)))
+
+    async def read_envelopes(self, user: str, query: Callable[[Envelopes], T]) -> T:
+        whose = (self._kernel, self._tenant, user)
+        return await self._database.read(lambda db: query(Envelopes(db, *whose)))
+
+    async def write_envelopes(self, user: str, change: Callable[[Envelopes], None]) -> None:
+        whose = (self._kernel, self._tenant, user)
+        await self._database.write(lambda db: change(Envelopes(db, *whose)))
+
+    def exclusively(self, name: str, longest: float) -> AbstractAsyncContextManager[None]:
+        """One holder at a time in this tenant, across all workers."""
+        return locked(self._database, f"{self._kernel}/{self._tenant}/{name}", longest)
 
     async def revoke(self, change: Callable[[Entries], T], tenant: str | None = None) -> T:
         """Has the open streams of the tenant, by default this one, judged again."""

@@ -157,7 +157,7 @@ def filter_reply(
     shape = route.reply_shape if parsed.succeeded else route.error_shape
     dropped = _drop_unnamed(message, shape, keep_plain=parsed.succeeded and not has_list)
     body = raw.body
-    if dropped or tally.edited or tally.stripped:
+    if not route.rule.opaque and (dropped or tally.edited or tally.stripped):
         if "body" not in message:
             raise _not_understood("the profile names no part of it")
         body = strict_json.encode(message["body"])

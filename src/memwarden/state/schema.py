@@ -212,3 +212,13 @@ bookmarks = Table(
     Column("value", Text, nullable=False),
     Column("set_at", Double, nullable=False),
 )
+
+envelopes = Table(
+    "envelopes",
+    metadata,
+    Column("kernel", Text, primary_key=True),
+    Column("tenant", Text, primary_key=True),
+    Column("owner", Text, primary_key=True),  # their id in the kernel, or empty for everyone
+    Column("id", Text, primary_key=True),
+    Column("fields", Text, nullable=False),  # a JSON object
+)

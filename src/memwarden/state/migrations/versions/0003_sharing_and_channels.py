@@ -70,3 +70,4 @@ def upgrade() -> None:
         *_required("value"),
         Column("set_at", Double, nullable=False),
     )
+    op.create_table("envelopes", *_keys("kernel", "tenant", "owner", "id"), *_required("fields"))
