@@ -1,0 +1,32 @@
+"""One ai-memory server that everyone shares. It shows each of its projects to any caller."""
+
+from memwarden.directory.ai_memory import events, listings, pages, search, sessions
+from memwarden.directory.ai_memory.connection import ProjectConnection
+from memwarden.directory.ai_memory.names import PROJECT
+from memwarden.directory.interface import Adapter
+from memwarden.identity.kernel_ids import Naming
+
+ADAPTER = Adapter(
+    kinds={PROJECT: ({"id", "team"}, {"id", "team", "agent"})},
+    connect=ProjectConnection,
+    naming=Naming.LEDGER,
+    hooks={
+        hook.__name__: hook
+        for hook in (
+            events.file_event,
+            events.file_batch,
+            events.take_handoff,
+            listings.list_projects,
+            listings.list_workspaces,
+            pages.show,
+            pages.show_recent,
+            pages.read_page,
+            pages.change_page,
+            search.search,
+            search.query,
+            sessions.reach_own_work,
+            sessions.digest_project,
+            sessions.consolidate,
+        )
+    },
+)

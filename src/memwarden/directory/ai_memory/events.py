@@ -1,0 +1,166 @@
+"""What an agent's lifecycle hooks send: events, batches of them, and the call for a handoff.
+
+The server is always told the project, so the gateway works it out as the server would have.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any
+from urllib.parse import quote, urlencode
+from uuid import uuid4
+
+from msgspec.structs import replace
+
+from memwarden.directory.ai_memory.directory import ProjectDirectory
+from memwarden.directory.ai_memory.names import DEFAULT_WORKSPACE, PROJECT, Name
+from memwarden.directory.ai_memory.privacy import View
+from memwarden.directory.ai_memory.replies import required, text_at
+from memwarden.directory.ai_memory.trail import Stop
+from memwarden.directory.interface import Turn
+from memwarden.policy.model import Action, Ref
+from memwarden.profiles.items import Item
+from memwarden.profiles.reply import Parsed, made_reply
+from memwarden.refusal import Reason, Refusal
+from memwarden.wire.fields import dig
+from memwarden.wire.http import group, is_id, query_pairs
+
+_MOST_ITEMS = 256  # the server's limit
+
+# Agents differ in where their payloads name the session and the folder.
+_SESSION_KEYS = ("session_id", "sessionId", "sessionID", "session", "conversationId")
+_FOLDER_KEYS = ("cwd", "current_dir", "working_dir", "directory")
+_INSIDE = ((), ("properties",), ("properties", "info"), ("info",), ("path",))
+_NESTS = [(*outer, *inner) for outer in ((), ("payload",), ("event",)) for inner in _INSIDE]
+
+# A late or replayed event of another kind says nothing about where the user is now.
+_AT_WORK = re.compile(r"(?i)session.?start|user.?prompt|before(submit|tool)|pre.?tool")
+_HOLDS_ALL_PROJECTS = re.compile(r"(?i)([a-z]:)?(/root|/(home|users)/[^/]+)?")
+
+
+async def file_event(directory: ProjectDirectory, turn: Turn) -> Parsed:
+    await _address(directory, turn, turn.message.setdefault("query", {}), turn.message.get("body"))
+    await directory.trail.save()
+    return await turn.send()
+
+
+async def take_handoff(directory: ProjectDirectory, turn: Turn) -> Parsed:
+    query = turn.message.setdefault("query", {})
+    view = await _address(directory, turn, query, None)
+    if not view.is_sole_author:  # the brief is prose, and names the pages of everyone's sessions
+        query.pop("briefing", None)
+    await directory.trail.save()
+    return await turn.send()
+
+
+async def file_batch(directory: ProjectDirectory, turn: Turn) -> Parsed:
+    """A refused item is left out, and reported as the one that failed."""
+    items = turn.message.get("body")
+    if type(items) is not list:
+        raise Refusal(Reason.BAD_FIELD, "the body must be a list")
+    if len(items) > _MOST_ITEMS:
+        raise Refusal(Reason.BODY_TOO_LARGE, f"a batch may hold at most {_MOST_ITEMS} items")
+    known = {field.steps[1] for field in turn.route.rule.accept if field.steps[0] == "query"}
+    sent, refused = [], []
+    for index, item in enumerate(items):
+        try:
+            raw = (text_at(item, "url") or "").partition("?")[2].encode(errors="surrogatepass")
+            query = {key: value for key, value in group(query_pairs(raw)).items() if key in known}
+            await _address(directory, turn, query, dig(item, ("body",)))
+        except Refusal as refusal:
+            if refusal.reason.status >= 500:
+                raise
+            refused.append(index)
+            turn.tally.stripped.append(Item(f"item {index}: {refusal.reason.name}"))
+        else:
+            item["url"] = f"/hook?{urlencode(query, quote_via=quote)}"
+            sent.append(index)
+    turn.message["body"], turn.message["query"] = [items[index] for index in sent], {}
+    await directory.trail.save()
+    reply = await turn.send() if sent else made_reply(turn.route, {"accepted": 0})
+    if not refused or type(dig(reply.message, ("body", "accepted"))) is not int:
+        return reply
+    receipt = _renumbered(reply.message["body"], sent, refused[0] if reply.succeeded else None)
+    return replace(reply, message={"body": receipt}, edited=True)
+
+
+def _renumbered(receipt: dict[str, Any], sent: list[int], refused: int | None) -> dict[str, Any]:
+    """A client deletes what a receipt accepts, and in time gives up on what has failed."""
+    taken, failed = receipt.get("accepted_indices"), receipt.get("failed_index")
+    if type(taken) is not list:
+        taken = range(receipt["accepted"])
+    indices = [index for place, index in enumerate(sent) if place in taken]
+    leading = len(list(takewhile(lambda pair: pair[0] == pair[1], enumerate(indices))))
+    failed = dict(enumerate(sent)).get(failed, refused) if type(failed) is int else refused
+    renumbered = {"accepted": leading, "accepted_indices": indices}
+    return renumbered if failed is None else renumbered | {"failed_index": failed}
+
+
+async def _address(
+    directory: ProjectDirectory, turn: Turn, query: dict[str, Any], payload: Any
+) -> View:
+    """Sets the project and the session, in the places where the server looks first."""
+    for key in query:  # the server reads a batch's query with a repeated key as an empty one
+        text_at(query, key)
+    is_handoff = turn.route.pattern.method == "GET"
+    if not (is_handoff or query.get("event")):
+        raise Refusal(Reason.BAD_FIELD, "event is required")
+    session = next(_sessions_in(payload), None) or query.get("session_id")
+    folder = next(_folders_in(payload), None) or query.get("cwd") or ""
+    folder = folder.replace("\\", "/").rstrip("/")
+    trail = directory.trail
+    start = await trail.get(session) if session else None
+
+    name = await _project_for(directory, query, folder, start)
+    project = await required(directory, turn, Action.WRITE, Ref(PROJECT, str(name)))
+    if session and start is None:
+        await trail.mark(Stop(project.id, folder if is_id(folder) else None), session)
+    if is_handoff or _AT_WORK.match(query["event"]) or await trail.get() is None:
+        await trail.mark(Stop(project.id))
+
+    view = View(turn.actor, project)
+    query["workspace"], query["project"] = project.stored.team, project.stored.agent
+    if session or not is_handoff:
+        query["session_id"] = view.session(session or str(uuid4()))
+        if type(payload) is dict:
+            payload["session_id"] = query["session_id"]
+    return view
+
+
+async def _project_for(
+    directory: ProjectDirectory, query: dict[str, Any], folder: str, start: Stop | None
+) -> Name:
+    workspace = query.get("workspace") or DEFAULT_WORKSPACE
+    if query.get("project"):
+        return await directory.resolve(Ref(PROJECT, query["project"], workspace))
+    # A session stays in its project when the agent steps into a subfolder.
+    if start and (not folder or (_is_within(folder, start.folder) and not query.get("workspace"))):
+        return await directory.resolve(Ref(PROJECT, start.project))
+    if folder:
+        return await directory.own(workspace, folder.rpartition("/")[2])
+    return await directory.own(DEFAULT_WORKSPACE, "scratch")
+
+
+def _is_within(folder: str, root: str | None) -> bool:
+    if root is None or _HOLDS_ALL_PROJECTS.fullmatch(root):
+        return False
+    return f"{folder}/".startswith(f"{root}/")
+
+
+def _sessions_in(payload: Any) -> Iterator[str]:
+    yield from _texts(payload, _SESSION_KEYS)
+    for nest in _NESTS:
+        if nest[-1:] == ("info",) and type(id := dig(payload, (*nest, "id"))) is str and id:
+            yield id
+
+
+def _folders_in(payload: Any) -> Iterator[str]:
+    yield from _texts(payload, _FOLDER_KEYS)
+    for nest in _NESTS:
+        if type(paths := dig(payload, (*nest, "workspacePaths"))) is list:
+            yield from (each for each in paths if type(each) is str and each)
+
+
+def _texts(payload: Any, keys: tuple[str, ...]) -> Iterator[str]:
+    values = (dig(payload, (*nest, key)) for key in keys for nest in _NESTS)
+    return (each for each in values if type(each) is str and each)

@@ -1,0 +1,58 @@
+"""Sessions, handoffs, and what a model makes of them."""
+
+from memwarden.directory.ai_memory.directory import ProjectDirectory
+from memwarden.directory.ai_memory.names import PROJECT
+from memwarden.directory.ai_memory.privacy import View
+from memwarden.directory.ai_memory.replies import Sieve, required, text_at
+from memwarden.directory.interface import Turn
+from memwarden.policy.model import Action, Ref
+from memwarden.profiles.reply import Parsed
+from memwarden.refusal import Reason, Refusal
+from memwarden.wire.fields import dig
+
+
+async def reach_own_work(directory: ProjectDirectory, turn: Turn) -> Parsed:
+    """The server would show a reader the sessions and handoffs that have no owner."""
+    sieve = Sieve(directory, turn)
+    (view,) = sieve.views
+    if not view.is_at_home:
+        reason = Reason.NOT_SHOWABLE if turn.actor.channel else Reason.NOT_OWNER
+        raise Refusal(reason, "sessions and handoffs are not shared with their project")
+    _bind(turn, view)
+    reply = await sieve.send()
+    session = dig(reply.message, ("body", "session"))
+    if type(session) is dict and not view.shows_session(session.get("session_id")):
+        raise Refusal(Reason.NOT_FOUND)
+    return reply
+
+
+async def digest_project(directory: ProjectDirectory, turn: Turn) -> Parsed:
+    sieve = Sieve(directory, turn)
+    _require_sole_author(sieve.views[0])
+    _bind(turn, sieve.views[0])
+    return await sieve.send()
+
+
+async def consolidate(directory: ProjectDirectory, turn: Turn) -> Parsed:
+    """It takes no scope, and rewrites pages of the project in which the session began."""
+    if (session := text_at(turn.body, "session_id")) is None:
+        raise Refusal(Reason.BAD_FIELD, "session_id is required")
+    if (start := await directory.trail.get(session)) is None:
+        raise Refusal(Reason.NOT_FOUND, "no hook of yours has named that session")
+    project = await required(directory, turn, Action.WRITE, Ref(PROJECT, start.project))
+    sieve = Sieve(directory, turn, [project])
+    _require_sole_author(sieve.views[0])
+    turn.body["session_id"] = sieve.views[0].session(session)
+    return await sieve.send()
+
+
+def _bind(turn: Turn, view: View) -> None:
+    fields = turn.message["path"] if turn.route.pattern.is_http else turn.body
+    if (id := text_at(fields, "session_id")) and not view.shows_session(id):
+        fields["session_id"] = view.session(id)
+
+
+def _require_sole_author(view: View) -> None:
+    if not view.is_sole_author:
+        cause = "this would read others' sessions; it works only in a project that is yours alone"
+        raise Refusal(Reason.NOT_OWNER, cause)
