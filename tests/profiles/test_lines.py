@@ -76,13 +76,13 @@ MISTAKES = [
         '[common.own]\nuse = ["inner"]\n[common.inner]\naccept = ["header.cookie"] # here',
     ),
     (
-        "route[0].filter[0]: needs match or check",
-        INCLUDES + USER + '[[route.filter]] # here\nitems = "body.b[]"',
+        "route[0].filter[0].items: only the last step",
+        INCLUDES + USER + '[[route.filter]]\nitems = "body.b[].c[]" # here',
         f"[common.own]\nfilter = [{FILTER}]",
     ),
     (
-        "common.own.filter[0]: needs match or check (in route[0] at other.toml:2)",
-        EXTENDS + '[common.own]\nfilter = [\n{ items = "body.b[]" }, # here\n]',
+        "common.own.filter[0].items: only the last step may be [] (in route[0] at other.toml:2)",
+        EXTENDS + '[common.own]\nfilter = [\n{ items = "body.b[].c[]" }, # here\n]',
         HEAD + USER + f"[common.own]\nfilter = [{FILTER}]",
     ),
 ]

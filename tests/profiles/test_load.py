@@ -71,7 +71,7 @@ def mistake(load, tmp_path):
         ({"sessions": [{"field": "body.s"}]}, "route[0].session_owner: is required"),
         ({"action": "write", "cache": True}, "a write cannot be cached"),
         ({"cache": True, "filter": [CHECKED]}, "paging or a hook cannot be cached"),
-        ({"filter": [{"items": "body.items[]"}]}, "route[0].filter[0]: needs match or check"),
+        ({"filter": [{"items": "body.items[]"}]}, "route[0].filter[0]: needs match, check or security"),
         ({"filter": [FILTER | {"items": "body.a[].b[]"}]}, "only the last step may be []"),
         ({"filter": [FILTER | {"total": "header.x-total"}]}, "is not in the reply's body"),
         ({"filter": [FILTER | {"items": "body.a", "total": "body.n"}]}, "beside a list of items"),
@@ -96,6 +96,7 @@ def test_a_wrong_route(mistake, changes, expected):
     ("profile", "expected"),
     [
         ({"format": 2}, "format: must be 1"),
+        ({"format": "1"}, "format: expected an integer, got a string"),
         ({"format": None}, "format: must be 1"),
         ({"extends": "mine.toml"}, "extends: the profile extends itself"),
         ({"extends": "nope"}, "extends: no shipped profile is named 'nope'"),

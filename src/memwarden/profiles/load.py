@@ -88,7 +88,7 @@ def load_profile(
 def _read(file: Path, extended_by: tuple[Path, ...]) -> _Written:
     own = read_toml(file)
     with _blaming(file):
-        if own.get("format") != FORMAT:
+        if own.get("format") not in (FORMAT, str(FORMAT)):  # quotes get their own error below
             raise Invalid("format", f"must be {FORMAT}, the only one that this release reads")
         document = convert(own, Document, hook=read_term)
         parent = _read_parent(file, document, extended_by)
