@@ -15,7 +15,9 @@ def profiles_loaded_once(monkeypatch):
     """Reading them is most of what it takes to start a gateway."""
     loaded = {profile.file: profile for profile in (CORE, PANEL)}
     monkeypatch.setattr(
-        deployment, "load_profile", lambda file: loaded.get(file) or load_profile(file)
+        deployment,
+        "load_profile",
+        lambda file, *checks: loaded.get(file) or load_profile(file, *checks),
     )
 
 

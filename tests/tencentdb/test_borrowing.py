@@ -121,3 +121,11 @@ def test_knowledge_that_has_become_private_is_listed_by_id(gateway, office, help
     assert wiki.marker in bare("bob", *asked).text
     stub = {"knowledge_id": wiki.id, "asset_type": "llm_wiki", "agent_id": helper.agent}
     assert gateway.call("bob", *asked)["items"] == [stub]
+
+
+def test_an_agent_that_came_with_too_many_is_cut_down_in_one_step(office, helper, rebind):
+    lent = [office.new_memory("alice", visibility="team") for _ in range(4)]
+    office.bind(helper, *lent)
+    assert refusal(rebind("unbind", block_id=lent[0].id)) == (400, "IMPORT_LIMIT_EXCEEDED")
+    assert rebind("set-agent-fixed", block_ids=[each.id for each in lent[2:]]).status_code == 200
+    assert office.bindings_of(helper).keys() == {helper.id, lent[2].id, lent[3].id}

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.gateway import refusal
+from tests.support.moving import Operator
 from tests.support.servers import eventually
 
 RESERVED = (409, "ID_RESERVED")
@@ -82,3 +83,29 @@ def test_an_asset_forged_behind_the_gateway_shares_nothing(gateway, office, kind
     office.register("bob", thing.id, asset_type="chat_memory" if kind == "block" else "skill")
     assert gateway.post("bob", thing.route, thing.body).status_code == 403
     assert gateway.post("carol", thing.route, thing.body).status_code == 403
+
+
+def test_binding_an_asset_named_after_an_agent_does_not_borrow_the_agent(deploy, office):
+    gateway = deploy(policy={"borrow_survives_private": True})
+    agent, helper = {"agent_id": office.diary.agent}, office.new_agent("bob")
+    gateway.call("alice", "meta/agent/update", agent | {"visibility": "private"})
+    assert claim(gateway, office, "bob", office.diary.agent).status_code == 200
+    bindings = [{"asset_id": office.diary.agent, "asset_type": "llm_wiki"}]
+    gateway.call("bob", "meta/agent-fixed-asset/set", helper.ids | {"bindings": bindings})
+    read = [gateway.post(user, "meta/agent/get", agent).status_code for user in ("alice", "bob")]
+    assert read == [200, 403]
+    assert office.diary.agent not in str(
+        gateway.call("bob", "meta/agent/list", {"team_id": office.team})
+    )
+
+
+def test_a_forged_asset_does_not_borrow_an_adopted_memory(deploy, office, tmp_path):
+    gateway, diary = deploy(policy={"borrow_survives_private": True}), office.diary
+    office.call("meta/agent/delete", "alice", agent_ids=[diary.agent])
+    office.register("bob", diary.id, asset_type="chat_memory")
+    office.bind(office.new_agent("bob"), diary)
+    owners = f"kind,team,agent,owner\nmemory,{diary.team},{diary.agent},alice\n"
+    adopted = Operator(tmp_path).load(owners)
+    assert adopted.exit_code == 0, adopted.output
+    read = [gateway.post(user, "core/read", diary.ids) for user in ("alice", "bob")]
+    assert [diary.marker in response.text for response in read] == [True, False]

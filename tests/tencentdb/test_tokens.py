@@ -6,6 +6,7 @@ from tests.support.gateway import bearer, refusal
 from tests.support.settings import PEPPER
 from tests.tencentdb.generate import ROUTES, build
 from tests.tencentdb.stage import WRITES
+from tests.tencentdb.support import recipe
 
 # What belongs to one agent, by the kind that a route names.
 AN_AGENTS = ("memory", "block", "skill", "agent")
@@ -85,3 +86,24 @@ def test_a_tied_token_works_on_its_agent_but_shares_nothing(stage, token):
         else:
             assert response.json()["code"] == 0, route.name
         stage.rewind()
+
+
+def test_a_tied_token_does_not_move_a_skill_to_other_readers(deploy, office, kernel):
+    gateway = deploy(auth={"token_pepper": PEPPER})
+    hers, his = office.new_task("alice"), office.new_task("bob")
+    skill = office.new_skill(office.diary, "jam", task_id=hers)
+    office.share(skill, "task")
+    gateway.add_user("alice")
+    tied = bearer(gateway.root("users/alice/tokens", label="t", agent=office.diary.agent)["token"])
+
+    def write(caller, version, task):
+        change = {"expected_version": version, "content": recipe("jam", version), "task_id": task}
+        written = gateway.post(caller, "skill/update", skill.body | change)
+        return refusal(written), gateway.post("bob", skill.route, skill.body).status_code
+
+    assert write(tied, 1, his) == ((403, "OTHER_AGENT"), 403)
+    assert kernel.sent("/v3/skill/update") == []
+    assert write(tied, 1, hers) == ((200, None), 403)
+    assert write("alice", 2, his) == ((200, None), 200)
+    gateway.call("alice", "meta/asset/update", {"asset_id": skill.id, "source_ref": his})
+    assert write(tied, 3, hers) == ((200, None), 200)

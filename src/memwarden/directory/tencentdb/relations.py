@@ -19,6 +19,8 @@ from memwarden.policy.model import Actor, Relation, Resource
 from memwarden.refusal import Reason, Refusal
 
 _NO_KEY = (Reason.ADMIN_KEY_REQUIRED, Reason.KEY_LIMIT_REACHED, Reason.UNKNOWN_TO_KERNEL)
+# What an asset of the same id stands for. Anyone may name an asset after an agent, and bind that.
+_LENT_BY_ASSET = ("asset", "memory", "block", "log", "skill", "knowledge")
 
 
 class _Count(Struct):
@@ -47,6 +49,8 @@ class Relations:
             case Relation.ADMIN:
                 return await self._role(team) == "admin"
             case Relation.BORROWER:
+                if resource.kind not in _LENT_BY_ASSET:
+                    return False
                 question = ("borrowed", user, self._actor.agent, team, resource.id)
                 return await self._recall.shared(question, lambda: self._borrows(team, resource.id))
             case Relation.GRANTEE:

@@ -224,7 +224,7 @@ def adopted_memory(claim: Claim) -> Resource:
     shelf = Shelf(team, agent, claim.filed_under) if claim.filed_under else None
     id = memory_id(team, agent)
     return Resource(
-        claim.tenant, "memory", id, claim.owner, "private", team, agent, True, shelf=shelf
+        claim.tenant, "memory", id, claim.owner, _UNREGISTERED, team, agent, True, shelf=shelf
     )
 
 

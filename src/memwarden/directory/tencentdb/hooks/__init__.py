@@ -12,6 +12,7 @@ HOOKS: dict[str, Hook] = {
         guards.register_asset,
         guards.register_knowledge,
         guards.retire_ids,
+        guards.keep_readers,
         guards.delete_teams,
         layers.read_layer,
         layers.search_layer,

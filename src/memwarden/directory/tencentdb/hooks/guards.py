@@ -1,4 +1,4 @@
-"""Writes that are judged by their effect on what others own."""
+"""Writes that are judged by their effect on what others own or may read."""
 
 from collections.abc import Iterable
 
@@ -53,6 +53,16 @@ async def register_knowledge(kernel: KernelDirectory, turn: Turn) -> Parsed:
 async def retire_ids(kernel: KernelDirectory, turn: Turn) -> Parsed:
     """What was made before the gateway came has no claim yet, and its id is about to be free."""
     await _reserve(kernel, turn, (resource.id for resource in turn.resources))
+    return await turn.send()
+
+
+async def keep_readers(kernel: KernelDirectory, turn: Turn) -> Parsed:
+    """A skill's own task can decide who reads it, and a token tied to an agent may not share."""
+    skill, task = turn.resources[0], turn.body.get("task_id")
+    if turn.actor.agent and skill.visibility == "task" and task not in (None, skill.task):
+        asset = await kernel.lookups.asset(skill.id)
+        if not (asset and asset.task):
+            raise Refusal(Reason.OTHER_AGENT)
     return await turn.send()
 
 

@@ -99,11 +99,12 @@ async def set_borrowed(kernel: KernelDirectory, turn: Turn) -> Parsed:
 
 
 async def count_own_agents(kernel: KernelDirectory, turn: Turn) -> Parsed:
-    """What an agent is bound to, and how many skills it has, is for its owner to know."""
+    """What an agent is bound to, and how many skills it has, is for its owner alone to know."""
     overview = await turn.send()
     if not overview.succeeded:
         return overview
-    data, own = data_of(overview), await kernel.relations.agents(turn.resources[0].id)
+    data = data_of(overview)
+    own = [] if turn.actor.channel else await kernel.relations.agents(turn.resources[0].id)
     if type(data["counts"]) is not dict:
         raise Refusal(Reason.BAD_REPLY, "the Panel's counts are not an object")
     data["counts"] = {agent: data["counts"][agent] for agent in own if agent in data["counts"]}
