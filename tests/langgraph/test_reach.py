@@ -5,6 +5,8 @@ import pytest
 from memwarden.identity.kernel_ids import of_group
 from tests.support.gateway import refusal
 from tests.support.langgraph.clients import GO, NEVER, id_of, ids, new_id, status_of
+from tests.support.ledger import adopt
+from tests.support.servers import eventually
 
 pytestmark = pytest.mark.programs
 
@@ -14,6 +16,8 @@ POSES = {
     "context": {"context": HERS},
     "configurable": {"config": {"configurable": HERS}},
     "configurable with more": {"config": {"configurable": HERS | {"tone": "dry"}}},
+    "config": {"config": HERS},
+    "config beside context": {"config": HERS, "context": {"tone": "dry"}},
     "checkpoint": {"checkpoint": HERS},
     "header": {"headers": {"x-user-id": HERS["user_id"], "user_id": HERS["user_id"]}},
 }
@@ -31,6 +35,7 @@ def test_the_graph_works_for_the_caller_whoever_they_name(alice, bob, bare, rela
     runs = {name: background(bob.run, bob.thread(), **pose) for name, pose in POSES.items()}
     runs["threadless"] = background(bob.run, None, context=HERS)
     runs["saved"] = background(bob.run, None, bob.assistant(context=HERS))
+    runs["saved in config"] = background(bob.run, None, bob.assistant(config=HERS))
     run = {"assistant_id": "agent", "input": GO, "on_completion": "keep", "context": HERS}
     (batched,) = bob.runs.create_batch([run | {"checkpoint": HERS}])
     assert bob.runs.join(batched["thread_id"], batched["run_id"])["log"] == [as_bob("his")]
@@ -48,10 +53,44 @@ def test_the_pin_goes_where_the_client_put_its_own_settings(bob, relay):
     for settings in ({"context": own | forged}, {"config": {"configurable": own | forged}}):
         bob.runs.create(thread, "agent", after_seconds=3600, **settings)
     first, second = (each.body for each in relay.sent("POST", f"/threads/{thread}/runs"))
-    assert (first["context"], first.get("config")) == (own | pin, None)
+    assert (first["context"], first["config"].get("configurable")) == (own | pin, None)
     assert (second.get("context"), second["config"]["configurable"]) == (None, own | pin)
     both = {"context": own, "config": {"configurable": own}}
     assert status_of(bob.runs.create, thread, "agent", **both) == 400
+
+
+def test_no_key_of_config_moves_a_run_to_anothers_thread(gateway, alice, bob, bare, background):
+    hers = alice.thread("her secret")
+    stray = {"thread_id": hers} | HERS
+    adopted = adopt(gateway, "assistant", bare.assistant(config=stray), "bob", "core")
+    ways = [
+        {"config": stray},
+        {"config": stray, "context": {"tone": "dry"}},
+        {"config": stray | {"configurable": {"tone": "dry"}}},
+        {"assistant_id": bob.assistant(config=stray)},
+        {"assistant_id": adopted},
+    ]
+    runs = [{"assistant_id": "agent", "input": GO} | way for way in ways]
+    logs = [background(bob.runs.wait, bob.thread("his"), **run) for run in runs]
+    assert [each.result()["log"] for each in logs] == [["his", as_bob()]] * len(ways)
+
+    scheduled = [bob.thread("his"), bob.thread("his")]
+    crons = [
+        bob.cron(scheduled[0], schedule="* * * * * *", config=stray),
+        bob.cron(scheduled[1], adopted, schedule="* * * * * *"),
+    ]
+    eventually(lambda: all(as_bob() in bob.log(thread) for thread in scheduled), 90)
+    for cron in crons:
+        bob.crons.delete(cron)
+    assert alice.log(hers) == ["her secret"]
+    assert bare.runs.wait(bare.thread(), "agent", input=GO, config=stray)["log"][0] == "her secret"
+
+
+def test_a_setting_given_beside_configurable_still_reaches_the_graph(bob):
+    config = {"tone": "dry", "recursion_limit": 7}
+    run = bob.runs.create(bob.thread(), "agent", config=config, after_seconds=3600)
+    sent = run["kwargs"]["config"]
+    assert (sent["configurable"]["tone"], sent["recursion_limit"]) == ("dry", 7)
 
 
 def test_a_state_update_is_made_for_the_caller(bob, relay):

@@ -6,6 +6,7 @@ from memwarden.directory.interface import Site, Turn
 from memwarden.directory.langgraph.directory import GraphDirectory, walk
 from memwarden.directory.langgraph.pins import (
     MADE_FOR,
+    MASKS,
     Json,
     identity,
     identity_of,
@@ -80,7 +81,8 @@ async def _align(site: Site, kernel: Kernel, roster: Roster, entry: Entry, row: 
     pinned, payload = identity(site.tenant, entry.owner, entry.channel), object_at(row, "payload")
     change: Json = {}
     former = dig(payload, ("config", "configurable", "user_id"))
-    if former != pinned["user_id"]:
+    is_masked = MASKS.items() <= object_at(payload, "config").items()
+    if former != pinned["user_id"] or not is_masked:
         change = _pinned(payload, pinned)
         if row.get("thread_id") is None:
             change["metadata"] = {MADE_FOR: pinned["user_id"]}
@@ -105,7 +107,7 @@ def _pinned(cron: Json, pinned: dict[str, str]) -> Json:
     """The server adds to a cron's `configurable`, so a `context` beside it could fail each run."""
     context, configurable = settings_of(cron)
     config = object_at(cron, "config") | {"configurable": configurable | context | pinned}
-    return {"config": config, "context": {}}
+    return {"config": config | MASKS, "context": {}}
 
 
 def _mark(entry: Entry, paused: bool, entries: Entries) -> None:

@@ -13,6 +13,14 @@ MADE_FOR = "memwarden_made_for"  # on a run, which passes it on to the thread th
 
 _NOT_THE_CLIENTS = ("langgraph_auth", "__")
 
+# The graph moves any other key of `config` into `configurable`, over all that the server has set.
+_OF_CONFIG = {
+    "configurable", "tags", "metadata", "callbacks", "run_name", "run_id", "max_concurrency",
+    "recursion_limit",
+}  # fmt: skip
+# It skips nulls. These hide such keys of an assistant that did not come through the gateway.
+MASKS = dict.fromkeys(("thread_id", "user_id", "tenant_id"))
+
 
 def identity(tenant: str, user: str, channel: str | None) -> dict[str, str]:
     return {
@@ -32,12 +40,14 @@ def pin_run(run: Json, actor: Actor) -> None:
         run["config"]["configurable"] = configurable | identity_of(actor)
     if context or not configurable:
         run["context"] = context | identity_of(actor)
+    run["config"] = object_at(run, "config") | MASKS
     sign(run, actor)
 
 
 def settings_of(request: Json) -> tuple[Json, Json]:
     """Its `context` and its `configurable`, from which all that names a user is removed."""
     config = object_at(request, "config")
+    _gather_strays(request, config)
     found = object_at(request, "context"), object_at(config, "configurable")
     for settings in found:
         for key in list(settings):
@@ -60,6 +70,14 @@ def object_at(holder: Json, key: str) -> Json:
     if value is not None and type(value) is not dict:
         raise Refusal(Reason.BAD_FIELD, f"{key} must be an object")
     return {} if value is None else value
+
+
+def _gather_strays(request: Json, config: Json) -> None:
+    """Among the settings they still reach the graph, but the pins and the server outrank them."""
+    strays = {key: config.pop(key) for key in list(config) if key not in _OF_CONFIG}
+    if strays := {key: value for key, value in strays.items() if value is not None}:
+        holder, key = (request, "context") if request.get("context") else (config, "configurable")
+        holder[key] = object_at(holder, key) | strays
 
 
 def _drop_our_keys(metadata: Json) -> None:
