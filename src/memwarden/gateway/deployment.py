@@ -7,7 +7,7 @@ from pathlib import Path
 from memwarden.config.document import ConfigError, Invalid
 from memwarden.config.load import load_settings
 from memwarden.config.settings import Settings, Tenant
-from memwarden.directory import hindsight, langgraph, openai, ownerless, tencentdb
+from memwarden.directory import ai_memory, hindsight, langgraph, openai, ownerless, tencentdb, xmemo
 from memwarden.identity.kernel_ids import Naming
 from memwarden.profiles.load import load_profile, locate
 from memwarden.profiles.route import Profile, sources
@@ -15,11 +15,13 @@ from memwarden.profiles.schema import Document, Rule
 
 ADAPTERS = {
     "ledger": ownerless.ADAPTER,
+    "ai-memory": ai_memory.ADAPTER,
     "hindsight": hindsight.ADAPTER,
     "langgraph": langgraph.ADAPTER,
     "openai": openai.ADAPTER,
     "tencentdb": tencentdb.ADAPTER,
     "tencentdb-personal": tencentdb.PERSONAL_ADAPTER,
+    "xmemo": xmemo.ADAPTER,
 }
 
 
