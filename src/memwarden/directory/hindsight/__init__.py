@@ -3,7 +3,7 @@
 from memwarden.directory.hindsight.banks import BankConnection
 from memwarden.directory.hindsight.hooks import download_export, guard_settings
 from memwarden.directory.interface import Adapter
-from memwarden.directory.langgraph.connection import require_one_ledger
+from memwarden.directory.ownerless.connection import require_one_ledger
 from memwarden.identity.kernel_ids import Naming
 
 ADAPTER = Adapter(

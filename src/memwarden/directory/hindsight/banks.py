@@ -56,8 +56,10 @@ class BankDirectory(LedgerDirectory):
     async def find_or_draft(self, ref: Ref) -> Resource | None:
         """A name never passes to another: the server's audit log and jobs outlive its bank."""
         name = str(ref.id)
-        if not is_plain_segment(name):
-            raise Refusal(Reason.BAD_FIELD, "a bank's name must be fit to be one segment of a path")
+        # In a path or a header, such a name would be read as another.
+        if not is_plain_segment(name) or name != name.strip(" "):
+            cause = "a bank's name must be one segment of a path, with no space at either end"
+            raise Refusal(Reason.BAD_FIELD, cause)
         entry = await self._entry(ref.kind, name)
         was_deleted = entry and entry.state in (State.GONE, State.ERASED)
         if was_deleted and not same_hands(entry, self._new_entry(ref.kind, name)):

@@ -1,8 +1,9 @@
 """LangGraph's Agent Server: threads, runs, crons, assistants and a store, none with an owner."""
 
 from memwarden.directory.interface import Adapter
-from memwarden.directory.langgraph import assistants, crons, lists, runs, store
-from memwarden.directory.langgraph.connection import GraphConnection, require_one_ledger
+from memwarden.directory.langgraph import assistants, crons, discretion, lists, runs, store
+from memwarden.directory.langgraph.connection import GraphConnection
+from memwarden.directory.ownerless.connection import require_one_ledger
 from memwarden.identity.kernel_ids import Naming
 
 ADAPTER = Adapter(
@@ -18,6 +19,8 @@ ADAPTER = Adapter(
             runs.update_state,
             runs.start_run,
             runs.start_threadless_runs,
+            discretion.read_thread,
+            discretion.read_runs,
             crons.create_cron,
             crons.update_cron,
             assistants.write_assistant,

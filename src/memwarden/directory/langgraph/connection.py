@@ -1,11 +1,8 @@
 """One tenant's standing link to a LangGraph server."""
 
-from collections.abc import Mapping
 from time import time
 
 from memwarden.cache.memo import Memo
-from memwarden.config.document import Invalid
-from memwarden.config.settings import Settings, Tenant
 from memwarden.directory.interface import Directory, Site, Surveyor
 from memwarden.directory.langgraph.crons import align_crons
 from memwarden.directory.langgraph.directory import GraphDirectory
@@ -21,16 +18,6 @@ from memwarden.state.entries import PERSONAL_SPACE, Entry, State
 
 # Graphs change only when the server is deployed again.
 _BUILT_IN_TTL, _MAX_GRAPHS = 60, 1000
-
-
-def require_one_ledger(settings: Settings, tenants: Mapping[str, Tenant]) -> None:
-    """Clients choose ids. In two ledgers, one id could have an owner in each."""
-    first_at: dict[str, str] = {}
-    for name in (tenant.upstream for tenant in tenants.values()):
-        first = first_at.setdefault(str(settings.upstreams[name].url).rstrip("/").lower(), name)
-        if first != name:
-            cause = f"is also the address of {first}; tenants of one server must share its upstream"
-            raise Invalid(f"upstreams.{name}.url", cause)
 
 
 class GraphConnection(LedgerConnection):

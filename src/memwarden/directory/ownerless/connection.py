@@ -1,7 +1,10 @@
 """One tenant's standing link to a kernel whose owners are in the ledger."""
 
+from collections.abc import Mapping
 from functools import partial
 
+from memwarden.config.document import Invalid
+from memwarden.config.settings import Settings, Tenant
 from memwarden.directory.interface import Connection, Directory, Site, Surveyor
 from memwarden.directory.ownerless.directory import LedgerDirectory
 from memwarden.directory.ownerless.kernel import Kernel, Rejected
@@ -10,6 +13,16 @@ from memwarden.directory.recall import Recall
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Actor
 from memwarden.state.entries import Entries, Entry, State
+
+
+def require_one_ledger(settings: Settings, tenants: Mapping[str, Tenant]) -> None:
+    """Clients choose ids. In two ledgers, one id could have an owner in each."""
+    first_at: dict[str, str] = {}
+    for name in (tenant.upstream for tenant in tenants.values()):
+        first = first_at.setdefault(str(settings.upstreams[name].url).rstrip("/").lower(), name)
+        if first != name:
+            cause = f"is also the address of {first}; tenants of one server must share its upstream"
+            raise Invalid(f"upstreams.{name}.url", cause)
 
 
 class LedgerConnection(Connection):
