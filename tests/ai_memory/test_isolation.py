@@ -195,6 +195,14 @@ def test_a_handoff_is_its_authors_to_take_or_cancel(server, alice, bob, design):
     assert bob.handoff(project=design).text == "for anyone"
 
 
+def test_a_handoff_is_not_replayed_to_someone_who_has_left(gateway, alice, design):
+    alice.tool("handoff_begin", project=design, summary="SECRET")
+    retrying = alice.with_headers(idempotency_key="k")
+    assert [retrying.handoff(project=design).text for _ in range(2)] == ["SECRET"] * 2
+    set_members(gateway, "design", "bob")
+    assert refusal(retrying.handoff(project=design)) == (404, "NOT_FOUND")
+
+
 def test_a_reader_gets_no_handoff_even_one_without_an_owner(gateway, alice, bob):
     alice.tool("handoff_begin", project="api", summary="SECRET", shared=True)
     share(gateway, alice.headers, "project", HERS, user="bob")

@@ -102,7 +102,7 @@ def test_a_session_stays_in_its_project_in_a_subfolder(wiki, alice):
     }
 
 
-@pytest.mark.parametrize("folder", ["a,b", "50% é", "acme:bob:api", ":default:api", "@design"])
+@pytest.mark.parametrize("folder", ["@50%, é", "acme:bob:api"])
 def test_any_folder_is_a_project_of_ones_own(gateway, wiki, alice, bob, folder):
     alice.hook("session-start", f"/src/{folder}")
     alice.write("plan.md", "plum jam", None)

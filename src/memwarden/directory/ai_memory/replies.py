@@ -147,6 +147,7 @@ async def required(directory: ProjectDirectory, turn: Turn, action: Action, ref:
     """For a project that the profile's tables cannot point at."""
     ref = Ref(PROJECT, str(await directory.resolve(ref)))
     await turn.require(action, ref)
+    await turn.require(Action.READ, ref)  # so that a reply which is replayed is judged again
     found = await directory.find(ref)
     assert found, "nothing is allowed on a missing resource"  # noqa: S101
     return found
