@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, ValidationError, convert
 
 from memwarden.directory.interface import Turn
 from memwarden.directory.langgraph.directory import PAGE, GraphDirectory, walk
+from memwarden.directory.langgraph.discretion import without_others_settings
 from memwarden.directory.langgraph.pins import Json
 from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
 from memwarden.directory.ownerless.kernel import Rejected
@@ -27,6 +28,10 @@ class _Search(Struct):
 
 
 async def search_threads(directory: GraphDirectory, turn: Turn) -> Parsed:
+    return await without_others_settings(directory, turn, await _found_threads(directory, turn))
+
+
+async def _found_threads(directory: GraphDirectory, turn: Turn) -> Parsed:
     search = _read_search(turn, "thread")
     await _claim_crons_threads(directory)
     if not search.ids and await _has_over(MANY_THREADS, "thread", directory):

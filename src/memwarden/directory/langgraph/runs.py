@@ -5,6 +5,7 @@ from typing import Any
 
 from memwarden.directory.interface import Turn
 from memwarden.directory.langgraph.directory import GraphDirectory
+from memwarden.directory.langgraph.discretion import without_runs_in_flight
 from memwarden.directory.langgraph.pins import (
     AUTHOR,
     MADE_FOR,
@@ -32,7 +33,7 @@ async def update_state(_: GraphDirectory, turn: Turn) -> Parsed:
     actor = turn.actor
     author = {AUTHOR: actor.user} if actor.channel else {}
     turn.body["checkpoint"] = object_at(turn.body, "checkpoint") | identity_of(actor) | author
-    return await turn.send()
+    return without_runs_in_flight(await turn.send())
 
 
 async def start_run(_: GraphDirectory, turn: Turn) -> Parsed:
