@@ -90,3 +90,13 @@ def test_secrets_do_not_reach_the_server(servers, alice):
     alice.spill(f"use {secret}")
     sent = b"".join(seen.raw for seen in servers[0].seen).decode()
     assert (secret in sent, sent.count("use [REDACTED")) == (False, 8)
+
+
+def test_redaction_does_not_merge_sessions(servers, alice):
+    ids = [f"ses_7fA9c2Kq81ZxWm04LpQr5tY{last}" for last in "abc"]
+    bodies = [{"sessionId": id, "cwd": "/src/api", "args": {"sessionId": id}} for id in ids]
+    alice.request("POST", "/hook?event=stop", json=bodies[0])
+    batch = [{"url": "/hook?event=stop", "body": body} for body in bodies[1:]]
+    alice.request("POST", "/hook/batch", json=batch)
+    assert len(servers[0].app.wiki.sessions) == 3
+    assert servers[0].sent("/hook")[0].body["args"] == {"sessionId": "[REDACTED:credential]"}

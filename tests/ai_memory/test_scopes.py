@@ -233,3 +233,13 @@ def test_binding_a_session_is_stable_and_personal(session):
     hers = bound_session(session, "alice", None)
     assert bound_session(hers, "alice", None) == bound_session(hers.upper(), "alice", None) == hers
     assert hers not in (bound_session(hers, "bob", None), bound_session(hers, "alice", "design"))
+
+
+def test_redaction_does_not_merge_sessions(server, alice):
+    ids = [f"ses_7fA9c2Kq81ZxWm04LpQr5tY{last}" for last in "abc"]
+    bodies = [{"sessionId": id, "cwd": "/src/api", "args": {"sessionId": id}} for id in ids]
+    alice.request("POST", "/hook?event=stop", json=bodies[0])
+    batch = [{"url": "/hook?event=stop", "body": body} for body in bodies[1:]]
+    alice.request("POST", "/hook/batch", json=batch)
+    assert len(server.app.wiki.sessions) == 3
+    assert server.sent("/hook")[0].body["args"] == {"sessionId": "[REDACTED:credential]"}

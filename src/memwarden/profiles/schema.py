@@ -138,6 +138,7 @@ class Rule(Table, frozen=True):
     query_is_body: bool = False
     accept: tuple[Field, ...] = ()
     stored: tuple[Field, ...] = ()
+    spared: tuple[Field, ...] = ()
     longest: dict[Field, Count] = field(default_factory=dict)
     capture: Capture | None = None
     security: Security | None = None
@@ -165,6 +166,10 @@ class Rule(Table, frozen=True):
     filter: tuple[Filter, ...] = ()
     paging: Paging | None = None
     cache: bool = False
+
+    def __post_init__(self) -> None:
+        if self.spared and self.capture:
+            raise ValueError("spared does not go with capture, which moves events")
 
 
 class Closed(Table, frozen=True):
