@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all test-hindsight lint docs bench bench-users bench-streams bench-search install
+.PHONY: demo test test-all test-hindsight lint docs bench bench-users bench-streams bench-search bench-writes install
 
 demo: .venv/.installed
 	@exec $(BIN)/memwarden demo $(ARGS)
@@ -41,6 +41,9 @@ bench-streams: .venv/.installed-dev
 
 bench-search: .venv/.installed-dev
 	$(BIN)/python -m bench.search
+
+bench-writes: .venv/.installed-dev
+	$(BIN)/python -m bench.writes
 
 install: .venv/.installed
 

@@ -39,6 +39,7 @@ class Kernel:
             "/v3/meta/agent/get": _ok(envelope(_AGENT)),
             "/v3/meta/asset/get": _ok(envelope(_ASSET | {"visibility": visibility})),
             "/v3/meta/team/list": _ok(envelope({"items": [_OWNED], "total": 1})),
+            workload.REMEMBER_PATH: _ok(workload.REMEMBERED),
             JWKS_PATH: _ok(jwks.encode()),
         }
         self._empty_page = _ok(page_reply([]))

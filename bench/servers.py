@@ -140,6 +140,13 @@ class Launcher:
         config.write_text(_ON_LEDGER.format(**place, profile=profile, state=state, pepper=pepper))
         return self._start(name, port, ["memwarden", "serve", "--config", config])
 
+    def with_settings(self, name: str, settings: str) -> Server:
+        port = _free_port()
+        config = self.folder / f"{port}.toml"
+        own = f'server.listen = "{LOOPBACK}:{port}"\naudit.path = "{port}.jsonl"\n'
+        config.write_text(own + settings)
+        return self._start(name, port, ["memwarden", "serve", "--config", config])
+
     def _start(
         self, name: str, port: int, command: list, audit: Path | None = None, **env: str
     ) -> Server:

@@ -9,7 +9,7 @@ TENANT, TEAM, AGENT = "acme", "team-7k2m9x4q", "agt-3f8w1z6c"
 OWNER, STRANGER = "usr-5d0h7r2b", "usr-9p4n6t1v"
 LOOKUP_KEY = "sk-mem-bench-lookup-key"
 
-QUERY_PATH = "/v3/conversation/query"
+QUERY_PATH, REMEMBER_PATH = "/v3/conversation/query", "/v1/remember"
 SESSION = "ses-20260114"
 LEAKY_SESSION = "ses-leaky"  # the kernel slips a stranger's message into this one's page
 
@@ -61,3 +61,6 @@ def envelope(data: object) -> bytes:
 
 def page_reply(messages: list[dict]) -> bytes:
     return envelope({"messages": messages, "total": len(messages)})
+
+
+REMEMBERED = to_json({"id": "0b8f6c1e-52d7-4a39-9e14-7c3a5d20f6b8", "status": "created"})

@@ -10,18 +10,9 @@ import pytest
 from memwarden.profiles.load import load_profile, locate, shipped_names
 from memwarden.profiles.route import accepted
 from tests.support.gateway import refusal, signed_in
+from tests.support.secrets import PRIVATE_KEY, TOKEN, TOKEN_GONE
 from tests.support.servers import ok
 
-
-def letters(count, seed=0, among="ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnpqrstuvwxyz23456789"):
-    return "".join(random.Random(seed).choices(among, k=count))
-
-
-TOKEN = "gh" + "p_" + letters(36)
-DASHES = "-" * 5
-PRIVATE_KEY = (
-    f"{DASHES}BEGIN PRIVATE KEY{DASHES}\n{letters(64, 1)}\n{DASHES}END PRIVATE KEY{DASHES}"
-)
 CONTACT = "write to mei@example.org"
 
 
@@ -174,6 +165,14 @@ def test_a_pending_promotion_holds_no_secret(gateway, office, tmp_path):
     assert not any(TOKEN.encode() in file.read_bytes() for file in tmp_path.glob("*.db*"))
 
 
+def test_nor_does_one_for_a_capture_that_would_be_skipped(gateway, office, tmp_path):
+    gateway.root("tenants/acme/channels/c", "PUT", members=["alice", "bob"])
+    asking = {"X-Memory-Channel": "c", "X-Memory-Promote": "true"}
+    body = office.diary.ids | {"messages": [{"role": "user", "content": PRIVATE_KEY}]}
+    held = gateway.post("alice", "conversation/add", body, asking).json()["write"]["body"]
+    assert json.loads(held)["messages"][0]["content"] == "[REDACTED:private_key]"
+
+
 @pytest.mark.parametrize("is_on", [False, True])
 def test_replies_are_redacted_only_if_asked_for(deploy, office, is_on):
     office.say(office.diary, f"old: {TOKEN}")
@@ -189,12 +188,14 @@ def test_replies_are_redacted_only_if_asked_for(deploy, office, is_on):
 
 
 def test_a_replys_ids_stay_as_they_are(deploy, office, kernel):
-    row = office.diary.ids | {"id": TOKEN, "session_id": TOKEN, "content": {"api_key": letters(32)}}
+    content = {"github_key": TOKEN, "next": f"use {TOKEN}", "path": f"https://a/?t={TOKEN}"}
+    row = office.diary.ids | {"id": TOKEN, "session_id": TOKEN, "content": content}
     kernel.script("/v3/conversation/query", ok({"messages": [row], "total": 1}))
     (got,) = deploy(redaction={"replies": True}).call(
         "alice", "conversation/query", office.diary.ids
     )["messages"]
-    assert got == row | {"content": {"api_key": "[REDACTED:credential]"}}
+    cleaned = {key: text.replace(TOKEN, TOKEN_GONE) for key, text in content.items()}
+    assert got == row | {"content": cleaned}
 
 
 @pytest.mark.parametrize(

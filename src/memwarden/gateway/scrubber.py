@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
@@ -12,15 +13,24 @@ from memwarden.config.settings import Settings
 from memwarden.identity.people import People
 from memwarden.policy.model import Actor
 from memwarden.profiles.request import Call
-from memwarden.profiles.stored import Removal, Search, count_secrets, remove_secrets
+from memwarden.profiles.stored import (
+    Removal,
+    Search,
+    count_secrets,
+    may_hold_secrets,
+    remove_secrets,
+)
 from memwarden.redaction import Redactor, redact_json
 from memwarden.redaction.ciphertext import is_ciphertext
+from memwarden.redaction.documents import is_suspect
 from memwarden.wire import strict_json
 
 T = TypeVar("T")
 
-# More than this is searched in a thread, so that other requests do not wait for it.
-_INLINE_BYTES = 32 << 10
+# Only the quick pass over a small body is made on the event loop, since text that is full of labels
+# costs a thousand times more. Large bodies have their own threads, and keep no small one waiting.
+_SMALL_BYTES = 32 << 10
+_FOR_SMALL, _FOR_LARGE = ThreadPoolExecutor(4, "redact"), ThreadPoolExecutor(2, "redact-large")
 _ID_OR_CURSOR = re.compile(
     r"(^|_)(ids?|cursor|page_token|next|after|etag|path)$|Ids?$|Cursor$"
     r"|^((state|semantic|idempotency|prompt_cache)_)?key$"
@@ -48,18 +58,24 @@ class Scrubber:
         may_be_vault = is_vault or bool(security and security.partial)
         search = Search(self._redactor, contacts, is_vault, may_be_vault)
         record.redaction = self.mode
+        if call.size <= _SMALL_BYTES and not may_hold_secrets(route, message, search):
+            return Removal(Counter())
         if self.mode == "report":
-            found = await _sized(call.size, lambda: count_secrets(route, message, search))
+            found = await _in_a_thread(call.size, lambda: count_secrets(route, message, search))
             record.redacted = dict(found + Counter(record.redacted))
             return Removal(Counter())
-        removal = await _sized(call.size, lambda: remove_secrets(route, message, search))
+        removal = await _in_a_thread(call.size, lambda: remove_secrets(route, message, search))
         record.redacted = dict(removal.counts + Counter(record.redacted))
         record.skipped += len(removal.skipped)
         return removal
 
     async def reply(self, body: bytes, counts: dict[str, int]) -> bytes:
         """A reply or an event, without the secrets that were stored before the gateway came."""
-        cleaned, found = await _sized(len(body), lambda: self._without_secrets(body))
+        if len(body) <= _SMALL_BYTES:
+            with suppress(strict_json.JsonError):
+                if not is_suspect(self._redactor, strict_json.decode(body, self._json_depth)):
+                    return body
+        cleaned, found = await _in_a_thread(len(body), lambda: self._without_secrets(body))
         counts.update(found + Counter(counts))
         return cleaned
 
@@ -81,5 +97,6 @@ class Scrubber:
         return bool(is_a_name) or is_ciphertext(self._redactor, key, text)
 
 
-async def _sized(size: int, work: Callable[[], T]) -> T:
-    return work() if size <= _INLINE_BYTES else await asyncio.to_thread(work)
+async def _in_a_thread(size: int, work: Callable[[], T]) -> T:
+    threads = _FOR_SMALL if size <= _SMALL_BYTES else _FOR_LARGE
+    return await asyncio.get_running_loop().run_in_executor(threads, work)

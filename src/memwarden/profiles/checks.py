@@ -122,6 +122,14 @@ def _check_stored(key: str, rule: Rule) -> None:
             raise Invalid(f"{key}.stored", f"{field} is named twice, or lies within another")
     if (rule.capture or rule.longest) and not rule.stored:
         raise Invalid(f"{key}.stored", "is required with capture and longest")
+    content = rule.security.content if rule.security else ()
+    for name, fields in (("longest", rule.longest), ("security.content", content)):
+        for field in fields:
+            if not any(each.steps == field.steps[: len(each.steps)] for each in rule.stored):
+                raise Invalid(f"{key}.{name}", f"{field} is not stored, so it is never searched")
+    for field in (rule.security and rule.security.unindexed) or ():
+        if field.steps[-1] == EACH or field.steps == ("body",):
+            raise Invalid(f"{key}.security.unindexed", f"{field} must end in a key")
     if rule.capture and rule.action and rule.action.changes_nothing:
         raise Invalid(f"{key}.capture", "is for a write")
     if rule.capture and EACH in rule.capture.events.steps[:-1]:

@@ -12,6 +12,7 @@ from memwarden.profiles.route import Route
 from memwarden.profiles.schema import Capture
 from memwarden.redaction import Redacted, Redactor, redact_json
 from memwarden.redaction.ciphertext import is_ciphertext
+from memwarden.redaction.documents import is_suspect
 from memwarden.redaction.envelope import SecurityEnvelope, read_envelope
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import EACH, Field, Message, WrongShape
@@ -43,6 +44,12 @@ def envelope_of(route: Route, message: Message) -> SecurityEnvelope:
         return SecurityEnvelope()
     at = route.rule.security.at
     return read_envelope(holder[key] for field in at for holder, key in _places(field, message))
+
+
+def may_hold_secrets(route: Route, message: Message, search: Search) -> bool:
+    places = (place for field in route.rule.stored for place in _places(field, message))
+    named = [{str(key): holder[key]} for holder, key in places]
+    return is_suspect(search.redactor, named, search.contacts)
 
 
 def count_secrets(route: Route, message: Message, search: Search) -> Counter[str]:
