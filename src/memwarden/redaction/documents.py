@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
-from memwarden.redaction.allowance import Allowance
 from memwarden.redaction.ciphertext import is_encoded_data
 from memwarden.redaction.labels import LABEL, Label, label_of
 from memwarden.redaction.literals import after_scheme, is_assigned_secret
@@ -17,8 +16,9 @@ from memwarden.redaction.redactor import Redactor, Screen, placeholder
 from memwarden.redaction.rules import CONTACTS, LABELLED
 
 # What the rules for text do not see: a key that is a label, and escapes in JSON within a string.
-_LABEL_AS_KEY = rf"""(?m){LABEL}(?: ?\([^()\n]*\))?[ *`:]*(?:$|" *[:,])"""
-_ESCAPE_OR_COOKIE = r"""(?m)\\[u/"nrt]|(?i:cookies?)(?:$|")"""
+_STRUCTURE = (
+    rf"""(?m){LABEL}(?: ?\([^()\n]*\))?[ *`:]*(?:$|" *[:,])|\\[u/"nrt]|(?i:cookies?)(?:$|")"""
+)
 _ANCHORED = re.compile(r"\\[Az]|\(\?\w*-\w*m")
 _OPENS_JSON = re.compile(r'[ \t\r\n]{0,80}[\[{"]')
 _SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
@@ -50,17 +50,16 @@ def redact_json(
     *,
     key: str = "",
     spares: Spares | None = None,
-    allowance: Allowance | None = None,
 ) -> Redacted:
     """Never changes `value`. `key` is the name that it stands under, if it is part of more.
 
-    A string stays as it is if `spares`, given its key and the string, says so. Calls for the parts
-    of one request should share an `allowance`.
+    A string stays as it is if `spares`, given its key and the string, says so.
     """
     result = Redacted(value)
     if is_suspect(redactor, value, redact_contact_pii, key):
-        walk = _Walk(redactor, redact_contact_pii, result, spares, allowance or Allowance())
-        cleaned = walk.value(value, key, _label(key), 0)
+        cleaned = _Walk(redactor, redact_contact_pii, result, spares).value(
+            value, key, _label(key), 0
+        )
         result.value = cleaned if result.applied else value
     return result
 
@@ -77,12 +76,7 @@ def _screen(redactor: Redactor, contacts: bool) -> Screen | None:
     rules = [rule for rule in redactor.rules if rule.pattern and (contacts or rule not in CONTACTS)]
     if any(_ANCHORED.search(rule.pattern) for rule in rules):
         return None
-    cues = [
-        *(f"(?m){rule.cue or rule.pattern}" for rule in rules),
-        _ESCAPE_OR_COOKIE,
-        _LABEL_AS_KEY,
-    ]
-    return Screen(cues, redactor.labelled | {len(cues) - 1})
+    return Screen([_STRUCTURE, *(f"(?m){rule.cue or rule.pattern}" for rule in rules)])
 
 
 def _all_text(value: Any, key: str) -> bytes:
@@ -117,14 +111,9 @@ class _Number(str):
 
 class _Walk:
     def __init__(
-        self,
-        redactor: Redactor,
-        contacts: bool,
-        result: Redacted,
-        spares: Spares | None,
-        allowance: Allowance,
+        self, redactor: Redactor, contacts: bool, result: Redacted, spares: Spares | None
     ) -> None:
-        self._spares, self._allowance = spares, allowance
+        self._spares = spares
         self._redactor, self._contacts, self._result = redactor, contacts, result
         # Keys and short strings repeat from one element of a list to the next.
         self._clean: set[str] = set()
@@ -183,7 +172,7 @@ class _Walk:
         # Some rules need the key beside the value: `Cookie: …`, `SecretAccessKey: …`.
         if label or key[-7:].lower().endswith(("cookie", "cookies")):
             lead = f"{key[-80:]}: "
-            together = self._redactor.sanitize(lead + text, self._contacts, self._allowance)
+            together = self._redactor.sanitize(lead + text, self._contacts)
             found = together.redactions
             if any(each.kind != LABELLED for each in found) and found[0].start >= len(lead):
                 kinds = [each.kind for each in found]
@@ -210,7 +199,7 @@ class _Walk:
     def _text(self, text: str) -> str:
         if text in self._clean:
             return text
-        sanitized = self._redactor.sanitize(text, self._contacts, self._allowance)
+        sanitized = self._redactor.sanitize(text, self._contacts)
         if sanitized.applied and is_encoded_data(text, sanitized):
             return text
         if sanitized.applied:
