@@ -18,8 +18,11 @@ class Wrapping(Struct, frozen=True):
     under_result: bool = False  # as servers wrap what is not an object
     as_string: bool = False
     text_is_the_list: bool = False  # and only `structuredContent` puts a key before it
+    block_per_item: bool = False  # as the official SDK writes a list that has no output schema
 
     def wrap(self, value: Any) -> Json:
+        if self.block_per_item:
+            return {"content": [{"type": "text", "text": _as_text(each)} for each in value]}
         shown = value
         if self.text_is_the_list and type(value) is dict:
             shown = next(iter(value.values()), [])
@@ -30,10 +33,18 @@ class Wrapping(Struct, frozen=True):
         return result
 
 
-def unwrap(result: Json, max_depth: int) -> tuple[Any, Wrapping]:
-    """The value is MISSING if the result holds nothing but prose."""
+def unwrap(result: Json, max_depth: int, *, lists_items: bool = False) -> tuple[Any, Wrapping]:
+    """The value is MISSING if the result holds nothing but prose.
+
+    Only the caller knows whether one block is an object or a list of one, hence `lists_items`.
+    """
     texts, structured = texts_in(result), result.get("structuredContent")
     in_text = _parsed(texts[0], max_depth) if len(texts) == 1 else MISSING
+    if structured is None and lists_items and type(in_text) is not list:
+        items = [_parsed(text, max_depth) for text in texts]
+        is_whole = type(blocks := result.get("content")) is list and len(blocks) == len(items)
+        if is_whole and all(type(each) is dict for each in items):
+            return items, Wrapping(block_per_item=True)
     if structured is None:
         return in_text, Wrapping()
     has_one_key = type(structured) is dict and len(structured) == 1

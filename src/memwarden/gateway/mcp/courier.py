@@ -15,6 +15,7 @@ from memwarden.profiles.reply import Answer, Parsed, made_reply
 from memwarden.profiles.request import to_outbound
 from memwarden.profiles.route import Route
 from memwarden.profiles.terms import TOOL, Pattern
+from memwarden.profiles.tools import lists_items
 from memwarden.refusal import Reason, Refusal
 from memwarden.upstream import Upstream
 from memwarden.wire import strict_json
@@ -104,7 +105,7 @@ class RpcCourier(Courier):
             return Parsed(Reply(200, (), strict_json.encode(result)), {}, not failed, 200)
         value: Any = result
         if route.pattern.method == TOOL:
-            value, self._wrapping = unwrap(result, depth)
+            value, self._wrapping = unwrap(result, depth, lists_items=lists_items(route))
         if value is MISSING:
             raise Refusal(Reason.BAD_REPLY, "the tool answered in prose, which cannot be filtered")
         return made_reply(route, value)

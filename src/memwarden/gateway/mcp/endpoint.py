@@ -30,7 +30,7 @@ from memwarden.profiles.reply import Answer
 from memwarden.profiles.request import decode_body, parse_call
 from memwarden.profiles.route import Endpoint
 from memwarden.profiles.terms import RPC, TOOL
-from memwarden.profiles.tools import cases_at
+from memwarden.profiles.tools import cases_at, require_literal_ids
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.database import Database
 from memwarden.upstream import Opened, Upstream
@@ -107,6 +107,8 @@ class McpEndpoint:
         body, request = strict_json.encode(given), arrival.client.request
         decided = Endpoint(named.pattern, tuple(cases))
         call = parse_call(decided, visit.variables, request, body, self._settings.limits.json_depth)
+        if is_tool:
+            require_literal_ids(call.route, call.message)
         schema_of = partial(self._schema_of, visit, rpc)
         courier = RpcCourier(
             self._settings, arrival.client.exits, visit.endpoint.pattern, rpc, visit.link, schema_of
