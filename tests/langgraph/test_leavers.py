@@ -59,6 +59,16 @@ def test_leaving_a_channel_stops_the_crons_made_there(alice, client, seat, bare,
     becomes(in_ops, True)
 
 
+def test_leaving_a_channel_stops_ones_own_cron_of_its_assistant(alice, client, seat, becomes):
+    seat("alice", "bob")
+    cron = alice.cron(assistant=client("bob", channel="ops").assistant())
+    seat("bob")
+    becomes(cron, False)
+    assert status_of(alice.crons.update, cron, enabled=True) == 404
+    seat("alice", "bob")
+    becomes(cron, True)
+
+
 def test_a_cron_that_slipped_past_its_owners_leaving_is_stopped_later(
     gateway, alice, bare, becomes, monkeypatch
 ):
@@ -109,7 +119,7 @@ def test_erasing_deletes_all_that_is_the_leavers_own(gateway, alice, bob, client
     assert ids(bare.crons.search(), "cron") == {old.cron}
     assert not bare.has(f"/assistants/{assistant}")
     assert bare.notes() == ["elsewhere", "his", "old memory"]
-    assert bob.threads.create(thread_id=thread)["values"] is None
+    assert status_of(bob.threads.create, thread_id=thread) == 409
 
 
 @pytest.mark.parametrize("order", ["erase", "transfer"])

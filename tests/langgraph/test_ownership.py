@@ -78,23 +78,27 @@ def test_the_thread_of_a_threadless_run_is_its_starters(alice, bob, background):
         assert status_of(bob.threads.create, thread_id=thread, if_exists="do_nothing") == 409
 
 
-def test_a_deleted_id_comes_back_empty_and_unshared(alice, bob, client):
+def test_a_deleted_id_comes_back_empty_and_unshared(alice, client):
     thread = alice.thread("secret")
     alice.pending_run(thread)
     alice.share("thread", thread, user="carol")
     alice.threads.delete(thread)
-    bob.threads.create(thread_id=thread)
-    assert bob.threads.get_history(thread) == bob.runs.list(thread) == []
-    for other in (alice, client("carol")):
-        assert status_of(other.threads.get, thread) == 404
+    alice.threads.create(thread_id=thread)
+    assert alice.threads.get_history(thread) == alice.runs.list(thread) == []
+    assert status_of(client("carol").threads.get, thread) == 404
 
 
-def test_an_id_stays_taken_until_the_server_has_deleted_it(alice, bob, relay):
-    thread = alice.thread("secret")
-    relay.fail("DELETE", f"/threads/{thread}")
-    assert status_of(alice.threads.delete, thread) == 500
-    assert status_of(bob.threads.create, thread_id=thread, if_exists="do_nothing") == 409
-    assert alice.log(thread) == ["secret"]
+def test_an_assistants_id_stays_taken_until_the_server_has_deleted_it(alice, bob, relay):
+    id = alice.assistant(name="hers")
+    relay.fail("DELETE", f"/assistants/{id}")
+    assert status_of(alice.assistants.delete, id) == 500
+    assert status_of(bob.assistant, assistant_id=id, if_exists="do_nothing") == 409
+    assert alice.assistants.get(id)["name"] == "hers"
+    relay.reset()
+    alice.assistants.delete(id)
+    bob.assistant(assistant_id=id, name="his")
+    assert [each["name"] for each in bob.assistants.get_versions(id)] == ["his"]
+    assert status_of(alice.assistants.get, id) == 404
 
 
 def test_run_and_checkpoint_ids_stay_within_the_thread_in_the_path(alice, bob, relay):
@@ -207,8 +211,8 @@ def test_a_failed_look_up_claims_nothing(alice, old, relay):
     assert status_of(alice.threads.get, old.thread) == 404
 
 
-def test_a_write_that_waited_its_turn_does_not_land_on_a_reused_id(
-    alice, bob, relay, gate, background, monkeypatch
+def test_a_write_that_waited_its_turn_does_not_land_on_a_thread_that_changed_hands(
+    alice, bob, relay, gate, background, monkeypatch, tmp_path
 ):
     thread, queued = alice.thread(), []
     monkeypatch.setattr(tenants, "locked", lambda *given: queued.append(1) or locked(*given))
@@ -218,11 +222,12 @@ def test_a_write_that_waited_its_turn_does_not_land_on_a_reused_id(
     eventually(lambda: gate.arrived)
     second = background(alice.raw.post, path, json={"values": {"log": ["second"]}})
     eventually(lambda: len(queued) == 2)
-    alice.threads.delete(thread)
-    bob.thread("his", thread_id=thread)
+    eventually(lambda: "first" in alice.log(thread))
+    with connected(f"sqlite:///{tmp_path / 'memwarden.db'}") as db:
+        Entries(db, "core").put(Entry("thread", thread, "acme", id_of("bob")))
     gate.open()
     assert (first.result().status_code, second.result().status_code) == (200, 404)
-    assert (bob.log(thread), len(relay.sent("POST", path))) == (["his"], 1)
+    assert (bob.log(thread), len(relay.sent("POST", path))) == (["hello", "first"], 1)
 
 
 def test_one_server_cannot_have_two_ledgers(deploy, relay):

@@ -30,12 +30,21 @@ def test_nobody_can_lie_in_wait_for_a_thread(bob, relay):
     assert relay.seen == []
 
 
-def test_a_former_owners_stream_ends_when_the_id_is_reused(alice, bob):
-    thread = alice.thread()
-    with alice.raw.stream("GET", f"/threads/{thread}/stream") as response:
-        alice.threads.delete(thread)
-        bob.run(thread, input={"log": ["his secret"]}, if_not_exists="create")
-        assert "his secret" not in rest_of(response.iter_lines())
+def test_nobody_else_gets_a_deleted_threads_id_and_so_its_events(
+    alice, bob, bare, client, seat, relay
+):
+    seat("alice", "bob")
+    thread = alice.thread("her secret")
+    list(alice.runs.stream(thread, "agent", input=GO, stream_resumable=True))
+    alice.threads.delete(thread)
+    relay.reset()
+    for other in (bob, client("alice", channel="ops"), client("alice", "globex")):
+        assert status_of(other.threads.create, thread_id=thread) == 409
+        assert status_of(other.runs.create, thread, "agent", if_not_exists="create") == 409
+    assert relay.writes == []
+    with bare.raw.stream("GET", f"/threads/{thread}/stream", headers={"last-event-id": "-"}) as old:
+        assert any("her secret" in line for line in old.iter_lines())
+    assert alice.threads.create(thread_id=thread)["values"] is None
 
 
 def test_unsharing_ends_a_readers_stream(alice, bob):

@@ -1,6 +1,7 @@
 """Crons: stored runs, which the server starts without passing through the gateway."""
 
 from functools import partial
+from time import time
 
 from memwarden.directory.interface import Site, Turn
 from memwarden.directory.langgraph.directory import GraphDirectory, walk
@@ -19,7 +20,7 @@ from memwarden.directory.ownerless.directory import same_hands
 from memwarden.directory.ownerless.kernel import Kernel, Rejected
 from memwarden.identity.kernel_ids import is_in_tenant, person_in_one_space
 from memwarden.identity.roster import Roster
-from memwarden.policy.model import Action, Ref
+from memwarden.policy.model import Action, Facts, Ref
 from memwarden.profiles.reply import Parsed
 from memwarden.state.entries import Entries, Entry, State
 from memwarden.wire.fields import dig
@@ -39,6 +40,9 @@ async def update_cron(directory: GraphDirectory, turn: Turn) -> Parsed:
     body, stored = turn.body, await directory.kernel.get("cron", turn.resources[0].id) or {}
     if thread := stored.get("thread_id"):  # an adopted cron's thread may be somebody else's
         await turn.require(Action.WRITE, Ref("thread", thread))
+    assistant = Ref("assistant", str(stored.get("assistant_id")))
+    if body.get("enabled") and await directory.is_held(assistant):
+        await turn.require(Action.USE, assistant)
     if "config" in body or "context" in body:
         if body.get("config") is None:
             body["config"] = object_at(object_at(stored, "payload"), "config") | {
@@ -67,17 +71,25 @@ async def align_crons(site: Site, roster: Roster, held: list[Entry]) -> None:
         raise failure
 
 
-async def _may_run(site: Site, roster: Roster, cron: Entry, thread: str | None) -> bool:
+async def _may_run(site: Site, roster: Roster, cron: Entry, row: Json) -> bool:
     owner = await roster.owner(cron.owner) if cron.state == State.HELD else None
     if owner is None or cron.channel not in (None, *owner.channels):
         return False
-    return thread is None or same_hands(
-        await site.ledger.read(lambda entries: entries.get("thread", thread)), cron
+    thread, assistant = await site.ledger.read(
+        lambda entries: [
+            entries.get(kind, str(row.get(f"{kind}_id"))) for kind in ("thread", "assistant")
+        ]
     )
+    if row.get("thread_id") is not None and not same_hands(thread, cron):
+        return False
+    # Each run is given the assistant's settings as they are by then.
+    if assistant is None or assistant.state != State.HELD:
+        return True
+    return site.policy.decide(owner, Action.USE, assistant.as_resource(), Facts(time())).allowed
 
 
 async def _align(site: Site, kernel: Kernel, roster: Roster, entry: Entry, row: Json) -> None:
-    may_run = await _may_run(site, roster, entry, row.get("thread_id"))
+    may_run = await _may_run(site, roster, entry, row)
     pinned, payload = identity(site.tenant, entry.owner, entry.channel), object_at(row, "payload")
     change: Json = {}
     former = dig(payload, ("config", "configurable", "user_id"))

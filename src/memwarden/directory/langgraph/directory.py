@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from memwarden.cache.memo import Memo
 from memwarden.directory.interface import Site
-from memwarden.directory.ownerless.directory import LedgerDirectory
+from memwarden.directory.ownerless.directory import LedgerDirectory, same_hands
 from memwarden.directory.ownerless.kernel import Kernel
 from memwarden.identity.kernel_ids import of_group
 from memwarden.policy.model import EVERYONE, Actor, Home, Ref, Resource, Share
@@ -52,6 +52,20 @@ class GraphDirectory(LedgerDirectory):
         if ref.kind == "assistant" and await self._find_built_in(str(ref.id)):
             raise Refusal(Reason.ID_RESERVED)
         return await super().find_or_draft(ref)
+
+    async def claim(self, draft: Resource) -> bool:
+        """A deleted thread's id stays in the same hands, since the server keeps more under it.
+
+        It replays the thread's events, and a run that was under way goes on writing checkpoints.
+        """
+        earlier = await self._entry(draft.kind, draft.id) if draft.kind == "thread" else None
+        if earlier and not same_hands(earlier, self._new_entry(draft.kind, draft.id)):
+            return False
+        return await super().claim(draft)
+
+    async def is_held(self, ref: Ref) -> bool:
+        entry = await self._entry(ref.kind, str(ref.id))
+        return entry is not None and entry.state == State.HELD
 
     async def find_within(self, ref: Ref, outer: Resource) -> Resource | None:
         id = canonical_uuid(ref.id)

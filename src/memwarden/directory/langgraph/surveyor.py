@@ -155,7 +155,7 @@ class GraphSurveyor(LedgerSurveyor):
         if thread and await self.owner(Thing("thread", (thread,))) != owner:
             yield f"it is stopped unless the thread {thread} gets the same owner"
         if await self.owner(Thing("assistant", (assistant,))) not in (None, owner):
-            yield f"it runs somebody else's assistant {assistant}, and will show its settings"
+            yield f"it is stopped while the assistant {assistant} is somebody else's"
 
 
 def _stray(
