@@ -68,6 +68,19 @@ def test_to_continue_her_response_is_no_way_to_delete_her_items(bob, hers, gatew
     assert asked.id not in repr(openai_api.seen)
 
 
+def test_to_continue_her_response_takes_none_of_its_items_from_her(alice, bob, gateway, refused):
+    questions = [{"role": "user", "content": f"question {n}"} for n in range(150)]
+    hers = alice.responses.create(model="m", input=questions).id
+    share(gateway, "alice", "response", hers, user="bob")
+    his = bob.responses.create(model="m", previous_response_id=hers, input="his")
+    first, *_, last_of_hers, _, own = bob.responses.input_items.list(his.id, order="asc")
+    unshare(gateway, "alice", "response", hers)
+    for item, text in ((first, "question 0"), (last_of_hers, "question 149")):
+        assert alice.responses.create(model="m", input=[{"id": item.id}]).output_text == text
+        assert refused(bob.responses.create, input=[{"id": item.id}]) == "NOT_FOUND"
+    assert bob.responses.create(model="m", input=[{"id": own.id}]).output_text == "his"
+
+
 def test_code_does_not_run_in_a_shared_container(bob, hers, gateway, refused):
     share(gateway, "alice", "container", hers.container, user="bob")
     tools = [{"type": "code_interpreter", "container": hers.container}]

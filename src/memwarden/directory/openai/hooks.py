@@ -1,5 +1,6 @@
 """What the profile's tables cannot say."""
 
+from collections.abc import AsyncIterator
 from itertools import islice
 from urllib.parse import quote
 
@@ -10,6 +11,8 @@ from memwarden.policy.model import Action, Actor, Ref, Resource
 from memwarden.profiles.paging import MAX_PAGES
 from memwarden.profiles.reply import Parsed
 from memwarden.refusal import Reason, Refusal
+from memwarden.wire.fields import dig
+from memwarden.wire.http import is_id
 
 MAX_REFERENCES = 10_000
 
@@ -32,6 +35,12 @@ async def check_references(directory: LedgerDirectory, turn: Turn) -> Parsed:
         # What is required is audited and judged again, which a long history need not be.
         elif not (is_allowed and ref.kind == "item" and _is_at_home(resource, turn.actor)):
             await turn.require(action, ref)
+
+    previous = turn.body.get("previous_response_id")
+    if is_id(previous) and not turn.route.action.changes_nothing:
+        continued = await directory.find(Ref("response", previous))
+        if continued and not _is_at_home(continued, turn.actor):
+            await _claim_history(directory, continued)
     return await turn.send()
 
 
@@ -53,18 +62,30 @@ def _is_at_home(resource: Resource | None, actor: Actor) -> bool:
     return actor.channel is not None or resource.owner == actor.user
 
 
+async def _claim_history(directory: LedgerDirectory, response: Resource) -> None:
+    """Its items are listed with whatever continues it, and must not go to whoever lists that."""
+    async for ids in _item_ids(directory, response, "input_items"):
+        await directory.record([Ref("item", id) for id in ids], response)
+
+
 async def _is_listed(directory: LedgerDirectory, conversation: Resource, id: str) -> bool:
-    items, after = f"{directory.kernel.path_of(conversation.kind, conversation.id)}/items", ""
+    async for ids in _item_ids(directory, conversation, "items"):
+        if id in ids:
+            return True
+    return False
+
+
+async def _item_ids(
+    directory: LedgerDirectory, whole: Resource, tail: str
+) -> AsyncIterator[list[str]]:
+    items, after = f"{directory.kernel.path_of(whole.kind, whole.id)}/{tail}", ""
     for _ in range(MAX_PAGES):
-        match await directory.kernel.get_at(f"{items}?limit=100{after}"):
-            case {"data": list(page)} if any(_has_id(each, id) for each in page):
-                return True
+        page = await directory.kernel.get_at(f"{items}?limit=100{after}")
+        if page and type(listed := page.get("data")) is list:
+            yield [id for each in listed if is_id(id := dig(each, ("id",)))]
+        match page:
             case {"has_more": True, "last_id": str(last)}:
                 after = f"&after={quote(last, safe='')}"
             case _:
-                return False
+                return
     raise Refusal(Reason.LIST_TOO_LONG)
-
-
-def _has_id(item: object, id: str) -> bool:
-    return isinstance(item, dict) and item.get("id") == id
