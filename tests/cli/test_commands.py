@@ -140,6 +140,17 @@ def test_several_workers_share_revocations_and_one_audit_file(serve, office, ker
     assert is_refused(gateway.url)
 
 
+@pytest.mark.programs
+def test_a_worker_that_is_slow_to_start_is_waited_for(serve, http, tmp_path, monkeypatch):
+    slow = "import sys, time\nif '--multiprocessing-fork' in sys.orig_argv: time.sleep(7)\n"
+    (tmp_path / "sitecustomize.py").write_text(slow)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with serve(server={"workers": 2}) as (process, gateway):
+        assert http.get(f"{gateway.url}/readyz", timeout=120).status_code == 200
+        process.terminate()
+        assert process.wait(60) == 0
+
+
 def test_the_sample_kernel_keeps_its_data(tmp_path, http):
     def call(route, **body):
         with started("sample-kernel", "--port", "0", "--data", tmp_path / "new") as process:

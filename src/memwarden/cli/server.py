@@ -22,6 +22,9 @@ from memwarden.gateway.app import Gateway, create_app
 from memwarden.gateway.deployment import Deployment
 
 _CONFIG_FOR_WORKERS = "MEMWARDEN_WORKER_CONFIG"
+# A worker answers no ping until it has done its imports. After uvicorn's default of 5 seconds, a
+# busy machine would kill each new one, for ever and without a word.
+_LONGEST_SILENCE = 120
 
 # Standard output belongs to the audit log.
 _LOGGING = {
@@ -70,6 +73,7 @@ def serve_gateway(deployment: Deployment, listener: socket.socket) -> None:
         return
     os.environ[_CONFIG_FOR_WORKERS] = str(deployment.file.absolute())
     factory = f"{__name__}:{worker_app.__name__}"
+    options["timeout_worker_healthcheck"] = _LONGEST_SILENCE
     config = _config(factory, factory=True, workers=workers, log_config=_LOGGING, **options)
     Multiprocess(config, sockets=[listener]).run()
 
