@@ -7,9 +7,12 @@ import os
 import select
 import stat
 from datetime import UTC, datetime
+from pathlib import Path
+from time import monotonic
 
 import msgspec
 
+from memwarden import metrics
 from memwarden.config import settings
 from memwarden.policy.model import Action
 from memwarden.profiles.items import Item, Tally
@@ -70,6 +73,7 @@ class AuditLog:
         self._max_items = config.max_items
         self._descriptor: int | None = None
         self._is_file = False
+        self._looked_at = 0.0
 
     def list_items(self, record: Record, tally: Tally) -> None:
         returned, stripped = tally.returned, tally.stripped
@@ -91,6 +95,7 @@ class AuditLog:
                 written = self._write_some(line)
                 self._mid_line, line = not line[:written].endswith(b"\n"), line[written:]
         except OSError as error:
+            metrics.AUDIT_FAILURES.inc()
             if not self.failing:
                 log.error("the audit log cannot be written: %s", error.strerror)
             self.failing = True
@@ -103,7 +108,19 @@ class AuditLog:
             os.close(self._descriptor)
             self._descriptor = None
 
+    def _was_rotated(self, path: Path) -> bool:
+        try:
+            return self._descriptor is not None and not os.path.samestat(
+                os.fstat(self._descriptor), path.stat()
+            )
+        except FileNotFoundError:
+            return True
+
     def _write_some(self, data: bytes) -> int:
+        if self._path and self._is_file and (now := monotonic()) > self._looked_at + 1:
+            self._looked_at = now
+            if self._was_rotated(self._path):
+                self.close()
         if self._descriptor is None:
             self._descriptor = (
                 os.open(self._path, _APPEND, 0o600) if self._path else os.dup(_STDOUT)

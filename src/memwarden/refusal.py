@@ -29,6 +29,7 @@ class Reason(Enum):
     BODY_TIMEOUT = 408, "the body did not arrive in time"
     BODY_TOO_LARGE = 413, "the body is too large"
     UNSUPPORTED_ENCODING = 415, "the content encoding is not gzip, deflate or identity"
+    TOO_MANY_REQUESTS = 429, "the user or their tenant is over a limit; see Retry-After"
     HEADERS_TOO_LARGE = 431, "the request line and headers are too large"
 
     NO_CREDENTIAL = 401, "the request carries no credential"
@@ -120,9 +121,15 @@ class Refusal(Exception):
     fields and limits but never a value from a request or a reply."""
 
     def __init__(
-        self, reason: Reason, detail: str = "", *, code: str = "", number: int | None = None
+        self,
+        reason: Reason,
+        detail: str = "",
+        *,
+        code: str = "",
+        number: int | None = None,
+        retry_after: int | None = None,
     ) -> None:
-        self.reason = reason
+        self.reason, self.retry_after = reason, retry_after
         self.number = number or reason.status  # for the body, where a kernel has codes of its own
         self.detail = detail or reason.meaning
         self.code = code or reason.name

@@ -5,11 +5,14 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from io import BytesIO
+from ssl import SSLContext
 
 import aiohttp
 from yarl import URL
 
+from memwarden import metrics
 from memwarden.config import settings
+from memwarden.config.tls import context_for
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.compression import Corrupt, UnknownCoding, inflate
 from memwarden.wire.http import Headers, Outbound, Reply
@@ -23,7 +26,8 @@ _AT_ONCE = 1 << 20  # aiohttp warns about more, unless it may send it in pieces
 class _Pool:
     """Streams have slots of their own, so that they cannot starve other calls."""
 
-    def __init__(self, config: settings.Upstream) -> None:
+    def __init__(self, name: str, config: settings.Upstream) -> None:
+        self.seconds, self.tls = metrics.UPSTREAM_SECONDS.labels(name), context_for(config)
         self.calls = asyncio.Semaphore(config.max_connections)
         self.streams = asyncio.Semaphore(config.max_streams)
         self.session: aiohttp.ClientSession | None = None
@@ -82,7 +86,7 @@ class Upstream:
         self.name, self.config = name, config
         self._base = _base_of(config.url or "")
         self._reply_bytes = reply_bytes
-        self._pool = _Pool(config)
+        self._pool = _Pool(name, config)
         self._headers = _headers_with(token)
 
     def with_token(self, token: str) -> "Upstream":
@@ -126,15 +130,18 @@ class Upstream:
 
     async def _request(self, outbound: Outbound) -> aiohttp.ClientResponse:
         # A session belongs to the running event loop, so it cannot be made at start-up.
-        session = self._pool.session = self._pool.session or _new_session()
-        body = outbound.body
-        return await session.request(
-            outbound.method,
-            URL(self._base + outbound.target, encoded=True),
-            headers=dict([*self._headers, *outbound.headers]),
-            data=BytesIO(body) if body and len(body) > _AT_ONCE else body,
-            allow_redirects=False,
+        session = self._pool.session = self._pool.session or _new_session(
+            self.config, self._pool.tls
         )
+        body = outbound.body
+        with self._pool.seconds.time():
+            return await session.request(
+                outbound.method,
+                URL(self._base + outbound.target, encoded=True),
+                headers=dict([*self._headers, *outbound.headers]),
+                data=BytesIO(body) if body and len(body) > _AT_ONCE else body,
+                allow_redirects=False,
+            )
 
 
 def _base_of(url: str) -> str:
@@ -175,9 +182,14 @@ def _as_refusals(timeout: float) -> Iterator[None]:
         raise Refusal(Reason.BAD_REPLY, "the kernel's reply was cut off, or not HTTP") from None
 
 
-def _new_session() -> aiohttp.ClientSession:
+def _new_session(config: settings.Upstream, tls: SSLContext | None) -> aiohttp.ClientSession:
+    connector: aiohttp.BaseConnector
+    if config.socket:
+        connector = aiohttp.UnixConnector(str(config.socket), limit=0, keepalive_timeout=_KEEPALIVE)
+    else:
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE, ssl=tls or True)
     session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE),
+        connector=connector,
         timeout=aiohttp.ClientTimeout(),
         cookie_jar=aiohttp.DummyCookieJar(),
         auto_decompress=False,

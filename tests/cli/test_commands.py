@@ -1,24 +1,21 @@
 """The commands, as real processes."""
 
 import json
-import os
 import re
 import shlex
 import signal
 import socket
 import subprocess
-import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 import pytest
 
-from tests.support.gateway import Gateway, on_the_wire
+from tests.support.commands import COMMAND, announced_url, started
+from tests.support.gateway import on_the_wire
 from tests.support.servers import eventually
 from tests.support.settings import PEPPER, merged, minimal, write_toml
 
-COMMAND = [sys.executable, "-m", "memwarden"]
 WRITE = "/v3/core/write"
 
 
@@ -26,35 +23,9 @@ def run(*arguments):
     return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=60)
 
 
-@contextmanager
-def started(*arguments):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    env = os.environ | {"COLUMNS": "80"}
-    with subprocess.Popen([*COMMAND, *arguments], env=env, **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def announced_url(process):
-    return next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line)))
-
-
 def is_refused(url):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", httpx.URL(url).port)) != 0
-
-
-@pytest.fixture
-def serve(settings, http, tmp_path):
-    @contextmanager
-    def serve(**changes):
-        whole = merged(merged(settings, {"server": {"listen": "127.0.0.1:0"}}), changes)
-        with started("serve", "--config", write_toml(tmp_path / "gateway.toml", whole)) as process:
-            yield process, Gateway(http, announced_url(process), tmp_path / "audit.jsonl")
-
-    return serve
 
 
 def test_check_summarises_and_warns(tmp_path):

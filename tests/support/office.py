@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
+from functools import cached_property
 
 from tests.support.servers import UNWATCHED
 
@@ -41,6 +42,11 @@ class Office:
         self.team = self.found_team("carol", "alice", "bob")
         self.other_team = self.found_team("dave")
         self.diary = self.new_memory("alice")
+
+    @cached_property
+    def handbook(self):
+        """Alice's too, and shared with her team."""
+        return self.new_memory("alice", visibility="team")
 
     def call(self, route, as_user=None, /, **body):
         headers = {

@@ -8,13 +8,15 @@ from typing import Annotated
 import typer
 
 from memwarden.admin.opening import inspect_state, open_state
-from memwarden.cli import channels, promotions, server, sharing, users
+from memwarden.cli import channels, promotions, server, sharing, state, users
 from memwarden.cli import check as report
 from memwarden.cli.admin_client import Json
 from memwarden.cli.adopt.command import adopt
+from memwarden.cli.audit.command import audit
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
 from memwarden.cli.connect.command import connect
 from memwarden.cli.demo import run_demo
+from memwarden.cli.explain import explain
 from memwarden.cli.init import init
 from memwarden.cli.redact import redact
 from memwarden.cli.routes import ProfileName, named_profile, routes
@@ -39,6 +41,9 @@ app.command()(init)
 app.command()(connect)
 app.command()(routes)
 app.command()(adopt)
+app.command()(explain)
+app.command()(audit)
+app.add_typer(state.app, name="state")
 app.command()(redact)
 app.command()(sharing.share)
 app.command()(sharing.unshare)
@@ -64,14 +69,24 @@ def main(
 
 @app.command()
 def serve(config: Config = DEFAULT_CONFIG) -> None:
-    """Run the gateway until SIGINT or SIGTERM."""
+    """Run the gateway until SIGINT or SIGTERM. SIGHUP reloads its settings."""
     deployment = _load(config)
     with failing_plainly():
         open_state(config, deployment.settings)
-    address = deployment.settings.server.listen
-    listener = _listen(address.host, address.port, f"{config}: server.listen")
-    typer.echo(f"memwarden is listening on {server.url_of(listener)}", err=True)
-    server.serve_gateway(deployment, listener)
+    own = deployment.settings.server
+    if own.socket is None:
+        listener = _listen(own.listen.host, own.listen.port, f"{config}: server.listen")
+    else:
+        try:
+            listener = server.listen_at(own.socket)
+        except OSError as error:
+            fail(
+                f"{config}: server.socket: cannot listen on {own.socket}: {error.strerror or error}"
+            )
+    url = server.url_of(listener).replace("http:", "https:" if own.tls_cert else "http:")
+    typer.echo(f"memwarden is listening on {url}", err=True)
+    with failing_plainly():
+        server.serve_gateway(deployment, listener)
 
 
 @app.command()
@@ -101,8 +116,8 @@ def check(
         return
     deployment = _load(config)
     with failing_plainly():
-        state = inspect_state(config, deployment.settings)
-    for line in () if as_json else report.summary(deployment, state):
+        standing = inspect_state(config, deployment.settings)
+    for line in () if as_json else report.summary(deployment, standing):
         typer.echo(line)
     if upstream:
         check_upstream(deployment, days, drafts, as_json)

@@ -1,6 +1,7 @@
 """Runs ASGI apps on uvicorn."""
 
 import asyncio
+import errno
 import gc
 import logging
 import os
@@ -9,17 +10,22 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import uvicorn
+from prometheus_client import start_http_server
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
+from memwarden import metrics
 from memwarden.cli.protocol import StrictProtocol
+from memwarden.config.document import ConfigError
 from memwarden.config.settings import Settings
-from memwarden.gateway.app import Gateway, create_app
-from memwarden.gateway.deployment import Deployment
+from memwarden.gateway.deployment import Deployment, load_deployment
+from memwarden.gateway.reloading import Reloading, next_deployment
 
 _CONFIG_FOR_WORKERS = "MEMWARDEN_WORKER_CONFIG"
 # A worker answers no ping until it has done its imports. After uvicorn's default of 5 seconds, a
@@ -51,7 +57,18 @@ def listen(host: str, port: int) -> socket.socket:
     return socket.create_server(address[:2], family=family, backlog=2048)
 
 
+def listen_at(path: Path) -> socket.socket:
+    """Takes the place of a socket that a gateway left behind, but not of one that is in use."""
+    if path.is_socket():
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(str(path)) == errno.ECONNREFUSED:
+                path.unlink()
+    return socket.create_server(str(path), family=socket.AF_UNIX, backlog=2048)
+
+
 def url_of(listener: socket.socket) -> str:
+    if listener.family == socket.AF_UNIX:
+        return f"unix:{listener.getsockname()}"
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
@@ -67,22 +84,60 @@ def gateway_options(settings: Settings) -> dict[str, Any]:
 
 
 def serve_gateway(deployment: Deployment, listener: socket.socket) -> None:
-    options, workers = gateway_options(deployment.settings), deployment.settings.server.workers
-    if workers == 1:
-        serve(_tuned(Gateway(deployment)), listener, **options)
+    server, options = deployment.settings.server, gateway_options(deployment.settings)
+    options |= {"ssl_certfile": server.tls_cert, "ssl_keyfile": server.tls_key}
+    if server.workers == 1:
+        _serve_metrics(deployment)
+        serve(_tuned(Reloading(deployment)), listener, **options)
         return
-    os.environ[_CONFIG_FOR_WORKERS] = str(deployment.file.absolute())
-    factory = f"{__name__}:{worker_app.__name__}"
     options["timeout_worker_healthcheck"] = _LONGEST_SILENCE
-    config = _config(factory, factory=True, workers=workers, log_config=_LOGGING, **options)
-    Multiprocess(config, sockets=[listener]).run()
+    with TemporaryDirectory(prefix="memwarden-metrics-") as folder:
+        os.environ |= {
+            _CONFIG_FOR_WORKERS: str(deployment.file.absolute()),
+            metrics.SHARED_FOLDER: folder,
+        }
+        _serve_metrics(deployment)
+        factory = f"{__name__}:{worker_app.__name__}"
+        config = _config(
+            factory, factory=True, workers=server.workers, log_config=_LOGGING, **options
+        )
+        _Supervisor(deployment, config, listener).run()
 
 
-def worker_app() -> Gateway:
-    return _tuned(create_app(os.environ[_CONFIG_FOR_WORKERS]))
+class _Supervisor(Multiprocess):
+    def __init__(
+        self, deployment: Deployment, config: uvicorn.Config, listener: socket.socket
+    ) -> None:
+        super().__init__(config, sockets=[listener])
+        self._deployment = deployment
+
+    def handle_hup(self) -> None:
+        """uvicorn would restart the workers, and close their clients' connections."""
+        try:
+            next_deployment(self._deployment)
+        except ConfigError as error:
+            logging.getLogger(__name__).error("not reloaded; the old settings stay: %s", error)
+            return
+        for pid in filter(None, (process.pid for process in self.processes)):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGHUP)
 
 
-def _tuned(gateway: Gateway) -> Gateway:
+def _serve_metrics(deployment: Deployment) -> None:
+    if address := deployment.settings.metrics.listen:
+        try:
+            start_http_server(address.port, address.host, metrics.registry())
+        except OSError as error:
+            raise ConfigError(
+                deployment.file, "metrics.listen", f"cannot listen: {error.strerror}"
+            ) from None
+
+
+def worker_app() -> Reloading:
+    return _tuned(Reloading(load_deployment(Path(os.environ[_CONFIG_FOR_WORKERS]))))
+
+
+def _tuned(gateway: Reloading) -> Reloading:
     """By default the collector runs every few requests, over objects that are still in use."""
     gc.freeze()
     gc.set_threshold(20_000)

@@ -10,6 +10,7 @@ from memwarden.config.document import ConfigError, Invalid, convert, read_toml
 from memwarden.config.redaction import check_redaction
 from memwarden.config.settings import Auth, Namespaces, Settings
 from memwarden.config.sources import apply_presets, check_sources
+from memwarden.config.tls import check_tls
 from memwarden.config.values import Secret, StateUrl, is_loopback
 from memwarden.wire.http import is_id
 
@@ -26,6 +27,7 @@ def load_settings(file: Path) -> Settings:
         _check_rungs(settings)
         check_sources(settings.auth.proxy, settings.auth.jwt, list(settings.tenants))
         _check_secrets_differ(settings)
+        check_tls(settings)
         check_redaction(settings.redaction)
     except Invalid as invalid:
         raise ConfigError(file, invalid.key, invalid.cause) from None
@@ -119,6 +121,8 @@ def _check_namespaces(key: str, namespaces: Namespaces) -> None:
 
 def _check_rungs(settings: Settings) -> None:
     auth = settings.auth
+    if auth.cors and not auth.origins:
+        raise Invalid("auth.cors", "needs auth.origins, the sites whose pages may call")
     rungs = ("root_token", "token_pepper", "proxy", "jwt", "kernel_key", "shared_bearer")
     others = [key for key in rungs if getattr(auth, key)]
     if not auth.allow_anonymous:

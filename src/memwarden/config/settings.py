@@ -9,7 +9,7 @@ from msgspec import Meta, field
 from memwarden.config.document import Table
 from memwarden.config.kinds import MAIN_REALM, Count, Realm, Seconds, Text, Timeout
 from memwarden.config.sources import JwtAuth, ProxyAuth
-from memwarden.config.values import Address, HttpUrl, Origin, Secret, StateUrl
+from memwarden.config.values import Address, HttpUrl, Origin, Rate, Secret, StateUrl
 from memwarden.policy.rules import Policy
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -18,8 +18,15 @@ KIB, MIB = 1 << 10, 1 << 20
 class Server(Table, frozen=True):
     listen: Address = Address("127.0.0.1:8700")
     public_url: HttpUrl | None = None
+    socket: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
     workers: Count = 1
     shutdown_timeout: Count = 30
+
+
+class Metrics(Table, frozen=True):
+    listen: Address | None = None
 
 
 class State(Table, frozen=True):
@@ -48,6 +55,10 @@ class Limits(Table, frozen=True):
     reply_bytes: Count = 32 * MIB
     header_bytes: Count = 64 * KIB
     json_depth: Annotated[int, Meta(ge=1, le=500)] = 100
+    user_rate: Rate | None = None
+    tenant_rate: Rate | None = None
+    user_concurrency: Count | None = None
+    tenant_concurrency: Count | None = None
 
 
 Tenants = Annotated[tuple[Text, ...], Meta(min_length=1)]
@@ -74,6 +85,7 @@ class Auth(Table, frozen=True):
     anonymous_token: Secret | None = None
     default_tenant: str | None = None
     origins: tuple[Origin, ...] = ()
+    cors: bool = False
     authorization_servers: tuple[HttpUrl, ...] = ()
     scopes: tuple[Annotated[str, Meta(pattern=r"^[!#-\[\]-~]+$(?!\n)")], ...] = ()
     proxy: ProxyAuth | None = None
@@ -117,6 +129,10 @@ class Upstream(Table, frozen=True):
     profile: Text
     url: HttpUrl | None = None  # required, unless each person has their own
     token: Secret | None = None
+    socket: Path | None = None
+    ca_file: Path | None = None
+    client_cert: Path | None = None
+    client_key: Path | None = None
     timeout: Timeout = 20
     max_connections: Count = 256
     stream_timeout: Timeout = 600
@@ -131,7 +147,7 @@ class Upstream(Table, frozen=True):
     @property
     def address(self) -> str:
         """The same for two upstreams that are one kernel."""
-        return (self.url or "").rstrip("/").lower()
+        return str(self.socket or "") + (self.url or "").rstrip("/").lower()
 
 
 class Person(Table, frozen=True):
@@ -149,6 +165,8 @@ class Tenant(Table, frozen=True):
     lookup_key: Secret | None = None
     admin_key: Secret | None = None
     create_users: bool = False
+    rate: Rate | None = None
+    concurrency: Count | None = None
     redaction: Mode | None = None
     redact_replies: bool | None = None
     vault_semantic_index: bool = False
@@ -174,6 +192,7 @@ class Settings(Table, frozen=True):
     tenants: Annotated[dict[str, Tenant], Meta(min_length=1)]
     state: State
     server: Server = field(default_factory=Server)
+    metrics: Metrics = field(default_factory=Metrics)
     audit: Audit = field(default_factory=Audit)
     cache: Cache = field(default_factory=Cache)
     limits: Limits = field(default_factory=Limits)

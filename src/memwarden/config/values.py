@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import limits
 from yarl import URL
 
 _POSTGRESQL_URL = re.compile(r"\w+://(([^@/%\s]|%[0-9A-Fa-f]{2})*@)?[^@\s]*")
@@ -107,8 +108,23 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+class Rate:
+    def __init__(self, text: str) -> None:
+        if not re.fullmatch(r"[1-9][0-9]{0,8}/(second|minute|hour|day)", text):
+            raise ValueError(
+                'expected a number for a second, minute, hour or day, as in "600/minute"'
+            )
+        self.item = limits.parse(text)
+
+
 class Address:
     """A host and port to listen on."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Address) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.host, self.port))
 
     def __init__(self, text: str) -> None:
         found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})", text)

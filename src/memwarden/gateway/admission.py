@@ -3,8 +3,12 @@
 from msgspec.structs import replace
 
 from memwarden.audit import Record
+from memwarden.cache.versions import Versions
+from memwarden.gateway.deployment import Deployment
 from memwarden.gateway.tenants import Tenant
+from memwarden.identity.caller import Caller
 from memwarden.identity.ladder import Ladder
+from memwarden.identity.people import People
 from memwarden.identity.root import ROOT
 from memwarden.identity.standing import Registrar, Standing
 from memwarden.policy.model import Actor
@@ -22,7 +26,9 @@ class Admission:
         self._tenants, self._database = tenants, database
 
     async def identify(self, request: Request, record: Record) -> Standing:
-        caller = await self._ladder.identify(request)
+        return await self.admit(await self._ladder.identify(request), request, record)
+
+    async def admit(self, caller: Caller, request: Request, record: Record) -> Standing:
         standing = await self._registrar.standing(caller)
         record.user, record.realm, record.subject = standing.name, caller.realm, caller.id
         record.rung, record.agent = caller.rung, caller.agent
@@ -36,8 +42,9 @@ class Admission:
         return await self._registrar.actor(standing, request.header("x-memory-tenant"))
 
     async def place(
-        self, standing: Standing, request: Request, record: Record
+        self, standing: Standing, request: Request, record: Record, *, changing: bool = True
     ) -> tuple[Tenant, Actor]:
+        """Unless `changing`, here and below, neither the state nor the kernel is written to."""
         if standing.caller.rung == ROOT:
             raise Refusal(Reason.ROOT_NOT_ALLOWED)
         actor = await self.actor(standing, request)
@@ -49,11 +56,13 @@ class Admission:
             if channel not in actor.channels:
                 raise Refusal(Reason.NOT_IN_CHANNEL)
             actor = replace(actor, channel=channel)
-        if tenant.config.create_users:
+        if tenant.config.create_users and changing:
             await tenant.connection.enrol(actor.user, standing.name)
         return tenant, actor
 
-    async def hold_to_channel(self, standing: Standing, actor: Actor, request: Request) -> None:
+    async def hold_to_channel(
+        self, standing: Standing, actor: Actor, request: Request, *, changing: bool = True
+    ) -> None:
         """A bot's credential, or a message that was said in a group, does not work outside it."""
         tenant, channel = actor.tenant, actor.channel
         if standing.caller.require_channel and channel is None:
@@ -66,6 +75,8 @@ class Admission:
                 raise Refusal(
                     Reason.BAD_HEADER, "x-memory-message must be 1 to 512 printable characters"
                 )
+            if not changing:
+                return
             home = await self._database.write(lambda db: bind_message(db, tenant, message, channel))
         if home != channel:
             raise Refusal(Reason.WRONG_CHANNEL)
@@ -74,3 +85,14 @@ class Admission:
         if (message := request.label("x-memory-message")) is None:
             return None
         return await self._database.read(lambda db: channel_of_message(db, actor.tenant, message))
+
+
+def admission_for(
+    deployment: Deployment, tenants: dict[str, Tenant], database: Database, versions: Versions
+) -> Admission:
+    settings, people = deployment.settings, People(database, versions)
+    doors = [door for tenant in tenants.values() if (door := tenant.door())]
+    ladder = Ladder(settings.auth, people, doors, deployment.token_headers)
+    return Admission(
+        ladder, Registrar(people, deployment.namings, settings.default_tenant), tenants, database
+    )

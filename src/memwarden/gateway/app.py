@@ -13,15 +13,17 @@ from typing import cast
 
 from cachetools import TTLCache
 from msgspec.structs import replace
+from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import Router
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from memwarden.admin.opening import open_state
 from memwarden.audit import AuditLog, Record
 from memwarden.cache.versions import Versions
 from memwarden.gateway import own_routes
-from memwarden.gateway.admission import Admission
+from memwarden.gateway.admission import admission_for
 from memwarden.gateway.client import Client
+from memwarden.gateway.counting import count_items, count_request
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.gateway.health import Health
 from memwarden.gateway.own_routes import OwnRoutes
@@ -29,9 +31,6 @@ from memwarden.gateway.pipeline import Pipeline
 from memwarden.gateway.refusals import render
 from memwarden.gateway.tenants import connect_faces, connect_tenants
 from memwarden.gateway.upkeep import Upkeep
-from memwarden.identity.ladder import Ladder
-from memwarden.identity.people import People
-from memwarden.identity.standing import Registrar
 from memwarden.profiles.reply import Answer
 from memwarden.profiles.schema import Envelope
 from memwarden.refusal import Reason, Refusal
@@ -41,6 +40,11 @@ from memwarden.wire.http import Reply, Request, path_segments
 log = logging.getLogger(__name__)
 
 _WARN_EVERY = 60
+_EXPOSED = (
+    "etag", "location", "content-location", "retry-after", "www-authenticate", "mcp-session-id",
+    "x-request-id", "x-memwarden-reason", "x-memwarden-redacted",
+    "x-pagination-total", "x-pagination-next",
+)  # fmt: skip
 
 
 def create_app(config: str | PathLike[str]) -> "Gateway":
@@ -62,15 +66,7 @@ class Gateway:
         self._warned: TTLCache[object, bool] = TTLCache(maxsize=1000, ttl=_WARN_EVERY)
 
         tenants, database = self._tenants, self._database
-        people = People(database, versions)
-        registrar = Registrar(people, deployment.namings, settings.default_tenant)
-        doors = [door for tenant in tenants.values() if (door := tenant.door())]
-        admission = Admission(
-            Ladder(settings.auth, people, doors, deployment.token_headers),
-            registrar,
-            tenants,
-            database,
-        )
+        admission = admission_for(deployment, tenants, database, versions)
         own = OwnRoutes(deployment, database, admission, self._audit)
         self._pipeline = Pipeline(
             settings, tenants, admission, own, database, versions, self._audit
@@ -78,12 +74,21 @@ class Gateway:
         in_ledger = [tenants[name] for name in tenants if deployment.is_in_ledger(name)]
         self._upkeep = Upkeep(in_ledger, database, versions)
 
+        self._http: ASGIApp = self._exchange
+        if settings.auth.cors:
+            self._http = CORSMiddleware(
+                self._exchange,
+                settings.auth.origins,
+                ["*"],
+                ["*"],
+                allow_credentials=True,
+                expose_headers=_EXPOSED,
+            )
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            self._upkeep.start()  # in case the app that mounts this one gave it no lifespan
-            client = Client(scope, receive, send, self._deployment.settings.limits)
-            with client.exits:
-                await self._serve(client)
+            self.start()  # in case the app that mounts this one gave it no lifespan
+            await self._http(scope, receive, send)
         elif scope["type"] == "lifespan":
             await Router(lifespan=self.lifespan).lifespan(scope, receive, send)
         else:
@@ -92,11 +97,14 @@ class Gateway:
     @asynccontextmanager
     async def lifespan(self, _app: object) -> AsyncIterator[None]:
         """For an app that mounts this one, since a mount passes on no lifespan events."""
-        self._upkeep.start()
+        self.start()
         try:
             yield
         finally:
             await self.close()
+
+    def start(self) -> None:
+        self._upkeep.start()
 
     async def close(self) -> None:
         await self._upkeep.stop()
@@ -106,6 +114,11 @@ class Gateway:
             await upstream.close()
         self._audit.close()
         self._database.close()
+
+    async def _exchange(self, scope: Scope, receive: Receive, send: Send) -> None:
+        client = Client(scope, receive, send, self._deployment.settings.limits)
+        with client.exits:
+            await self._serve(client)
 
     async def _serve(self, client: Client) -> None:
         record = Record(request_id=secrets.token_hex(12))
@@ -133,6 +146,9 @@ class Gateway:
         if record.redaction == "redact" or record.redacted_in_reply:
             reply = _telling_of_redaction(reply, record)
             answer = answer and replace(answer, reply=reply)
+        count_request(record)
+        if answer and not answer.rest:
+            count_items(record, answer.tally)
         # Nothing is shown unrecorded. But a write is done by now, and its client must hear so.
         if not self._audit.write(record) and _is_allowed_read(record):
             reply = self._refuse(Refusal(Reason.AUDIT_FAILED), client, record)
@@ -156,6 +172,7 @@ class Gateway:
             record.time, record.reason = datetime.now(UTC), "STREAM_ENDED"
             last_word = self._refuse(refusal, client, record).body if refusal else b""
             self._audit.list_items(record, answer.tally)
+            count_items(record, answer.tally)
             self._audit.write(record)
         # Any other body is left unfinished, so that the client cannot take it for a whole one.
         if refusal is None:

@@ -39,6 +39,7 @@ class Judge:
         self._profile = face.profile
         fresh = call.route.action.needs_fresh_facts or call.also
         self._recall = Recall() if fresh else tenant.recall()
+        self.consulted: dict[Resource, dict[Relation, bool]] = {}  # to explain the decision by
         self._drafts: list[Resource] = []
         self._listeners: list[tuple[Actor, Directory]] | None = None
         self.actor, self.directory = actor, tenant.connection.directory(actor, self._recall)
@@ -149,7 +150,10 @@ class Judge:
         for relation in Relation:
             if given(_EVERY_RELATION - {relation}).allowed:
                 continue
-            if not await directory.holds(relation, resource):
+            holds = await directory.holds(relation, resource)
+            if actor is self.actor and resource in self.consulted:
+                self.consulted[resource][relation] = holds
+            if not holds:
                 break
             known |= {relation}
             if (decision := given(known)).allowed:
@@ -181,6 +185,8 @@ class Judge:
             self.record.resource.append(resource.id)
         if resource and resource.kind != ref.kind:
             raise self.refusal(Reason.WRONG_KIND, ref.kind)
+        if resource:
+            self.consulted.setdefault(resource, {})
         decision = await self.decide(action, resource)
         if not decision.allowed and await self._is_hidden(ref, resource):
             raise self.refusal(Reason.ID_RESERVED if creates else Reason.NOT_FOUND, ref.kind)

@@ -10,7 +10,7 @@ from memwarden.profiles.route import Route
 from memwarden.upstream import Opened, Upstream
 from memwarden.wire import sse
 from memwarden.wire.fields import Message
-from memwarden.wire.http import Outbound, Reply
+from memwarden.wire.http import Headers, Outbound, Reply
 
 
 class Courier:
@@ -18,6 +18,7 @@ class Courier:
 
     def __init__(self, settings: Settings, exits: ExitStack) -> None:
         self.settings, self.exits = settings, exits
+        self.trace: Headers = ()  # sent along, though no part of what the cache compares
 
     def pack(self, route: Route, message: Message) -> Outbound:
         """All that shapes the reply, since the cache's key is made from it."""

@@ -43,7 +43,7 @@ class Dispatcher:
         self._replies = Replies(settings.cache)
 
     async def run(self, arrival: Arrival, call: Call, body: bytes, courier: Courier) -> Answer:
-        judge = await self._judge(arrival, call)
+        judge, courier.trace = await self._judge(arrival, call), arrival.client.request.trace()
         if call.route.action.changes_nothing:
             return await self._read(arrival, judge, call, courier)
         return await self._write(arrival, judge, call, body, courier)

@@ -189,7 +189,8 @@ class Errand:
             raise
 
     async def _exchange(self, outbound: Outbound, key: Headers) -> Parsed:
-        signed = replace(outbound, headers=[*outbound.headers, *key]) if key else outbound
+        further = [*key, *self._courier.trace]
+        signed = replace(outbound, headers=[*outbound.headers, *further]) if further else outbound
         return await self._courier.deliver(self.face.upstream, self.route, signed)
 
     async def _walk(self, paging: Paging, key: Headers) -> Parsed:

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from memwarden import metrics
 from memwarden.admin import channels, preferences, promotions, sharing
 from memwarden.admin.accounts import Accounts
 from memwarden.admin.openapi import describe_api
@@ -72,6 +73,9 @@ class OwnRoutes:
         request, api = client.request, path[0]
         if api == "admin" and standing.caller.rung != ROOT:
             raise Refusal(Reason.ROOT_ONLY)
+        if (request.method, path) == ("GET", ("admin", "metrics")):
+            record.route, record.decision, record.reason = "GET /admin/metrics", "allow", "ROOT"
+            return Reply(200, [("content-type", metrics.MEDIA_TYPE)], metrics.exposition())
         operations = OPERATIONS if api == "admin" else USER_OPERATIONS
         result: object
         if (request.method, path[1:]) == ("GET", ("openapi.json",)):

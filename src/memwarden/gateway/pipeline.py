@@ -14,6 +14,7 @@ from memwarden.gateway.mcp.endpoint import McpEndpoint
 from memwarden.gateway.mcp.errors import RpcErrors
 from memwarden.gateway.mcp.resource import ProtectedResource
 from memwarden.gateway.own_routes import OwnRoutes
+from memwarden.gateway.quotas import Quotas
 from memwarden.gateway.tenants import Tenant
 from memwarden.identity.shared_bearer import SHARED_BEARER
 from memwarden.profiles.reply import Answer
@@ -34,7 +35,7 @@ class Pipeline:
         audit: AuditLog,
     ) -> None:
         self._settings, self._admission, self._own_routes = settings, admission, own
-        self._versions = versions
+        self._versions, self._quotas = versions, Quotas(settings)
         doors = [door for tenant in tenants.values() if (door := tenant.door())]
         shared = [door for door in doors if settings.auth.admits_shared_bearer(door.tenant)]
         faces = {face.upstream.name: face for each in tenants.values() for face in each.faces}
@@ -57,6 +58,7 @@ class Pipeline:
         if standing.caller.rung == SHARED_BEARER:
             return Answer.plain(await self._changeover.answer(path, client, record))
         tenant, actor = await self._admission.place(standing, request, record)
+        self._quotas.admit(actor, client.exits)
 
         face, endpoint, variables = tenant.match(request.method, path)
         arrival = Arrival(

@@ -30,6 +30,7 @@ class Tally(Struct):
     returned: list[Item] = []
     stripped: list[Item] = []
     redacted: dict[str, int] = {}  # secrets that were removed from the reply, by kind
+    out_of_scope: int = 0  # of the stripped, those that the kernel was not asked for
     edited: bool = False  # an item that stays is no longer as the kernel wrote it
 
 
@@ -86,11 +87,13 @@ def sift(
     actor, kept = contexts[0].actor, []
     for index, item in enumerate(items):
         item_id = id_at(item, rule.id)
-        for scope in scopes if _may_be_recalled(rule, item, contexts[0]) else ():
+        is_recalled = _may_be_recalled(rule, item, contexts[0])
+        for scope in scopes if is_recalled else ():
             if scope.holds(item) and (item_id or not rule.check):
                 break
         else:
             tally.stripped.append(Item(item_id, _stated_owner(rule, item)))
+            tally.out_of_scope += is_recalled and not rule.check
             continue
         entry = Item(item_id, scope.owner, scope.visibility)
         if rule.check:

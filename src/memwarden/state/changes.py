@@ -20,20 +20,20 @@ def permissions_of(tenant: str) -> str:
 def changing_people(database: Database) -> Iterator[Connection]:
     with database.writing() as (connection, tick):
         yield connection
-        _record(connection, PEOPLE, tick, 0)
+        record_change(connection, PEOPLE, tick, 0)
 
 
 @contextmanager
 def changing_permissions(database: Database, tenant: str) -> Iterator[Connection]:
     with database.writing() as (connection, tick):
         yield connection
-        _record(connection, permissions_of(tenant), tick, 0)
+        record_change(connection, permissions_of(tenant), tick, 0)
 
 
 def publish(database: Database, scopes: Iterable[str], unsettled_until: float) -> None:
     with database.writing() as (connection, tick):
         for scope in scopes:
-            _record(connection, scope, tick, unsettled_until)
+            record_change(connection, scope, tick, unsettled_until)
 
 
 def changed_since(connection: Connection, tick: int, now: float) -> list[tuple[str, float]]:
@@ -43,7 +43,7 @@ def changed_since(connection: Connection, tick: int, now: float) -> list[tuple[s
     return [(scope, until) for scope, until in rows]
 
 
-def _record(connection: Connection, scope: str, tick: int, unsettled_until: float) -> None:
+def record_change(connection: Connection, scope: str, tick: int, unsettled_until: float) -> None:
     # A later write that succeeds says nothing about an earlier one that is still unknown.
     values = {"tick": tick} | ({"unsettled_until": unsettled_until} if unsettled_until else {})
     updated = connection.execute(update(changes).where(changes.c.scope == scope).values(values))

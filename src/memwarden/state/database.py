@@ -81,6 +81,15 @@ class Database:
             yield connection, connection.execute(select(clock.c.tick)).scalar_one()
             connection.commit()
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads that all see one moment, and hold up no writer."""
+        with self.connected() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self._file else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
     async def read(self, query: Callable[[Connection], T]) -> T:
         def run() -> T:
             with self.connected() as connection:

@@ -15,6 +15,7 @@ _BAD_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _SEPARATOR_OR_CONTROL = re.compile(r"[/\\\x00-\x1f\x7f]")
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff"
+_TRACEPARENT = re.compile(rb"00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _MAX_ID_LENGTH = 512
 
 
@@ -44,6 +45,15 @@ class Request(Struct, frozen=True):
         if len(values) > 1:
             raise Refusal(Reason.BAD_HEADER, f"{name} is repeated")
         return values[0] if values else None
+
+    def trace(self) -> Headers:
+        """The W3C trace context. As its standard says, a malformed one is left out."""
+        parents = self.raw_headers.get(b"traceparent", ())
+        if len(parents) != 1 or not _TRACEPARENT.fullmatch(parents[0]):
+            return ()
+        state = b",".join(self.raw_headers.get(b"tracestate", ()))
+        further = [("tracestate", state.decode())] if re.fullmatch(rb"[ -~]{1,512}", state) else []
+        return [("traceparent", parents[0].decode()), *further]
 
     def label(self, name: str) -> str | None:
         """A header that is only recorded. One that could not be an id is left out."""

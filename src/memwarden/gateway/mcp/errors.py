@@ -45,7 +45,12 @@ class RpcErrors:
     def _status(self, reason: Reason) -> int:
         """A client takes a 403 for a call to sign in again, and a 404 for a lost session."""
         rpc = self.rpc
-        if rpc is None or rpc.id is None or reason in _OF_THE_TRANSPORT or reason.status == 401:
+        if (
+            rpc is None
+            or rpc.id is None
+            or reason in _OF_THE_TRANSPORT
+            or reason.status in (401, 429)
+        ):
             return reason.status
         is_malformed = reason.status == 400 or reason is Reason.METHOD_CLOSED
         return reason.status if rpc.has_no_handshake and is_malformed else 200

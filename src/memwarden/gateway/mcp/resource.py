@@ -22,7 +22,11 @@ class ProtectedResource:
         listen = settings.server.listen
         self._url = URL(
             settings.server.public_url
-            or URL.build(scheme="http", host=listen.host, port=listen.port)
+            or URL.build(
+                scheme="https" if settings.server.tls_cert else "http",
+                host=listen.host,
+                port=listen.port,
+            )
         )
 
     def is_endpoint(self, method: str, path: tuple[str, ...]) -> bool:

@@ -1,0 +1,201 @@
+"""`memwarden explain`: how a request would be decided, or how a past one was."""
+
+import asyncio
+import json
+import math
+from collections.abc import Iterator
+from contextlib import AsyncExitStack
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from memwarden.admin.names import tenant_named
+from memwarden.admin.persons import person_named
+from memwarden.audit import Record
+from memwarden.cache.versions import Versions
+from memwarden.cli.admin_client import Json
+from memwarden.cli.audit.log import LogReader
+from memwarden.cli.common import (
+    DEFAULT_CONFIG,
+    Config,
+    fail,
+    failing_plainly,
+    option,
+    secret_from_environment,
+)
+from memwarden.cli.survey.grounds import state_of
+from memwarden.cli.terminal import inert
+from memwarden.gateway.admission import admission_for
+from memwarden.gateway.deployment import Deployment, load_deployment
+from memwarden.gateway.rehearsal import Rehearsal, rehearse
+from memwarden.gateway.tenants import connect_faces, connect_tenants
+from memwarden.identity.caller import Caller
+from memwarden.refusal import Refusal
+from memwarden.state.database import Database
+from memwarden.state.people import find_person
+from memwarden.wire.http import Request
+
+TOKEN_VARIABLE = "MEMWARDEN_TOKEN"  # noqa: S105
+
+
+def explain(
+    method: Annotated[str, typer.Argument(metavar="METHOD|REQUEST_ID", show_default=False)],
+    target: Annotated[str | None, typer.Argument(metavar="[PATH]", show_default=False)] = None,
+    user: Annotated[
+        str | None, option(f"Who asks. Default: whoever holds {TOKEN_VARIABLE}.")
+    ] = None,
+    tenant: Annotated[str | None, option("Needed where there are several.")] = None,
+    realm: Annotated[str | None, option("The user's, where there are several.")] = None,
+    data: Annotated[str, option("The body, or a tool's arguments, as JSON.", "--data", "-d")] = "",
+    headers: Annotated[
+        list[str] | None, option("NAME: VALUE; may be repeated.", "--header", "-H")
+    ] = None,
+    tool: Annotated[str | None, option("A tool to call at PATH, an MCP endpoint.")] = None,
+    config: Config = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Show how a request would be decided, without sending it; or by its id, how one was."""
+    with failing_plainly():
+        if target is None:
+            found = [each for each in LogReader((), config) if each.request_id == method]
+            rehearsals = [Rehearsal(record) for record in found] or fail(
+                "the audit log has no such request id; for a new request, give METHOD and PATH"
+            )
+        else:
+            request = _request(method, target, headers or [], tenant, has_user=user is not None)
+            deployment = load_deployment(config)
+            with state_of(deployment, to_change=False) as database:
+                caller = (
+                    None if user is None else _caller(deployment, database, user, realm, tenant)
+                )
+                body = data.encode(errors="surrogateescape")
+                rehearsals = [
+                    asyncio.run(_rehearsed(deployment, database, caller, request, body, tool))
+                ]
+    for rehearsal in rehearsals:
+        shown = _as_json(rehearsal)
+        for line in [json.dumps(shown)] if as_json else map(inert, _as_lines(shown)):
+            typer.echo(line)
+
+
+def _request(
+    method: str, target: str, lines: list[str], tenant: str | None, *, has_user: bool
+) -> Request:
+    if not has_user:
+        token = secret_from_environment(TOKEN_VARIABLE) or fail(
+            f"give --user, or a bearer in {TOKEN_VARIABLE}"
+        )
+        lines = [*lines, f"authorization: Bearer {token.value}"]
+    headers: dict[bytes, list[bytes]] = {}
+    for line in [*lines, *([f"x-memory-tenant: {tenant}"] if tenant else [])]:
+        name, colon, value = line.encode(errors="surrogateescape").partition(b":")
+        if not colon:
+            fail("--header must be NAME: VALUE")
+        headers.setdefault(name.strip().lower(), []).append(value.strip())
+    path, _, query = target.encode(errors="surrogateescape").partition(b"?")
+    return Request(method.upper(), path, query, headers, None)
+
+
+def _caller(
+    deployment: Deployment, database: Database, user: str, realm: str | None, tenant: str | None
+) -> Caller:
+    """Someone whom only their SSO knows is taken to be in the tenant, without roles."""
+    settings = deployment.settings
+    with database.connected() as db:
+        stored = find_person(db, realm or settings.auth.user_realm, user)
+        if stored and stored.memberships:
+            return Caller("assumed", realm or stored.realm, user)
+        name = tenant_named(settings, tenant)
+        return Caller("assumed", *person_named(db, settings, name, user, realm), {name: ()})
+
+
+async def _rehearsed(
+    deployment: Deployment,
+    database: Database,
+    caller: Caller | None,
+    request: Request,
+    body: bytes,
+    tool: str | None,
+) -> Rehearsal:
+    faces, versions = connect_faces(deployment), Versions(database, 0)
+    tenants = connect_tenants(deployment, faces, database, versions)
+    admission, rehearsal = (
+        admission_for(deployment, tenants, database, versions),
+        Rehearsal(Record(request_id="")),
+    )
+    async with AsyncExitStack() as stack:
+        for face in faces.values():
+            stack.push_async_callback(face.upstream.close)
+        for tenant in tenants.values():
+            stack.push_async_callback(tenant.connection.close)
+        try:
+            if caller:
+                standing = await admission.admit(caller, request, rehearsal.record)
+            else:
+                standing = await admission.identify(request, rehearsal.record)
+            await rehearse(deployment.settings, admission, standing, request, body, tool, rehearsal)
+        except Refusal as refusal:
+            rehearsal.record.note(refusal)
+    return rehearsal
+
+
+def _as_json(rehearsal: Rehearsal) -> dict[str, Any]:
+    shown: dict[str, Any] = msgspec.to_builtins(rehearsal.record)
+    if not rehearsal.record.request_id:
+        del shown["time"]
+    if actor := rehearsal.actor:
+        shown |= {"kernel_user": actor.user, "roles": list(actor.roles)}
+    shown["facts"] = [
+        {
+            key: getattr(fact.resource, key)
+            for key in ("kind", "id", "owner", "visibility", "team", "channel")
+        }
+        | {"shares": [share.to + _until(share.until) for share in fact.resource.shares]}
+        | {relation.value: holds for relation, holds in fact.relations.items()}
+        for fact in rehearsal.facts
+    ]
+    if sent := rehearsal.outbound:
+        body = sent.body.decode() if sent.body else None
+        shown["rewritten"] = {
+            "method": sent.method,
+            "target": sent.target,
+            "headers": dict(sent.headers),
+            "body": body,
+        }
+        shown["hook"] = rehearsal.hook
+    return {key: value for key, value in shown.items() if value}
+
+
+def _until(moment: float) -> str:
+    return (
+        ""
+        if moment == math.inf
+        else f" until {datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
+    )
+
+
+def _as_lines(shown: dict[str, Any]) -> Iterator[str]:
+    for key, value in shown.items():
+        if key == "rewritten":
+            yield f"{key:12}{value['method']} {value['target']}"
+            yield from (f"{'':12}{name}: {each}" for name, each in value["headers"].items())
+            yield from [f"{'':12}{value['body']}"] if value["body"] else []
+        elif key == "hook":
+            yield f"{key:12}{value}, which is not run here, and may still change or refuse the call"
+        else:
+            for number, each in enumerate(value if type(value) is list else [value]):
+                yield f"{'' if number else key:11} {_in_words(each)}"
+
+
+def _in_words(value: Any) -> str:
+    match value:
+        case dict():
+            given = ((key, each) for key, each in value.items() if each not in (None, []))
+            return ", ".join(f"{key} {_in_words(each)}" for key, each in given)
+        case list():
+            return " and ".join(value)
+        case bool():
+            return "yes" if value else "no"
+    return str(value)

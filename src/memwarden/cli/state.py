@@ -1,0 +1,98 @@
+"""`memwarden state`: backups, which may be made and restored while gateways are running."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from memwarden.admin.opening import open_state
+from memwarden.admin.tokens import count_stranded
+from memwarden.cli.admin_client import Json, record_command
+from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly, option
+from memwarden.config.load import load_settings
+from memwarden.config.values import StateUrl
+from memwarden.state.backup import copy_state, holds_anything
+from memwarden.state.database import Database, StateError
+from memwarden.state.migrate import ForeignDatabase
+from memwarden.state.schema import REVISION
+
+app = typer.Typer(no_args_is_help=True, help="Back up and restore the gateway's own database.")
+
+File = Annotated[Path, typer.Argument(metavar="FILE", show_default=False)]
+
+
+@app.command()
+def backup(file: File, config: Config = DEFAULT_CONFIG, as_json: Json = False) -> None:
+    """Write the state, as it stands at one moment, to a new SQLite file."""
+    with failing_plainly(), _blaming(file):
+        settings = load_settings(config)
+        if file.exists():
+            fail(f"{file} exists, and might be the only good backup; name a new file")
+        with closing(Database(settings.state.url)) as state, _scratch(file.parent) as (path, copy):
+            if state.revision() != REVISION:
+                fail(f"{settings.state.url} has no state of this release; start the gateway once")
+            copy.prepare()
+            counts = copy_state(state, copy, [])
+            copy.close()
+            os.link(path, file)  # it appears whole or not at all, and replaces nothing
+        record_command(settings, "state: backup", [])
+    _report("wrote", file, counts, as_json)
+
+
+@app.command()
+def restore(
+    file: File,
+    replace: Annotated[bool, option("Discard what the state holds now.", "--replace")] = False,
+    config: Config = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Put a backup in the state's place: all of it, or none."""
+    with failing_plainly(), _blaming(file), _scratch(None) as (path, copy):
+        settings = load_settings(config)
+        shutil.copyfile(file, path)  # an older one is migrated, and the original must stay
+        try:
+            if copy.revision() is None:
+                fail(f"{file} is not a backup of Memwarden's state")
+            copy.prepare()
+        except (StateError, ForeignDatabase) as error:
+            fail(f"{file} cannot be restored: {error}")
+        with copy.connected() as connection:
+            if stranded := count_stranded(connection, settings.auth.token_pepper):
+                fail(f"{file} has {stranded} token(s) of another auth.token_pepper; set that one")
+        with closing(open_state(config, settings, any_pepper=True)) as state:
+            if holds_anything(state) and not replace:
+                fail(f"{settings.state.url} is not empty; back it up, then add --replace")
+            counts = copy_state(copy, state, list(settings.tenants))
+        record_command(settings, "state: restore", [])
+    _report("restored", file, counts, as_json)
+
+
+@contextmanager
+def _scratch(parent: Path | None) -> Iterator[tuple[Path, Database]]:
+    with TemporaryDirectory(dir=parent) as folder:
+        url = StateUrl.read("sqlite:///state.db", Path(folder))
+        with closing(Database(url)) as database:
+            yield Path(folder, "state.db"), database
+
+
+@contextmanager
+def _blaming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        fail(f"{file}: {error.strerror}")
+
+
+def _report(verb: str, file: Path, counts: dict[str, int], as_json: bool) -> None:
+    held = ", ".join(f"{count} {table}" for table, count in sorted(counts.items()) if count)
+    typer.echo(
+        json.dumps({"file": str(file), "rows": counts})
+        if as_json
+        else f"{verb} {file}: {held or 'empty'}"
+    )

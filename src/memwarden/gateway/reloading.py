@@ -1,0 +1,106 @@
+"""Swaps a running gateway for one made from the settings as they are now."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import cast
+
+from starlette.routing import Router
+from starlette.types import Receive, Scope, Send
+
+from memwarden import metrics
+from memwarden.config.document import ConfigError
+from memwarden.gateway.app import Gateway
+from memwarden.gateway.deployment import Deployment, load_deployment
+
+log = logging.getLogger(__name__)
+
+
+def next_deployment(running: Deployment) -> Deployment:
+    """Raises `ConfigError`, also for what only a restart can change."""
+    fresh = load_deployment(running.file)
+    old, new = running.settings, fresh.settings
+    fixed = {
+        "server": old.server == new.server,
+        "metrics": old.metrics == new.metrics,
+        "state.url": old.state.url.secret.value == new.state.url.secret.value,
+        "limits.header_bytes": old.limits.header_bytes == new.limits.header_bytes,
+    }
+    for key, is_same in fixed.items():
+        if not is_same:
+            raise ConfigError(running.file, key, "has changed, which takes a restart")
+    return fresh
+
+
+@dataclass(slots=True)
+class _Generation:
+    deployment: Deployment
+    gateway: Gateway
+    requests: set[asyncio.Task[None]] = field(default_factory=set)
+
+
+class Reloading:
+    """Each generation has caches of its own, so nothing that older rules shaped is served."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self._present = _Generation(deployment, Gateway(deployment))
+        self._turn = asyncio.Lock()
+        self._reloads: set[asyncio.Task[None]] = set()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await Router(lifespan=self._lifespan).lifespan(scope, receive, send)
+            return
+        generation, task = self._present, cast("asyncio.Task[None]", asyncio.current_task())
+        generation.requests.add(task)
+        try:
+            await generation.gateway(scope, receive, send)
+        finally:
+            generation.requests.discard(task)
+
+    @asynccontextmanager
+    async def _lifespan(self, _app: object) -> AsyncIterator[None]:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._begin_reload)
+        self._present.gateway.start()
+        try:
+            yield
+        finally:
+            await asyncio.gather(*self._reloads)
+            await self._present.gateway.close()
+
+    def _begin_reload(self) -> None:
+        self._reloads.add(task := asyncio.create_task(self._reload()))
+        task.add_done_callback(self._reloads.discard)
+
+    async def _reload(self) -> None:
+        async with self._turn:
+            old = self._present
+            try:
+                self._present = await asyncio.to_thread(_after, old)
+            except ConfigError as error:
+                metrics.RELOADS.labels("refused").inc()
+                log.error("not reloaded; the old settings stay: %s", error)
+                return
+            self._present.gateway.start()
+        metrics.RELOADS.labels("done").inc()
+        log.warning("reloaded %s", old.deployment.file)
+        await _retire(old)
+
+
+def _after(old: _Generation) -> _Generation:
+    deployment = next_deployment(old.deployment)
+    return _Generation(deployment, Gateway(deployment))
+
+
+async def _retire(old: _Generation) -> None:
+    """Its requests finish under the rules that they began with. A stream may not go on for ever."""
+    if old.requests:
+        patience = old.deployment.settings.server.shutdown_timeout
+        _, late = await asyncio.wait(old.requests, timeout=patience)
+        for task in late:
+            task.cancel()
+        await asyncio.gather(*late, return_exceptions=True)
+    await old.gateway.close()

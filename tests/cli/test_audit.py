@@ -1,0 +1,72 @@
+import csv
+import gzip
+import io
+import json
+
+import pytest
+
+from tests.support.commands import memwarden
+from tests.support.gateway import signed_in
+from tests.support.servers import eventually
+
+
+@pytest.fixture
+def audit(tmp_path):
+    return lambda *arguments: memwarden("audit", *arguments, "-c", tmp_path / "gateway.toml")
+
+
+@pytest.fixture
+def who(audit):
+    return lambda *arguments: [
+        json.loads(line)["user"] for line in audit(*arguments, "--json").stdout.splitlines()
+    ]
+
+
+def test_the_three_questions(gateway, office, who):
+    (message, *_) = gateway.call("alice", "conversation/query", office.handbook.ids)["messages"]
+    gateway.call("bob", "conversation/query", office.handbook.ids)
+    gateway.call("bob", "conversation/count", office.handbook.ids)
+    gateway.post("dave", "conversation/query", office.handbook.ids)
+
+    assert who("--item", message["id"]) == ["alice", "bob"]
+    assert who("--item", office.handbook.id) == ["alice", "bob", "bob"]
+    assert who("--item", office.handbook.id, "--refused") == ["dave"]
+    assert who("--user", "bob", "--tenant", "acme") == ["bob", "bob"]
+    assert who("--reason", "asset_not_accessible") == who("--refused") == ["dave"]
+    assert who("--until", "2020-01-01") == who("--since", "2999-01-01T00:00+08:00") == []
+
+
+def test_it_says_when_a_record_did_not_list_all_its_items(deploy, office, audit):
+    deploy(audit={"max_items": 0}).call("alice", "conversation/query", office.diary.ids)
+    assert "1 more record(s) had items beyond audit.max_items" in audit("--item", "msg-1").stderr
+
+
+def test_rotation_loses_no_record_and_a_torn_line_is_counted(gateway, office, audit, who):
+    log = gateway.audit_file
+    gateway.post("first", "core/read", office.diary.ids)
+    rotated, asked = log.rename(f"{log}.1"), []
+
+    def ask():
+        asked.append(gateway.post("later", "core/read", office.diary.ids))
+        return log.exists()
+
+    eventually(ask)
+    rotated.with_name(f"{log.name}.2.gz").write_bytes(
+        gzip.compress(rotated.read_bytes() + b'{"time":"20')
+    )
+    rotated.unlink()
+    assert who() == ["first"] + ["later"] * len(asked)
+    assert "1 line(s) are not audit records" in audit().stderr
+
+
+@pytest.mark.parametrize("name", ["=cmd|' /c calc'!A1", "a;@SUM(1)", "[red]x[/red]", "李雷"])
+def test_a_users_name_stays_text(gateway, office, audit, name):
+    gateway.post(signed_in(name), "core/read", office.diary.ids)
+    (row,) = csv.DictReader(io.StringIO(audit("--csv").stdout))
+    assert row["user"] == name.replace("=c", "'=c").replace(";@", ";'@")
+    assert name in audit().stdout
+
+
+def test_mistakes_name_their_cause(gateway, audit, tmp_path):
+    assert "cannot be read" in audit(tmp_path / "absent.jsonl").stderr
+    assert "expected a date" in audit("--since", "yesterday").stderr

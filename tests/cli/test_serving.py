@@ -1,0 +1,175 @@
+"""Reloads, TLS, sockets and the metrics listener, with real processes."""
+
+import os
+import signal
+import socket
+import ssl
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from memwarden.cli.server import listen, listen_at, serving
+from tests.support.commands import memwarden
+from tests.support.gateway import bearer, on_the_wire, refusal, signed_in
+from tests.support.servers import eventually
+from tests.support.settings import ROOT_TOKEN, merged, minimal, write_toml
+
+READ, WRITE = "/v3/core/read", "/v3/core/write"
+
+
+def said(process, words):
+    return next(line for line in process.stderr if words in line)
+
+
+def edit(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+def test_a_reload_drops_no_request_and_serves_no_older_reply(
+    serve, office, kernel, gate, background, tmp_path
+):
+    office.call("core/write", **office.diary.ids, content="token=not-a-real-secret")
+    with serve(redaction={"replies": False}) as (process, gateway):
+        assert "not-a-real" in gateway.post("alice", READ, office.diary.ids).text
+        other = office.new_memory("alice")
+        kernel.script(WRITE, gate)
+        in_flight = background(gateway.post, "alice", WRITE, other.ids | {"content": "c"})
+        eventually(lambda: gate.arrived)
+
+        edit(tmp_path / "gateway.toml", '"replies" = false', '"replies" = true')
+        process.send_signal(signal.SIGHUP)
+        assert "WARNING reloaded" in said(process, "reloaded")
+        assert "[REDACTED" in gateway.post("alice", READ, office.diary.ids).text
+        gate.open()
+        assert in_flight.result().json()["code"] == 0
+        assert gateway.call("alice", READ, other.ids)["content"] == "c"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"tencentdb"', '"tencent"', "no shipped profile"),
+        ("127.0.0.1:0", "127.0.0.1:1", "takes a restart"),
+    ],
+)
+def test_wrong_settings_change_nothing(serve, office, tmp_path, old, new, cause):
+    with serve() as (process, gateway):
+        eventually(lambda: gateway.post("alice", READ, office.diary.ids).is_success)
+        edit(tmp_path / "gateway.toml", old, new)
+        edit(tmp_path / "gateway.toml", ROOT_TOKEN, "another-token-for-the-root")
+        process.send_signal(signal.SIGHUP)
+        assert cause in said(process, "not reloaded")
+        assert gateway.whoami(bearer(ROOT_TOKEN)).json()["rung"] == "root"
+
+
+def test_every_worker_reloads_and_their_metrics_add_up(
+    serve, office, kernel, background, tmp_path, http
+):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+
+    def statuses(gateway, who):
+        request = on_the_wire(READ, who, office.diary.ids)
+        return {
+            each.result().status_code
+            for each in [background(gateway.raw, request) for _ in range(20)]
+        }
+
+    with serve(
+        server={"workers": 2}, metrics={"listen": address}, audit={"path": "audit.jsonl"}
+    ) as (process, gateway):
+        http.get(f"{gateway.url}/healthz", timeout=120)
+        eventually(
+            lambda: statuses(gateway, signed_in("alice")) and len(kernel.sent(READ)) == 2, 90
+        )
+        edit(tmp_path / "gateway.toml", "the-front-ends-own-token", "a-new-token-for-the-front-end")
+        process.send_signal(signal.SIGHUP)
+        assert "WARNING reloaded" in said(process, "reloaded")
+        assert "WARNING reloaded" in said(process, "reloaded")
+        assert statuses(gateway, signed_in("alice")) == {401}
+        exposed = http.get(f"http://{address}/metrics").text
+        assert 'memwarden_reloads_total{result="done"} 2.0' in exposed
+        assert 'decisions_total{decision="deny",reason="BAD_CREDENTIAL",tenant=""} 20.0' in exposed
+
+
+def certificate(file):
+    """For localhost, signed by itself, with its key in the same file."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, file.stem)])
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1)
+    )
+    made = builder.add_extension(
+        x509.SubjectAlternativeName([x509.DNSName("localhost")]), False
+    ).sign(key, hashes.SHA256())
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    file.write_bytes(made.public_bytes(pem) + private)
+    return str(file)
+
+
+def test_tls_on_both_sides_with_a_private_authority(serve, deploy, office, kernel, tmp_path):
+    ours, kernels = certificate(tmp_path / "ours.pem"), certificate(tmp_path / "kernel.pem")
+    mutual = {"ssl_certfile": kernels, "ssl_ca_certs": ours, "ssl_cert_reqs": ssl.CERT_REQUIRED}
+    with serving(
+        kernel, listen("127.0.0.1", 0), interface="asgi3", lifespan="off", **mutual
+    ) as plain:
+        core = {"url": plain.replace("http://127.0.0.1", "https://localhost"), "client_cert": ours}
+        unbelieving = deploy(upstreams={"core": core | {"ca_file": ours}})
+        assert refusal(unbelieving.post("alice", READ, office.diary.ids)) == (
+            502,
+            "UPSTREAM_UNREACHABLE",
+        )
+        assert kernel.seen == []
+
+        changes = {"server": {"tls_cert": ours}, "upstreams": {"core": core | {"ca_file": kernels}}}
+        with (
+            serve(**changes) as (_, gateway),
+            httpx.Client(
+                verify=ssl.create_default_context(cafile=ours), trust_env=False, timeout=60
+            ) as gateway.http,
+        ):
+            gateway.url = gateway.url.replace("127.0.0.1", "localhost")
+            assert office.diary.marker in gateway.post("alice", READ, office.diary.ids).text
+
+
+def test_unix_sockets_on_both_sides(serve, office, kernel):
+    with TemporaryDirectory() as folder:  # a socket's path must be short
+        ours, kernels = Path(folder, "g.sock"), Path(folder, "k.sock")
+        listen_at(ours).close()  # as a killed gateway leaves it
+        core = {"url": "http://localhost", "socket": str(kernels)}
+        with (
+            serving(kernel, listen_at(kernels), interface="asgi3", lifespan="off"),
+            serve(server={"socket": str(ours)}, upstreams={"core": core}) as (_, gateway),
+            httpx.Client(transport=httpx.HTTPTransport(uds=str(ours)), timeout=60) as gateway.http,
+        ):
+            gateway.url = "http://gateway"
+            assert office.diary.marker in gateway.post("alice", READ, office.diary.ids).text
+            with pytest.raises(OSError, match="in use"):
+                listen_at(ours)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"server": {"tls_cert": "absent.pem"}}, "server.tls_cert: "),
+        ({"server": {"tls_key": "key.pem"}}, "server.tls_cert: is required"),
+        ({"upstreams": {"core": {"ca_file": os.devnull}}}, "is not PEM"),
+        ({"upstreams": {"core": {"ca_file": "ca.pem"}}}, "url: must be https"),
+        ({"limits": {"user_rate": "10 per min"}}, '"600/minute"'),
+        ({"auth": {"cors": True}}, "needs auth.origins"),
+    ],
+)
+def test_check_names_a_setting_that_could_not_work(tmp_path, changes, cause):
+    certificate(tmp_path / "ca.pem")
+    result = memwarden("check", "-c", write_toml(tmp_path / "g.toml", merged(minimal(), changes)))
+    assert (result.exit_code, cause in result.stderr) == (1, True), result.stderr
