@@ -1,6 +1,7 @@
 # Each target sets up what it needs in .venv. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-all test-hindsight lint docs bench bench-users bench-streams bench-search bench-writes install
 
@@ -8,13 +9,13 @@ demo: .venv/.installed
 	@exec $(BIN)/memwarden demo $(ARGS)
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/pytest -q $(PARALLEL) $(ARGS)
 
 # Also the tests that need nginx, oauth2-proxy, PostgreSQL, Node or LangGraph.
 # Only those: ARGS='-m programs'.
 test-all: .venv/.installed-dev
 	PYTHON=$(BIN)/python scripts/install-programs
-	$(BIN)/pytest -q -m 'not hindsight' $(ARGS)
+	$(BIN)/pytest -q $(PARALLEL) -m 'not hindsight' $(ARGS)
 
 # Against a real Hindsight, which it installs into .hindsight. It takes micromamba.
 test-hindsight: .venv/.installed-dev
