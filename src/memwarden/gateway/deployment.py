@@ -16,6 +16,7 @@ from memwarden.profiles.schema import Document, Rule
 ADAPTERS = {
     "ledger": ownerless.ADAPTER,
     "ai-memory": ai_memory.ADAPTER,
+    "ai-memory-personal": ai_memory.PERSONAL_ADAPTER,
     "hindsight": hindsight.ADAPTER,
     "langgraph": langgraph.ADAPTER,
     "openai": openai.ADAPTER,

@@ -167,10 +167,6 @@ class Rule(Table, frozen=True):
     paging: Paging | None = None
     cache: bool = False
 
-    def __post_init__(self) -> None:
-        if self.spared and self.capture:
-            raise ValueError("spared does not go with capture, which moves events")
-
 
 class Closed(Table, frozen=True):
     """Routes that the kernel has and the gateway does not open."""

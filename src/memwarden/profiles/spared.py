@@ -2,37 +2,43 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from memwarden.wire.fields import EACH, Field, Message
 from memwarden.wire.http import is_id
 
-Path = tuple[Any, ...]  # keys and indexes
+
+@dataclass(frozen=True, slots=True)
+class _Aside:
+    """Not text, so redaction carries it along as it copies objects and drops events."""
+
+    id: str
 
 
 @contextmanager
 def set_aside(fields: Sequence[Field], message: Message) -> Iterator[None]:
-    """They are put back by path, since redaction copies the objects that it changes."""
-    found = [each for field in fields for each in _ids_at(message, field.steps, ())]
-    for path, _ in found:
-        _put(message, path, None)
-    yield
-    for path, id in found:
-        _put(message, path, id)
+    def places() -> list[tuple[Any, Any]]:
+        return [place for field in fields for place in _places(message, field.steps)]
+
+    for holder, key in places():
+        if is_id(holder[key]) and " " not in holder[key]:
+            holder[key] = _Aside(holder[key])
+    try:
+        yield
+    finally:
+        for holder, key in places():
+            if type(holder[key]) is _Aside:
+                holder[key] = holder[key].id
 
 
-def _ids_at(node: Any, steps: tuple[str, ...], path: Path) -> Iterator[tuple[Path, str]]:
-    if not steps:
-        if is_id(node) and " " not in node:
-            yield path, node
-    elif steps[0] == EACH and type(node) is list:
-        for index, element in enumerate(node):
-            yield from _ids_at(element, steps[1:], (*path, index))
-    elif type(node) is dict and steps[0] in node:
-        yield from _ids_at(node[steps[0]], steps[1:], (*path, steps[0]))
-
-
-def _put(node: Any, path: Path, value: str | None) -> None:
-    for step in path[:-1]:
-        node = node[step]
-    node[path[-1]] = value
+def _places(node: Any, steps: tuple[str, ...]) -> Iterator[tuple[Any, Any]]:
+    """A payload has its sender's own shape, so any other shape is no error."""
+    step, rest = steps[0], steps[1:]
+    keys: Sequence[Any] = ()
+    if step == EACH and type(node) is list:
+        keys = range(len(node))
+    elif step != EACH and type(node) is dict and step in node:
+        keys = [step]
+    for key in keys:
+        yield from _places(node[key], rest) if rest else [(node, key)]

@@ -1,9 +1,9 @@
 """One ai-memory server that everyone shares. It shows each of its projects to any caller."""
 
-from memwarden.directory.ai_memory import events, listings, pages, search, sessions
+from memwarden.directory.ai_memory import events, listings, pages, receipts, search, sessions
 from memwarden.directory.ai_memory.connection import ProjectConnection
 from memwarden.directory.ai_memory.names import PROJECT
-from memwarden.directory.interface import Adapter
+from memwarden.directory.interface import Adapter, Connection
 from memwarden.identity.kernel_ids import Naming
 
 ADAPTER = Adapter(
@@ -29,4 +29,12 @@ ADAPTER = Adapter(
             sessions.consolidate,
         )
     },
+)
+
+# A server for each person needs no owners.
+PERSONAL_ADAPTER = Adapter(
+    kinds={},
+    connect=lambda _: Connection(),
+    naming=Naming.ONE_SPACE,
+    hooks={"forward_batch": receipts.forward_batch},
 )

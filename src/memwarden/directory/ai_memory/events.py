@@ -5,7 +5,6 @@ The server is always told the project, so the gateway works it out as the server
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Any
 from urllib.parse import quote, urlencode
 from uuid import uuid4
@@ -15,6 +14,7 @@ from msgspec.structs import replace
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import DEFAULT_WORKSPACE, PROJECT, Name
 from memwarden.directory.ai_memory.privacy import View
+from memwarden.directory.ai_memory.receipts import is_receipt, places_left, renumbered
 from memwarden.directory.ai_memory.replies import required, text_at
 from memwarden.directory.ai_memory.trail import Stop
 from memwarden.directory.interface import Turn
@@ -61,8 +61,8 @@ async def file_batch(directory: ProjectDirectory, turn: Turn) -> Parsed:
     if len(items) > _MOST_ITEMS:
         raise Refusal(Reason.BODY_TOO_LARGE, f"a batch may hold at most {_MOST_ITEMS} items")
     known = {field.steps[1] for field in turn.route.rule.accept if field.steps[0] == "query"}
-    sent, refused = [], []
-    for index, item in enumerate(items):
+    sent, refused = {}, []
+    for index, item in zip(places_left(turn), items, strict=True):
         try:
             raw = (text_at(item, "url") or "").partition("?")[2].encode(errors="surrogatepass")
             query = {key: value for key, value in group(query_pairs(raw)).items() if key in known}
@@ -74,26 +74,14 @@ async def file_batch(directory: ProjectDirectory, turn: Turn) -> Parsed:
             turn.tally.stripped.append(Item(f"item {index}: {refusal.reason.name}"))
         else:
             item["url"] = f"/hook?{urlencode(query, quote_via=quote)}"
-            sent.append(index)
-    turn.message["body"], turn.message["query"] = [items[index] for index in sent], {}
+            sent[index] = item
+    turn.message["body"], turn.message["query"] = list(sent.values()), {}
     await directory.trail.save()
     reply = await turn.send() if sent else made_reply(turn.route, {"accepted": 0})
-    if not refused or type(dig(reply.message, ("body", "accepted"))) is not int:
+    if not ((refused or turn.skipped) and is_receipt(reply.message.get("body"))):
         return reply
-    receipt = _renumbered(reply.message["body"], sent, refused[0] if reply.succeeded else None)
+    receipt = renumbered(reply.message["body"], reply.succeeded, list(sent), turn.skipped, refused)
     return replace(reply, message={"body": receipt}, edited=True)
-
-
-def _renumbered(receipt: dict[str, Any], sent: list[int], refused: int | None) -> dict[str, Any]:
-    """A client deletes what a receipt accepts, and in time gives up on what has failed."""
-    taken, failed = receipt.get("accepted_indices"), receipt.get("failed_index")
-    if type(taken) is not list:
-        taken = range(receipt["accepted"])
-    indices = [index for place, index in enumerate(sent) if place in taken]
-    leading = len(list(takewhile(lambda pair: pair[0] == pair[1], enumerate(indices))))
-    failed = dict(enumerate(sent)).get(failed, refused) if type(failed) is int else refused
-    renumbered = {"accepted": leading, "accepted_indices": indices}
-    return renumbered if failed is None else renumbered | {"failed_index": failed}
 
 
 async def _address(
