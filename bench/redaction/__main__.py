@@ -22,6 +22,7 @@ def main():
     if arguments.command == "accuracy":
         score(arguments)
     else:
+        speed.warming()
         speed.clean_write()
         speed.longest_hold(speed.SIZES[arguments.largest])
         speed.by_size(speed.SIZES[arguments.largest])

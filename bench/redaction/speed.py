@@ -1,8 +1,11 @@
 """CPU time by size and kind of text, the cost of a clean write, and how long the GIL is held."""
 
 import json
+import random
+import sysconfig
 import threading
 import time
+from pathlib import Path
 
 from bench.redaction.corpus import Draw, generate
 from memwarden import sanitize
@@ -22,6 +25,11 @@ def texts():
     return {
         "chat": CHAT,
         "the corpus, joined": "\n\n".join(sample.text for sample in generate(0)),
+        "a .env file, all secrets": "".join(f"APP_{n}_TOKEN={draw.id()}\n" for n in range(2000)),
+        "a log, a label on each line": "".join(
+            f"10:00:00 INFO token refreshed for user u{n} request={draw.uuid()}\n"
+            for n in range(2000)
+        ),
         "base64": draw.base64(1 << 16),
         "`password` repeated": "password ",
         "`token=` repeated": "token=",
@@ -33,6 +41,7 @@ def texts():
         "`://a:` repeated": "://a:",
         "`curl -u` repeated": "curl -u ",
         "table headings": "|password|\n",
+        "labels spaced to use up the allowance": "password is a1 b2 c3 d4 ",
     }
 
 
@@ -53,6 +62,23 @@ def clean_write():
         body = {"messages": [{"role": "user", "content": _repeated(unit, 820)} for _ in range(10)]}
         cost = _cpu(lambda value: redact_json(redactor, value), body, rounds=2000)
         print(f"8 KB of {name}, in ten messages: {cost:.0f} µs of CPU")
+
+
+def warming():
+    """Varied text that is on every machine: the source of Python's own library."""
+    files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    text = "".join(file.read_text(encoding="utf-8") for file in files)
+    writes = [text[at : at + 8192] for at in range(0, len(text), 8192)]
+    random.Random(0).shuffle(writes)
+    redactor = Redactor()
+
+    def redact_all(some):
+        return [redact_json(redactor, each) for each in some]
+
+    parts = [writes[at : at + 100] for at in range(0, len(writes) - 99, 100)]
+    costs = [_cpu(redact_all, part, rounds=1) / 100 for part in (*parts, parts[0])]
+    *first, again = (f"{cost:,.0f}" for cost in costs)
+    print(f"8 KB of unseen source code, µs by hundreds: {', '.join(first)}; seen before: {again}")
 
 
 def longest_hold(size):

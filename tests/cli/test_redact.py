@@ -84,3 +84,9 @@ def test_a_mistake_is_named(tmp_path, command, table, message):
     result = run(command, "--config", file)
     assert result.exit_code == 1
     assert f"{file}:4: redaction.{message}" in result.stderr
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_check_counts_lines_however_they_end(end):
+    result = run("redact", "--check", given=f"a{end}token={SECRET}{end}{end} pw={SECRET}".encode())
+    assert result.stdout == "-:2:7: credential\n-:4:5: credential\n"

@@ -41,6 +41,26 @@ def test_a_key_marks_its_value(shape):
     assert not redact_json(REDACTOR, result.value).applied
 
 
+@pytest.mark.parametrize("words", ["correct horse", "Open sesame now", "my cat is blue"])
+def test_plain_words_are_a_password_if_their_key_says_so(words):
+    assert cleaned({"password": words}) == {"password": GONE}
+
+
+@pytest.mark.parametrize(
+    "caption",
+    ["Enter your password", "must be 8 characters", "Too short", "Passwort", "请输入密码"],
+)
+def test_a_caption_is_no_password(caption):
+    assert cleaned({"password": caption}) == {"password": caption}
+
+
+def test_many_small_floods_share_one_allowance():
+    value = cleaned([*['pwd:"' * 100] * 100, "plain words", f"token={DRAW.id()}"])
+    assert value[0] != "[REDACTED:text]"
+    assert value[99:101] == ["[REDACTED:text]", "plain words"]
+    assert value[101] in (f"token={GONE}", "[REDACTED:text]")
+
+
 def test_a_number_that_is_a_password_becomes_a_string():
     assert cleaned({"pin": int(DRAW.pin())}) == {"pin": GONE}
     assert cleaned(f'{{"password":{DRAW.pin()}}}') == f'{{"password":"{GONE}"}}'

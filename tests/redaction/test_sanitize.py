@@ -9,7 +9,7 @@ import pytest
 from bench.redaction.corpus import ALNUM, URL_SAFE, Draw, fill, generate, is_removed_whole
 from memwarden import sanitize
 from memwarden.identity.user_tokens import new_token
-from memwarden.redaction import Redactor, Rule, RuleError
+from memwarden.redaction import Allowance, Redactor, Rule, RuleError
 
 DRAW = Draw(0)
 GONE = "[REDACTED:credential]"
@@ -23,8 +23,7 @@ def spans(result):
 def test_the_corpus_loses_its_secrets_and_nothing_else(seed):
     for sample in generate(seed):
         result = sanitize(sample.text)
-        expected = bool(sample.secrets) or sample.kind == "clean_but_changed"
-        assert result.applied == expected, sample.text
+        assert result.applied == bool(sample.secrets), sample.text
         assert is_removed_whole(sample, spans(result)), sample.text
 
 
@@ -133,6 +132,30 @@ def test_a_text_that_never_settles_is_removed_whole():
     redactor = Redactor([Rule("chain", r"(?:^|\x1a)(a)")])
     assert redactor.sanitize("aab").text == "[REDACTED:chain][REDACTED:chain]b"
     assert redactor.sanitize("a" * 50).text == "[REDACTED:text]"
+
+
+@pytest.mark.parametrize("unit", ['pwd:"', "|password|\n", "password is a1 b2 c3 d4 "])
+def test_a_flood_of_labels_is_removed_whole_and_keeps_its_risk(unit):
+    flood = unit * 15_000
+    assert sanitize(flood).text == "[REDACTED:text]"
+    assert not sanitize(flood).high_risk
+    assert sanitize(f"{flood}\n{DRAW.begin()}\n{DRAW.line()}").high_risk
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "SERVICE_TOKEN={}\n",
+        "  password: {}\n",
+        '{{"user": "dana", "api_key": "{}"}},\n',
+        "10:00:00 INFO token refreshed for user u12, tokens=40, next call with api_key={}\n",
+    ],
+)
+def test_a_file_with_a_secret_on_each_line_pays_its_way(line):
+    allowance = Allowance()
+    allowance.spend(20_000)  # all that is free, so that the result holds at any length
+    text = "".join(line.format(DRAW.id()) for _ in range(300))
+    assert Redactor().sanitize(text, allowance=allowance).text == line.format(GONE) * 300
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`memwarden redact`: the redaction rules, for files and standard input."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from memwarden.config.redaction import load_redactor
 from memwarden.redaction import Redactor, Sanitized
 
 STANDARD_INPUT = Path("-")
+_LINE_END = re.compile(r"\r\n?|\n")
 FOUND = 3  # 1 is an error, and 2 a wrong command line
 
 
@@ -92,8 +94,8 @@ def _report(file: Path, text: str, result: Sanitized) -> dict[str, Any]:
 def _places(text: str, result: Sanitized) -> Iterator[dict[str, Any]]:
     line, line_start, at = 1, 0, 0
     for each in result.redactions:
-        line += text.count("\n", at, each.start)
-        line_start = max(line_start, text.rfind("\n", at, each.start) + 1)
+        for line_end in _LINE_END.finditer(text, at, each.start):
+            line, line_start = line + 1, line_end.end()
         at = each.start
         column = at - line_start + 1
         yield {"kind": each.kind, "line": line, "column": column, "high_risk": each.high_risk}

@@ -1,5 +1,6 @@
 """Finds secrets and contact details in text and JSON, and replaces them. It does no I/O."""
 
+from memwarden.redaction.allowance import Allowance
 from memwarden.redaction.documents import Redacted, redact_json
 from memwarden.redaction.patterns import Rule
 from memwarden.redaction.redactor import (
@@ -12,6 +13,7 @@ from memwarden.redaction.redactor import (
 )
 
 __all__ = [
+    "Allowance",
     "Redacted",
     "Redaction",
     "Redactor",

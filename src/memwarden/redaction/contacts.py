@@ -18,7 +18,7 @@ _GROUP = nearby(r"[^ ]+")
 
 
 def addresses(search: Search, data: bytes) -> Iterator[Span]:
-    for start, end in matches(search, data):
+    for start, end in matches(search, data, steps=1):
         is_login = _LOGIN.search(before(data, start, 80))
         if end - start <= 254 and not is_login and not _NOT_A_MAILBOX.fullmatch(data, start, end):
             yield start, end
@@ -26,8 +26,9 @@ def addresses(search: Search, data: bytes) -> Iterator[Span]:
 
 def phones(search: Search, data: bytes) -> Iterator[Span]:
     """Numbers may stand side by side, so each stretch of up to six groups is tried."""
-    for start, end in matches(search, data):
+    for start, end in matches(search, data, steps=0):
         while first := _GROUP.search(data, start, min(end, start + 64)):
+            search.spend(1)
             start = first.start() + first[0].startswith(b"((")
             ends = [group.end() for group in _GROUP.finditer(data, start, min(end, start + 24))]
             stop = next((each for each in ends[:6][::-1] if _is_phone(data, start, each)), None)

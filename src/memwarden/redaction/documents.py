@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
+from memwarden.redaction.allowance import Allowance
 from memwarden.redaction.ciphertext import is_encoded_data
 from memwarden.redaction.labels import LABEL, Label, label_of
 from memwarden.redaction.literals import after_scheme, is_assigned_secret
@@ -16,9 +17,8 @@ from memwarden.redaction.redactor import Redactor, Screen, placeholder
 from memwarden.redaction.rules import CONTACTS, LABELLED
 
 # What the rules for text do not see: a key that is a label, and escapes in JSON within a string.
-_STRUCTURE = (
-    rf"""(?m){LABEL}(?: ?\([^()\n]*\))?[ *`:]*(?:$|" *[:,])|\\[u/"nrt]|(?i:cookies?)(?:$|")"""
-)
+_LABEL_AS_KEY = rf"""(?m){LABEL}(?: ?\([^()\n]*\))?[ *`:]*(?:$|" *[:,])"""
+_ESCAPE_OR_COOKIE = r"""(?m)\\[u/"nrt]|(?i:cookies?)(?:$|")"""
 _ANCHORED = re.compile(r"\\[Az]|\(\?\w*-\w*m")
 _OPENS_JSON = re.compile(r'[ \t\r\n]{0,80}[\[{"]')
 _SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
@@ -50,16 +50,17 @@ def redact_json(
     *,
     key: str = "",
     spares: Spares | None = None,
+    allowance: Allowance | None = None,
 ) -> Redacted:
     """Never changes `value`. `key` is the name that it stands under, if it is part of more.
 
-    A string stays as it is if `spares`, given its key and the string, says so.
+    A string stays as it is if `spares`, given its key and the string, says so. Calls for the parts
+    of one request should share an `allowance`.
     """
     result = Redacted(value)
     if is_suspect(redactor, value, redact_contact_pii, key):
-        cleaned = _Walk(redactor, redact_contact_pii, result, spares).value(
-            value, key, _label(key), 0
-        )
+        walk = _Walk(redactor, redact_contact_pii, result, spares, allowance or Allowance())
+        cleaned = walk.value(value, key, _label(key), 0)
         result.value = cleaned if result.applied else value
     return result
 
@@ -76,7 +77,12 @@ def _screen(redactor: Redactor, contacts: bool) -> Screen | None:
     rules = [rule for rule in redactor.rules if rule.pattern and (contacts or rule not in CONTACTS)]
     if any(_ANCHORED.search(rule.pattern) for rule in rules):
         return None
-    return Screen([_STRUCTURE, *(f"(?m){rule.cue or rule.pattern}" for rule in rules)])
+    cues = [
+        *(f"(?m){rule.cue or rule.pattern}" for rule in rules),
+        _ESCAPE_OR_COOKIE,
+        _LABEL_AS_KEY,
+    ]
+    return Screen(cues, redactor.labelled | {len(cues) - 1})
 
 
 def _all_text(value: Any, key: str) -> bytes:
@@ -111,9 +117,14 @@ class _Number(str):
 
 class _Walk:
     def __init__(
-        self, redactor: Redactor, contacts: bool, result: Redacted, spares: Spares | None
+        self,
+        redactor: Redactor,
+        contacts: bool,
+        result: Redacted,
+        spares: Spares | None,
+        allowance: Allowance,
     ) -> None:
-        self._spares = spares
+        self._spares, self._allowance = spares, allowance
         self._redactor, self._contacts, self._result = redactor, contacts, result
         # Keys and short strings repeat from one element of a list to the next.
         self._clean: set[str] = set()
@@ -172,7 +183,7 @@ class _Walk:
         # Some rules need the key beside the value: `Cookie: …`, `SecretAccessKey: …`.
         if label or key[-7:].lower().endswith(("cookie", "cookies")):
             lead = f"{key[-80:]}: "
-            together = self._redactor.sanitize(lead + text, self._contacts)
+            together = self._redactor.sanitize(lead + text, self._contacts, self._allowance)
             found = together.redactions
             if any(each.kind != LABELLED for each in found) and found[0].start >= len(lead):
                 kinds = [each.kind for each in found]
@@ -199,7 +210,7 @@ class _Walk:
     def _text(self, text: str) -> str:
         if text in self._clean:
             return text
-        sanitized = self._redactor.sanitize(text, self._contacts)
+        sanitized = self._redactor.sanitize(text, self._contacts, self._allowance)
         if sanitized.applied and is_encoded_data(text, sanitized):
             return text
         if sanitized.applied:

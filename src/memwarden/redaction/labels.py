@@ -18,8 +18,12 @@ _SECRETS = (
     r"secret|token|credentials?|creds|authorization|jsessionid|phpsessid|connect\.sid|sessdata"
 )
 _HINTS = r"keys?|tokens|secrets|auth|pat|sk|ak|cookie|pepper|jwt|sessionid|hmac"
-_ZH_PASSWORDS = "密码|密碼|口令|暗号|パスワード"
-_ZH_SECRETS = "密钥|秘钥|密匙|密鑰|金鑰|私钥|令牌|權杖|凭证|凭据|授权码|访问码|恢复码|提取码"
+_ZH_PASSWORDS = "密码|密碼|账密|口令|暗号|パスワード"
+# 接口令牌, an interface's token, holds 口令 by chance.
+_ZH_SECRETS = (
+    "口令牌|密钥|秘钥|密匙|密鑰|金鑰|私钥|令牌"
+    "|權杖|凭证|凭据|授权码|访问码|恢复码|提取码|加签|激活码"
+)
 
 _CODES = r"(?:access|recovery|backup|door|unlock|pin)[ _-]codes?"
 _FIRM_KEYS = r"(?:api|access|secret|private|master|licen[cs]e|signing|encryption|fi|wpa)[ _-]?key"
@@ -30,7 +34,7 @@ _SUFFIX = (
     r"(?:[_.-]?(?:value|val|str|string|text|plain|raw|base|b64|base64|hex|data|prod|production|dev"
     r"|test|staging|live|old|new|current|primary|secondary|confirm|confirmation|v?\d{1,2}))?"
 )
-LABEL = rf"(?i:{_WORD}{_SUFFIX}\b|{_ZH_PASSWORDS}|{_ZH_SECRETS}|pin ?码)"
+LABEL = rf"(?i:{_WORD}{_SUFFIX}\b|{_ZH_SECRETS}|{_ZH_PASSWORDS}|pin ?码)"
 FIRM_LABEL = (
     rf"(?i:(?:{_PASSWORDS}|\b(?:{_SHORT_PASSWORDS})|{_SECRETS}|{_CODES}|{_FIRM_KEYS}){_SUFFIX}\b"
     rf"|{_ZH_PASSWORDS}|{_ZH_SECRETS}|pin ?码)"
@@ -40,7 +44,7 @@ _LABEL = nearby(LABEL)
 _LAST_LABEL = nearby(rf"{LABEL}(?: ?\([^()]*\))?[\s*`:]*$")
 _REVERSED_NAME = nearby(r"(?:(?![nrt]\\)[A-Za-z\d_.-])*")
 _PART = nearby(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_IS_PASSWORD = nearby(rf"(?i){_PASSWORDS}|{_ZH_PASSWORDS}|pin ?码|\w+[ _-]code")
+_IS_PASSWORD = nearby(rf"(?i){_PASSWORDS}|(?!口令牌)(?:{_ZH_PASSWORDS})|pin ?码|\w+[ _-]code")
 _IS_SHORT_PASSWORD = nearby(rf"(?i)(?:{_SHORT_PASSWORDS})")
 _IS_SECRET = nearby(rf"(?i)(?!tokens|secrets)(?:{_SECRETS}|{_ZH_SECRETS})")
 
@@ -86,13 +90,16 @@ def label_at(data: bytes, start: int) -> Label | None:
     # `bypass`, `monkey` and `task` end in a label, but `dbPass` and `apikey` hold one.
     joined = head[-1:].isalpha() and not (head[-1:].islower() and word[:1].isupper())
     if _IS_SHORT_PASSWORD.match(word):
+        if before(data, start, 4) == b"--- ":  # a line of `go test`
+            return None
         if joined:
             return (
                 Label.PASSWORD if qualifier in (b"db", b"ssh", b"store", b"key", b"root") else None
             )
         return None if _NOT_PASSWORD.fullmatch(qualifier) else Label.PASSWORD
     if _IS_SECRET.match(word):
-        if not word.isascii() or not _NOT_SECRET.fullmatch(qualifier):
+        is_verb = not head and qualifier in (b"use", b"has", b"is", b"require", b"requires")
+        if is_verb or not word.isascii() or not _NOT_SECRET.fullmatch(qualifier):
             return Label.SECRET
         return None if head or qualifier in (b"page", b"continuation", b"public") else Label.HINT
     if word.lower().startswith(b"key") and _SECRET_KEY.fullmatch(qualifier):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from memwarden.redaction import values
+from memwarden.redaction.allowance import JUDGING
 from memwarden.redaction.labels import LABEL, Label, label_at, label_of
 from memwarden.redaction.literals import is_assigned_secret, is_stated_secret, literal_at
 from memwarden.redaction.patterns import COLON, QUOTE, Search, Span, nearby
@@ -15,7 +16,7 @@ HEADING = (
 HEADING_CUE = rf"{LABEL}[*`\" ]*(?:[|\t]|[,;][^ ]|\([^()\n]*\) *\||\r?\n)"
 COOKIES_CUE = r"(?i:cookie)| -b "
 COOKIES = (
-    rf"(?i:cookies?){QUOTE}? ?(?:{COLON}|=|是|为)? ?{QUOTE}?[\w.-]+="
+    rf"(?i:cookies?){QUOTE}? ?(?:{COLON}|=|是|为|里的?|中的?|is|header is)? ?{QUOTE}?[\w.-]+="
     rf"|curl [^\n]*? -b {QUOTE}?[\w.-]+="
 )
 
@@ -49,11 +50,13 @@ def columns(search: Search, data: bytes) -> Iterator[Span]:
         names = line.split(separator)
         if separator in b",;" and not all(map(_CSV_NAME.fullmatch, names)):
             continue
+        search.spend(JUDGING + len(names))
         labels = [label_of(name.strip(b' "')) if len(name) < 40 else None for name in names]
         ruled = False
         while any(labels) and at < len(data):
             row = data[at : at + _WIDEST].partition(b"\n")[0]
             cells = row.split(separator)
+            search.spend(1 + sum(map(bool, labels)))
             if _RULER.fullmatch(row):
                 ruled = True
             elif len(cells) != len(names) or (separator == b"|" and not ruled):
@@ -71,6 +74,7 @@ def cookies(search: Search, data: bytes) -> Iterator[Span]:
         name = _COOKIE_NAME.search(data, max(start, at - 81), at)
         cookie = name and _COOKIE.match(data, name.start())
         while cookie:
+            search.spend(2)
             value, at = cookie[2].rstrip(b".)"), max(at, cookie.end())
             named = _SESSION.search(cookie[1]) and is_assigned_secret(Label.SECRET, value)
             if (named and not values.is_code(value)) or is_assigned_secret(Label.HINT, value):

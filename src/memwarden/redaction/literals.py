@@ -99,7 +99,7 @@ def is_assigned_secret(label: Label, value: bytes) -> bool:
     if len(value) < 3 or values.is_inert(value) or values.is_description(value):
         return False
     if label is Label.HINT:
-        return values.is_random(value) and not (len(value) == 36 and values.DIGEST.fullmatch(value))
+        return values.is_random(value) and not values.is_record_key(value)
     if value.isdigit():
         return len(value) >= (4 if label is Label.PASSWORD else 8)
     if _CONSTANT.fullmatch(value) and values.CREDENTIAL_WORD.search(value):
@@ -111,6 +111,8 @@ def is_assigned_secret(label: Label, value: bytes) -> bool:
 
 def is_stated_secret(label: Label, value: bytes) -> bool:
     """For a value that a sentence ties to the label, and that must speak for itself."""
+    if len(value) < 16 and value.isalpha() and value.islower():
+        return False
     if len(value) < 4 or values.is_inert(value) or values.is_code(value):
         return False
     if label is Label.HINT:

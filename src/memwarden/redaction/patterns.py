@@ -11,9 +11,13 @@ from typing import Any
 
 import re2
 
+from memwarden.redaction.allowance import JUDGING, Allowance, check_density
+
 Span = tuple[int, int]
-Search = Any  # a compiled RE2 pattern; the library has no types
-Reader = Callable[[Search, bytes], Iterator[Span]]
+# RE2's pattern and match; the library has no types.
+Compiled = Any
+Match = Any
+Reader = Callable[["Search", bytes], Iterator[Span]]
 
 # Stands, byte for byte, where a placeholder does while the rules read a text.
 GAP = b"\x1a"
@@ -26,6 +30,20 @@ COLON = "(?::|\uff1a)"
 EQUALS = "(?:=|\uff1d)"
 
 
+class Search:
+    """A rule's pattern, whose every match is paid for. Readers `spend` for what more they do."""
+
+    def __init__(self, pattern: Compiled, allowance: Allowance) -> None:
+        self.pattern, self.spend = pattern, allowance.spend
+        self._matches = 0
+
+    def search(self, data: bytes, at: int) -> Match:
+        self.spend(1)
+        self._matches += 1
+        check_density(self._matches, at)
+        return self.pattern.search(data, at)
+
+
 def options() -> Any:
     chosen = re2.Options()
     chosen.log_errors = False
@@ -33,7 +51,7 @@ def options() -> Any:
     return chosen
 
 
-def search_for(pattern: str) -> Search:
+def search_for(pattern: str) -> Compiled:
     return re2.compile(pattern.encode(), options())
 
 
@@ -54,10 +72,11 @@ def before(data: bytes, at: int, reach: int) -> bytes:
     return data[max(at - reach, 0) : at]
 
 
-def matches(search: Search, data: bytes) -> Iterator[Span]:
+def matches(search: Search, data: bytes, steps: int = JUDGING) -> Iterator[Span]:
     """Of each match, the first group that took part, or else all of it."""
-    groups = range(1, search.groups + 1)
-    for match in search.finditer(data):
+    groups = range(1, search.pattern.groups + 1)
+    for match in search.pattern.finditer(data):
+        search.spend(steps)
         spans = (match.span(group) for group in groups)
         yield next((span for span in spans if span[0] >= 0), match.span())
 
@@ -69,13 +88,21 @@ def matches_if(is_secret: Callable[[bytes], bool]) -> Reader:
     return read
 
 
-def each(read_at: Callable[[bytes, int, int], Span | None]) -> Reader:
-    """Reads on from each match. What was taken is not searched again, which keeps time linear."""
+def each(
+    read_at: Callable[[bytes, int, int], Span | None], unless: re.Pattern[bytes] | None = None
+) -> Reader:
+    """Reads on from each match, `unless` that follows it.
+
+    What was taken is not searched again, which keeps time linear.
+    """
 
     def read(search: Search, data: bytes) -> Iterator[Span]:
         at = 0
         while match := search.search(data, at):
             start, at = match.span()
+            if unless and unless.match(data, at, at + 64):
+                continue
+            search.spend(JUDGING)
             if span := read_at(data, start, at):
                 yield span
                 at = max(at, span[1])

@@ -24,7 +24,7 @@ HEADLESS = (
     r"MII[A-Za-z\d+/]{3}IBA(?:AK|DAN)|MC4CAQAwBQYDK2V|MHcCAQEEI|MIGHAgEAMB|b3BlbnNzaC1rZXktdjE"
     r"|LS0tLS1CRUdJTiB(?:QUklWQVRF|SU0EgUFJJVkFU|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZB)"
 )
-AWS = r"(?i:(?:^|[^a-z]|\\n)aws|amazon|亚马逊|secret.?access.?key)|A[KS]IA[A-Z\d]{4}"
+AWS = r"(?i:(?:^|[^a-z]|\\n)aws|amazon|\bs3\b|亚马逊|secret.?access.?key)|A[KS]IA[A-Z\d]{4}"
 BASE64_RUN = r"[A-Za-z\d+/]{40,}=?"
 
 _MARKER = search_for(rf"-{{3,5}} ?(?:BEGIN|END) {_TITLE}|Private-Lines: \d")
@@ -58,7 +58,7 @@ def headless(data: bytes, start: int, _: int) -> Span | None:
 
 def aws_secrets(search: Search, data: bytes) -> Iterator[Span]:
     """Forty characters of base64 say nothing alone, so AWS must be named close by."""
-    for start, end in matches(search, data):
+    for start, end in matches(search, data, steps=1):
         start += before(data, start, 1) == b"\\"
         if end - start == 40 and _is_aws_secret(data, start, end):
             yield start, end

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from heapq import merge
@@ -11,18 +11,21 @@ from typing import NamedTuple
 
 import re2
 
+from memwarden.redaction.allowance import Allowance, OverdrawnError
+from memwarden.redaction.labels import LABEL
 from memwarden.redaction.patterns import (
     GAP,
     Rule,
+    Search,
     options,
     search_for,
     to_bytes,
     to_text,
 )
-from memwarden.redaction.rules import CONTACTS, SECRETS
+from memwarden.redaction.rules import BY_LABEL, CONTACTS, SECRETS
 
 # A removal can change how its neighbours read, so a text is read again until nothing is found.
-# One that is built never to settle is removed whole.
+# One that is built never to settle, or that overdraws its allowance, is removed whole.
 _MOST_PASSES = 6
 _UNSETTLED = Rule("text", "")
 
@@ -81,19 +84,41 @@ def check_pattern(pattern: str) -> None:
         raise RuleError("matches an empty text")
 
 
-class Screen:
-    """Tells in one pass over a text which of many patterns occur in it."""
+class _PatternSet:
+    """Tells in one pass over a text which of many numbered patterns occur in it."""
 
-    def __init__(self, patterns: Iterable[str]) -> None:
+    def __init__(self, patterns: dict[int, str]) -> None:
+        self._numbers = list(patterns)
         self._set = re2.Set.SearchSet(options())
-        self._all = [self._set.Add(pattern.encode()) for pattern in patterns]
         # RE2 reports a failure as no match, so one more pattern always matches.
-        self._set.Add(b"^")
+        for pattern in (*patterns.values(), "^"):
+            self._set.Add(pattern.encode())
         self._set.Compile()
 
     def occurring(self, data: bytes) -> list[int]:
         found = self._set.Match(data)
-        return sorted(found)[:-1] if found else self._all
+        return [self._numbers[each] for each in sorted(found)[:-1]] if found else [*self._numbers]
+
+
+class Screen:
+    """Tells which patterns occur in a text. `labelled` ones are tried only if it has a label.
+
+    One automaton for both groups would have the product of their states, and never be warm.
+    """
+
+    _HAS_LABEL = -1
+
+    def __init__(self, patterns: Iterable[str], labelled: Container[int]) -> None:
+        numbered = list(enumerate(patterns))
+        plain = {number: each for number, each in numbered if number not in labelled}
+        self._first = _PatternSet({self._HAS_LABEL: LABEL} | plain)
+        self._second = _PatternSet(
+            {number: each for number, each in numbered if number in labelled}
+        )
+
+    def occurring(self, data: bytes) -> list[int]:
+        found = self._first.occurring(data)
+        return found[1:] + self._second.occurring(data) if self._HAS_LABEL in found else found
 
 
 class Redactor:
@@ -110,29 +135,38 @@ class Redactor:
         self.rules = (*secrets, *CONTACTS, _UNSETTLED)
         self._exempt = [search_for(pattern) for pattern in exempt]
         self._searches = [search_for(rule.pattern) for rule in self.rules]
+        cues = [rule.cue or rule.pattern for rule in (*secrets, *CONTACTS)]
+        self.labelled = {rank for rank, rule in enumerate(self.rules) if rule in BY_LABEL}
         self._screens = {
-            False: Screen(rule.cue or rule.pattern for rule in secrets),
-            True: Screen(rule.cue or rule.pattern for rule in (*secrets, *CONTACTS)),
+            False: Screen(cues[: len(secrets)], self.labelled),
+            True: Screen(cues, self.labelled),
         }
         self._placeholders = [placeholder(rule.kind).encode() for rule in self.rules]
         self._placeholder = re.compile(b"|".join(map(re.escape, set(self._placeholders))))
 
-    def sanitize(self, text: str, redact_contact_pii: bool = False) -> Sanitized:
+    def sanitize(
+        self, text: str, redact_contact_pii: bool = False, allowance: Allowance | None = None
+    ) -> Sanitized:
         original = data = to_bytes(text)
+        allowance = allowance or Allowance()
+        allowance.add_text(len(data))
         taken: list[_Finding] = []
         for _ in range(_MOST_PASSES):
-            found = self._find(data, redact_contact_pii)
-            if not found:
+            found: list[_Finding] = []
+            try:
+                for finding in self._find(data, redact_contact_pii, allowance):
+                    found.append(finding)
+            except OverdrawnError:
                 break
-            taken = _joined(merge(taken, self._in_original(found, taken)))
+            if not found and not taken:
+                return Sanitized(text)
+            if not found:
+                return Sanitized(to_text(data), tuple(self._redactions(original, taken)))
+            taken = _joined(merge(taken, self._in_original(_joined(sorted(found)), taken)))
             data = self._replaced(original, taken)
-        else:
-            high_risk = any(self.rules[each.rank].high_risk for each in taken)
-            whole = Redaction(_UNSETTLED.kind, 0, len(text), high_risk)
-            return Sanitized(placeholder(whole.kind), (whole,))
-        if not taken:
-            return Sanitized(text)
-        return Sanitized(to_text(data), tuple(self._redactions(original, taken)))
+        high_risk = any(self.rules[each.rank].high_risk for each in (*taken, *found))
+        whole = Redaction(_UNSETTLED.kind, 0, len(text), high_risk)
+        return Sanitized(placeholder(whole.kind), (whole,))
 
     def is_exempt(self, value: bytes) -> bool:
         return any(pattern.fullmatch(value) for pattern in self._exempt)
@@ -143,18 +177,14 @@ class Redactor:
             return data
         return self._placeholder.sub(lambda found: GAP * len(found[0]), data)
 
-    def _find(self, data: bytes, contacts: bool) -> list[_Finding]:
+    def _find(self, data: bytes, contacts: bool, allowance: Allowance) -> Iterator[_Finding]:
         data = self.masked(data)
-        ranks = self._screens[contacts].occurring(data)
-        return _joined(merge(*[self._find_by(rank, data) for rank in ranks])) if ranks else []
-
-    def _find_by(self, rank: int, data: bytes) -> Iterator[_Finding]:
-        rule = self.rules[rank]
-        for start, end in rule.read(self._searches[rank], data):
-            start, end = _whole_characters(data, start, end)
-            value = data[start:end]
-            if value.strip(GAP) and not self.is_exempt(value):
-                yield _Finding(start, end, rank)
+        for rank in self._screens[contacts].occurring(data):
+            for span in self.rules[rank].read(Search(self._searches[rank], allowance), data):
+                start, end = _whole_characters(data, *span)
+                value = data[start:end]
+                if value.strip(GAP) and not self.is_exempt(value):
+                    yield _Finding(start, end, rank)
 
     def _in_original(self, found: list[_Finding], taken: list[_Finding]) -> Iterator[_Finding]:
         """Moves findings from the text with the `taken` replaced to the text that was given."""

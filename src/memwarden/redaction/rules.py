@@ -3,8 +3,8 @@
 import re
 from functools import partial
 
-from memwarden.redaction import contacts, labelled, lists, private_keys, values
-from memwarden.redaction.labels import Label
+from memwarden.redaction import contacts, labelled, lists, private_keys, sentences, values
+from memwarden.redaction.labels import LABEL, Label
 from memwarden.redaction.literals import is_assigned_secret, is_stated_secret
 from memwarden.redaction.patterns import COLON, QUOTE, START, Rule, each, matches_if, nearby
 
@@ -59,9 +59,14 @@ _SEED = rf"(?i:mnemonic|(?:seed|recovery) (?:phrase|words)|助记词){QUOTE}? ?(
 _TAKES_A_PAIR = (
     r"(?:(?i:auth|credentials?)(?: ?= ?)?|login|authenticate|jwt\.(?:sign|verify|..code))"
 )
+_CONNECTS = r"(?:(?:mysqli?_|ora_)connect|getConnection|WiFi\.begin|wlan\.connect)\("
+_LOGIN_IS = rf"(?i:login|logon|账号密码|账密|用户名和?密码)(?:分别)?(?: is|{COLON}|是|为) ?"
+_CLOUD_ID = rf"(?:AKID|LTAI){_A}{{12,}}\b"
+_NAME = r"[A-Za-z][\w.@-]*"
+_AZURE_KEY = r"(?i:(?:primary|secondary) ?key)"
 _SIGNING_IN = r"(?i:log ?in|sign in|creds|credentials|account|账号|账户|帐号|登录)[^\n/.]*?\b"
 
-SECRETS = (
+BY_SHAPE = (
     Rule("private_key", private_keys.HEADER, each(private_keys.block), high_risk=True),
     Rule("private_key", private_keys.HEADLESS, each(private_keys.headless), high_risk=True),
     Rule("private_key", private_keys.TAIL, each(private_keys.tail), high_risk=True, cue="-- ?END "),
@@ -120,16 +125,21 @@ SECRETS = (
         rf"|rubygems_|tskey-|sq0(?:atp|csp)-|NRAK-|pscale_(?:tkn|pw)_|dp\.(?:pt|st|ct)\.){_A}{_U}{{26,}}"
         rf"|pat{_A}{{14}}\.[\da-f]{{64}}",
     ),
+    _key("dingtalk_secret", r"SEC[\da-f]{64}\b"),
     # Formats.
     _key(
         "jwt",
         rf"eyJ{_U}{{8,}}={{0,2}}\.{_U}*={{0,2}}\.{_U}+(?:\.{_U}+\.{_U}+)?|eyJ{_U}{{8,}}\.eyJ{_U}+",
     ),
+)
+
+BY_PLACE = (
+    # URLs and headers.
     Rule(
         "webhook",
         r"(?:hooks\.slack\.com/(?:services|workflows|triggers)/(?:[A-Z\d]+/)+"
         r"|discord(?:app)?\.com/api/webhooks/\d+/|/open-apis/bot/v2/hook/"
-        r"|/IncomingWebhook/)([\w/-]{16,})",
+        r"|/IncomingWebhook/|sctapi\.ftqq\.com/)([\w/-]{16,})",
         matches_if(_is_issued),
     ),
     _password("url_password", rf":(?://|\\/\\/){_USER}*:({_IN_USERINFO}+)@[\w\[$<{{]"),
@@ -151,12 +161,19 @@ SECRETS = (
     Rule("cookie", lists.COOKIES, lists.cookies, cue=lists.COOKIES_CUE),
     _made_up("authorization", rf"(?:, ?Signature=|, ?response={QUOTE})(\w+)", Label.HINT),
     Rule("seed_phrase", rf"{_SEED}{QUOTE}?((?:[a-z]{{3,8}} ){{11,23}}[a-z]{{3,8}})", cue=_SEED),
+    _made_up(
+        "cloud_secret", rf"{_CLOUD_ID}[^!-~\n]*[,/:|]?[^!-~\n]*({_A}{{30,32}})\b", cue="AKID|LTAI"
+    ),
     # Passwords in commands and calls, known by their place.
     _command(r"mysql\w*|mariadb|7z", rf"-p{_SHELL_WORD}"),
     _command(r"sshpass|(?:docker|podman|az|registry|oc) login|mongo\w*", rf"-p ?{_SHELL_WORD}"),
     _command(r"sqlcmd|zip|unzip|mosquitto_[ps]ub", rf"-P {_SHELL_WORD}"),
     _command(r"redis-cli", rf"-a {_SHELL_WORD}"),
     _command(r"ldap\w+", rf"-w {_SHELL_WORD}"),
+    _command(r"smbclient|rpcclient", rf"-U ?{QUOTE}?\w[\w.@-]*%({_VISIBLE}+)"),
+    _command(r"lftp", rf"-u {QUOTE}?{_USER}+,({_VISIBLE}+)"),
+    _command(r"https?|xh", rf"(?:-a|--auth)[ =]{QUOTE}?{_USER}+:({_VISIBLE}+)"),
+    _command(r"rabbitmqctl", rf"(?:add_user|change_password) \S+ {_SHELL_WORD}"),
     _command(r"gh secret set", rf"(?:-b|--body) {_SHELL_WORD}"),
     _command(r"curl", rf"(?:-[a-zA-Z]*u|--(?:proxy-)?user)[ =]?{QUOTE}?{_USER}+:({_VISIBLE}+)"),
     _password("password", rf"\bhtpasswd -\w*b\w* \S+ \S+ {_SHELL_WORD}"),
@@ -170,19 +187,29 @@ SECRETS = (
     _made_up("password", rf" /user:\S+ {_SHELL_WORD}"),
     _made_up("password", rf"{_TAKES_A_PAIR}\([^,()\n]+, ?{_STRING}"),
     _made_up("password", rf"{_SIGNING_IN}[A-Za-z][\w.@-]* / {_IN_PROSE}", cue=r"\w / \S"),
+    _made_up("password", rf"{_LOGIN_IS}{_NAME}(?:[:/]| ?和 ?){_IN_PROSE}", cue=_LOGIN_IS),
+    _made_up("password", rf"{_CONNECTS}(?:[^,()\n]+, ?){{1,2}}{_STRING}", cue=_CONNECTS),
+    _made_up("password", rf"(?m)^[\w.*-]+:\d{{4}}:[\w*-]+:\w+:({_VISIBLE}+)", cue=r":\d{4}:"),
+    _made_up("password", rf"(?m)(?:^|> )AUTH (?:[a-z]+ )?({_VISIBLE}+)\r?$", cue="AUTH "),
+    _made_up("azure_key", rf"{_AZURE_KEY}[^\n]*?[ :=\"]([A-Za-z\d+/]{{42,}}=+)", cue=_AZURE_KEY),
     _made_up("password", rf"(?i:log|sign)(?:ged|ed)? ?in [\w ]*with [\w.@-]+ and {_IN_PROSE}"),
     _made_up("password", rf"(?m)^(?:#+ )?(?i:password|密码)\r?\n+({_VISIBLE}+)\r?$"),
-    # Anything that a label marks.
-    Rule(LABELLED, labelled.ASSIGNMENT, each(labelled.assigned)),
+)
+
+# Each of these patterns holds a label, so a text with none is not searched for them.
+BY_LABEL = (
+    Rule(LABELLED, labelled.ASSIGNMENT, each(labelled.assigned, unless=labelled.SETTLED)),
     Rule(LABELLED, labelled.ARGUMENT, each(labelled.argument)),
     Rule(LABELLED, labelled.LIST, labelled.listed),
     Rule(LABELLED, labelled.MARKUP, each(labelled.marked_up)),
     Rule(LABELLED, labelled.OPTION, each(labelled.option)),
-    Rule(LABELLED, labelled.SENTENCE, labelled.sentences, cue=labelled.SENTENCE_CUE),
-    Rule(LABELLED, labelled.LABEL_LAST, each(labelled.named_after)),
+    Rule(LABELLED, LABEL, sentences.stated, cue=sentences.CUE),
+    Rule(LABELLED, sentences.LABEL_LAST, each(sentences.named_after)),
     Rule(LABELLED, lists.ROW, each(lists.next_cell)),
     Rule(LABELLED, lists.HEADING, lists.columns, cue=lists.HEADING_CUE),
 )
+
+SECRETS = (*BY_SHAPE, *BY_PLACE, *BY_LABEL)
 
 CONTACTS = (
     Rule("email", contacts.EMAIL, contacts.addresses),

@@ -16,20 +16,20 @@ forgot forgotten found free fresh from function garbage gave generic get given g
 got great guess had hard has hash have he header helps her here hers hex hidden high his history how
 however huge identical if important in include incorrect inherit input insecure inside instead
 insufficient int integer internal into invalid irrelevant is it its just jwt keep keepass kept
-keychain known lame last lastpass later leaks least legacy length let letters list live lives local
-long longer looks lost low lowercase made mandatory manual matters may maybe me mine minimum moot
-more most mostly must my n/a na name necessary need needs never new next nil no none normal not
-nothing now null number numeric oauth object obvious of off often ok okay old omit on once one only
-opaque open option optional or other our ours out over parameter per permanent persistent plain
-plaintext please poor present private problem prompt public random raw read ready real request reset
-response result right rotate safe said same saved scrypt secure see seems self sent separate set she
-short should shown silly similar simple since so some something somewhere soon sorry stale standard
-starts static stays still stolen str string strong stupid such sufficient taken tbd temporary
-terrible text than that the their theirs them then there these they this those thrown tiny to toast
-today todo told tomorrow too true type unchanged unclear undefined under unique unknown unsafe unset
-unsure until up uppercase us use used user uses uuid val valid value varchar vault very via void
-wait was we weak went were what whatever when where which while who why will with within without
-work works worthless would written wrong yes yesterday yet you your yours
+kerberos keychain known lame last lastpass later leaks least legacy length let letters list live
+lives local long longer looks lost low lowercase made mandatory manual matters may maybe me mine
+minimum moot more most mostly must my n/a na name necessary need needs never new next nil no none
+normal not nothing now null number numeric oauth object obvious of off often ok okay old omit on
+once one only opaque open option optional or other our ours out over parameter per permanent
+persistent plain plaintext please poor present private problem prompt public random raw read ready
+real request reset response result right rotate safe said same saved scrypt secure see seems self
+sent separate set she short should shown silly similar simple since so some something somewhere soon
+sorry stale standard starts static stays still stolen str string strong stupid such sufficient taken
+tbd temporary terrible text than that the their theirs them then there these they this those thrown
+tiny to toast today todo told tomorrow too true type unchanged unclear undefined under unique
+unknown unsafe unset unsure until up uppercase us use used user uses uuid val valid value varchar
+vault very via void wait was we weak went were what whatever when where which while who why will
+with within without work works worthless would written wrong yes yesterday yet you your yours
 """
 TALK = frozenset(_TALK.encode().split())
 
@@ -41,6 +41,31 @@ _LETTER = nearby(r"[A-Za-z]")
 _NOT_IN_WORDS = nearby(r"[\d!@#$%^&*+?~=]")
 _TOKEN = nearby(r"[\w+/=.~%:!@#$^&*|-]+")
 _HYPHENATED = nearby(r"[A-Za-z]+(?:[-.][A-Za-z]+){2,}")
+_LIKE_A_PASSWORD = nearby(
+    r"(?=.*[a-z])(?=.*[A-Z])(?=.*[!@#$%^&*?].|.*\d{3}|\D*+\d.*[!@#$%^&*])[^/=]{8,}$"
+)
+_IDIOM = nearby(r"[a-z]+-(?:to|and|of|by|on|in|for|per|as|at|or)-[a-z]+")
+_RESOURCE = nearby(r"[a-z][a-z-]*-(?:tls|certs?|ca|credentials|creds|config|ref|secrets)")
+_IN_RESOURCE_NAMES = nearby(
+    r"\b(?:api|app|db|prod|staging|dev|service|server|manager|store|admin|sync|deploy)\b"
+)
+_RECORD_KEY = nearby(
+    r"(?i:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})|01[\dA-Z]{24}|(?:[a-z_-]+:)+[\w-]+"
+    r"|(?:[a-z_-]{3,}/)+[\da-f/-]+"
+)
+# How a caption, a hint or a validation message begins.
+_CAPTION = nearby(
+    r"(?:must|should|is|not|no|none|see|ask|same|can't|cannot|can|does|doesn't|at|too|enter|type|your"
+    r"|from|in|use|set|choose|invalid|wrong|please|leave|only|minimum|maximum|[a-z]{3,}ed) "
+)
+_NAMES_A_CREDENTIAL = nearby(
+    r"pass(?:w|ph|code|\b|_)|pwd|secrets?$|secret (?:key|for|used|to|of)|token|\bkeys?\b|cred|auth"
+    r"|密码|密钥|令牌|口令"
+)
+_PASSWORD_ABROAD = nearby(
+    "Passwort|Kennwort|Mot de passe|Contraseña|Senha|Wachtwoord|Hasło|Пароль"
+    "|비밀번호|パスワード|密碼"
+)
 
 CREDENTIAL_WORD = nearby(
     r"(?i)pass(?:w|ph|\b|_)|pwd|secret|token|key|cred|auth|密码|密钥|令牌|口令"
@@ -49,10 +74,11 @@ DIGEST = nearby(r"(?i)[0-9a-f]{7,128}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12
 
 _STAND_IN = nearby(
     r"""(?x)
-      \$\{\{.* | \$\{\w+(?:\}|:\?.*|:?-\}|[.\[].*)? | \$\(.* | \{\{.* | \{%.* | <%.* | \#\{.*
+      \$\{\{.* | \$\{(?:(?:env|secret|file|ssm|vault):)?\w+(?:\}|:?\?.*|:?-\}|[.\[].*)?
+    | \$\(.* | \{\{.* | \{%.* | <%.* | \#\{.*
     | \$(?:[A-Z_][A-Z\d_]*|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d|env:\w+|\w+->.*)
-    | %\w+% | %\(\w+\)s | (?:(?:%[sdvq]|\{[a-z_]*\d?\})[:/ ]?)+
-    | \{[A-Za-z_.\[\]'"()]*\d?\]?\}? | __[A-Z_]+__ | @[\w.]+@ | :[a-z_]+
+    | %\w+% | %\(\w+\)s | (?:(?:%[sdvq]|\$?\{[a-z_.]*\d?\})[:/ _.-]?)+
+    | \{[A-Za-z_.\[\]'"()]*\d?\]?(?:![rs])?\}? | __[A-Z_]+__ | @[\w.]+@ | :[a-z_]+
     | <[^<>\d]*\d?[^<>\d]*> | <[A-Za-z_-]+ | \[[^\d:\]]*\] | \([A-Za-z ]*\)? | [!*&][A-Za-z_]+
     | (?:[\w-]{0,12}(?:\*{3,}|\.{3,}|(?:…)+|(?:•)+|(?:●)+)\w{0,6})
     | (?i: (?:[a-z_-]{0,12}[-_])?x{3,}[x_.-]*
@@ -64,13 +90,16 @@ _STAND_IN = nearby(
 )
 _POINTER = nearby(
     r"""(?x)
-      (?:~|\.{1,2}|\$\w+)?/(?:[a-z._][a-z\d._-]*/)+[\w.-]* | (?:~|\.{1,2})/[\w./-]+ | [A-Z]:\\.*
+      (?:~|\.{1,2}|\$\w+)?/(?:[a-z._][a-z\d._-]*/)+[\w.-]* | (?:~|\.{1,2}|\$[A-Z_]+)/[\w./-]+
+    | [A-Z]:\\.* | (?:[\w.-]+/)+[\w-]+\.[a-z]{2,4}
     | [\w./-]+\.(?:pem|key|crt|pub|p12|jks|json|ya?ml|toml|txt|env|md|py|[jt]s|go|conf|ini|sh|png)
       (?::\d+)?
     | [a-z][a-z\d+]*://.* | arn:.* | (?:vault|env|file|ssm|ref|secretref):.* | os\.environ/\w+
     | projects/[\w-]+/secrets/.* | (?:secrets?|kv|prod|staging|dev)(?:/[a-z][a-z\d_-]*)+
     | \$(?:2[aby]|argon2\w*|[156y]|pbkdf2[\w-]*|scrypt|apr1)\$.* | pbkdf2_sha\d+\$.* | ENC[(\[].*
-    | (?i:sha\d+|md5)[:-].{20,} | ssh-(?:rsa|ed25519).* | pk_(?:live|test)_\w+
+    | (?i:sha\d+|md5)[:-].{20,} | ssh-(?:rsa|ed25519).* | AAAA(?:[BC]3NzaC1|E2VjZHNh).*
+    | (?:/[a-z][a-z_-]*)+\?[a-z_]+=\d{1,4} | id_(?:rsa|ed25519|ecdsa)\w*
+    | pk_(?:live|test)_\w+
     """
 )
 _TERM = nearby(
@@ -78,7 +107,7 @@ _TERM = nearby(
       (?:oauth|sha|md|aes|rsa|base|utf|argon|pbkdf|[hrep]s|ed|x\.?|tls|ssl|pkcs\#?|rfc|iso|wpa|fido
         |https?/?|ipv|u?int|float|uuid|gpt|python|py|node|java|win|ec|cve|secp|chacha|log|auth|k|i
         |chrome|ios|android|windows|ubuntu|hash|route|pg|postgres|mysql|llama|qwen|fips|soc|curve|ecdsa|hmac-sha|scram-sha|saml|p)
-      [-_ ]?v?\d{1,5}(?:\.\d+)*(?:[a-z]{0,2}\d?|with[a-z]+)(?:[-_/][a-z\d]{1,9})*
+      [-_ ]?v?\d{1,5}(?:\.\d+)*(?:[a-z]{0,2}\d?|url|with[a-z]+\d{0,3})(?:[-_/][a-z\d]{1,9})*
     | \d[\d,.]*\+?-?(?:[kmg]i?b?|[smhdwyx]|ms|secs?|mins?|hrs?|am|pm|st|nd|rd|th|%|fa|password
         |(?:bit|byte|char|character|digit|second|minute|hour|day|week|month|year|token)s?)
       (?:[-/][a-z]+)*
@@ -88,15 +117,16 @@ _TERM = nearby(
     | [\w.+-]*@[a-z][\w-]*(?:\.[a-z]{2,})+ | @[a-z_-]+ | (?:[a-z][a-z\d-]*\.)+[a-z]{2,8}(?::\d+)?
     | (?-i:[a-z]+(?:[-_][a-z]+)*[-_]v?\d{1,2}[a-z]?(?:[-_][a-z]+)*) | [a-z-]+[!?] | q[1-4].{0,5}
     | (?-i:[A-Z]+\d?(?:_[A-Z]+\d?)+) | --?[a-z-]+(?:=.*)? | (?-i:[a-z_]+=(?:\d+|[a-z]*))
+    | [a-z][\w-]*(?:[=~><]=|@[v^~]?)\d+(?:\.\d+)+
     | X-[a-z-]+ | (?-i:[a-z]+(?:_[a-z]+\d{0,3}[a-z]*){2,})
     """
 )
 _CODE = nearby(
     r"""(?x)
       [A-Za-z_$][A-Za-z_$]*+\d{0,5}+[A-Za-z_]*+(?:(?:\??\.|::|->)[A-Za-z_$]\w*)*!?
-      (?: \((?:[A-Za-z_$][\w.]*|\d{1,3}|\.{3})?(?:[(),\[=].*)?
+      (?: \((?:[A-Za-z_$][\w.]*|\d{1,3}|\.{3})?(?:[(),:\[=].*)?
         | \[(?:[a-z_:-]\w*|[A-Za-z]+|-?\d{1,2})?(?:[\]\[,:].*)?
-        | <[A-Za-z&\[][A-Za-z<>, ]* )
+        | <[A-Za-z&\[][A-Za-z<>, ]* | <\[?[ui]\d\d?[\]>]* )
     | [A-Za-z_$][A-Za-z_]*\d?(?:(?:\??\.|::|->)[A-Za-z_]++\d?+[A-Za-z_]*+)+!?
     | \.?[A-Z][A-Za-z]*\d*(?:[A-Z][a-z]+)+(?:Key|Token|Error)s?
     """
@@ -158,17 +188,45 @@ def is_joined_words(value: bytes) -> bool:
     """Like `correct-horse-battery`, and unlike `valid-for-one-day`."""
     if not _HYPHENATED.fullmatch(value) or value.startswith(b"X-"):
         return False
+    if _IDIOM.fullmatch(value) or is_resource_name(value):
+        return False
     words = _SEGMENT.findall(value)
     return 2 * sum(word.lower() in TALK for word in words) < len(words)
 
 
+def is_passphrase(value: bytes) -> bool:
+    """Joined words that could not be the name of a stored secret, as `billing-api-token` is."""
+    words = _SEGMENT.findall(value)
+    is_a_name = _IN_RESOURCE_NAMES.search(value) or any(map(is_talk, words))
+    return len(words) > 3 and is_joined_words(value) and not is_a_name
+
+
+def is_resource_name(value: bytes) -> bool:
+    """Like `my-app-tls`."""
+    return bool(_RESOURCE.fullmatch(value))
+
+
+def is_record_key(value: bytes) -> bool:
+    """What a mere `key` is in a table or a cache: a UUID, a ULID, `session:…`."""
+    return bool(_RECORD_KEY.fullmatch(value))
+
+
+def is_like_a_password(value: bytes) -> bool:
+    """Both cases, with signs or a number, as a password policy demands."""
+    return bool(_LIKE_A_PASSWORD.match(value))
+
+
 def is_description(value: bytes) -> bool:
-    """A form's caption, or a sentence about the value."""
-    words = value.lower().split()
+    """A form's caption, or a sentence about the value; not `correct horse`."""
+    if _PASSWORD_ABROAD.fullmatch(value):
+        return True
+    lower = value.lower()
+    words = lower.split()
     if len(words) < 2 and value.isascii():
         return False
     return not any(map(is_made_up, words)) and (
-        bool(CREDENTIAL_WORD.search(value))
-        or 2 * sum(map(is_talk, words)) >= len(words)
+        bool(_NAMES_A_CREDENTIAL.search(lower) or _CAPTION.match(lower))
+        or 4 * sum(is_talk(word.rstrip(b".,:!?")) for word in words) >= 3 * len(words)
+        or (len(words) > 2 and value[:1].isupper() and value.endswith((b".", b":", b"?")))
         or (not value.isascii() and len(value) > 24 and len(words) < 3)
     )
