@@ -183,5 +183,6 @@ def test_an_old_prefix_does_not_cover_the_gateways_own(deploy, client, operator,
     assert operator.load("kind,id,owner\nnamespace,memories,alice", "--copy", *ACME).exit_code == 0
     assert alice.notes() == ["old memory"]
     gateway.root("users/alice/suspend")
+    assert gateway.root("users/alice/transfer", tenant="acme", to="bob")["counts"] == {}
     gateway.root("users/alice/erase", tenant="acme")
     eventually(lambda: bare.notes() == ["his"], 60)

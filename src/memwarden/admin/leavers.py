@@ -14,7 +14,7 @@ from memwarden.admin.persons import ledger_ids, person_named
 from memwarden.identity.kernel_ids import in_one_space
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import changing_people
-from memwarden.state.entries import PERSONAL_SPACE, Entries, Entry, State
+from memwarden.state.entries import NAMESPACE, PERSONAL_SPACE, Entries, Entry, State
 from memwarden.state.people import Person, find_person
 from memwarden.state.schema import attempts, claims, promotions, users
 
@@ -49,7 +49,8 @@ def transfer(accounts: Accounts, username: str, handover: Handover) -> Estate:
         person = find_person(db, *heir)
         if person and _has_left(person, estate.tenant):
             raise Refusal(Reason.BAD_FIELD, "to names somebody who has left as well")
-        held = _owned(entries, estate.tenant, ids, State.HELD)
+        owned = _owned(entries, estate.tenant, ids, State.HELD)
+        held = [entry for entry in owned if entry.kind != NAMESPACE]  # the store stays the leaver's
         estate.counts = Counter(entry.kind for entry in held)
         for entry in held if estate.applied else ():
             entries.set_shares(entry, ())

@@ -14,6 +14,8 @@ from memwarden.state.schema import claims, shares
 
 # The kind of the entry that has all erased which lies under a person's id and has no id itself.
 PERSONAL_SPACE = "personal space"
+# The kind for a part of that from before the gateway came. Its id is a prefix's labels, with dots.
+NAMESPACE = "namespace"
 
 _IDS_A_QUERY = 500
 

@@ -6,7 +6,7 @@ from memwarden.cache.memo import Memo
 from memwarden.directory.interface import Directory, Site, Surveyor
 from memwarden.directory.langgraph.crons import align_crons
 from memwarden.directory.langgraph.directory import GraphDirectory
-from memwarden.directory.langgraph.namespaces import NAMESPACE, erase_items
+from memwarden.directory.langgraph.namespaces import erase_items
 from memwarden.directory.langgraph.store import prefix_of
 from memwarden.directory.langgraph.surveyor import GraphSurveyor
 from memwarden.directory.langgraph.unnamed import doom_unnamed_threads
@@ -14,7 +14,7 @@ from memwarden.directory.ownerless.connection import LedgerConnection
 from memwarden.directory.recall import Recall
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Actor
-from memwarden.state.entries import PERSONAL_SPACE, Entry, State
+from memwarden.state.entries import NAMESPACE, PERSONAL_SPACE, Entry, State
 
 # Graphs change only when the server is deployed again.
 _BUILT_IN_TTL, _MAX_GRAPHS = 60, 1000

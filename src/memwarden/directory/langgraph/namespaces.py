@@ -13,8 +13,6 @@ from memwarden.profiles.paging import MAX_PAGES
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import dig
 
-# The ledger's kind for a prefix from before the gateway came. Its id is the labels, joined by dots.
-NAMESPACE = "namespace"
 _DISPLACED = ".old"
 
 

@@ -6,7 +6,6 @@ from itertools import count
 from memwarden.directory.interface import Site
 from memwarden.directory.langgraph.directory import PAGE, is_built_in, walk
 from memwarden.directory.langgraph.namespaces import (
-    NAMESPACE,
     copy_items,
     is_old,
     old_namespaces,
@@ -16,7 +15,7 @@ from memwarden.directory.langgraph.store import is_under, prefix_of
 from memwarden.directory.ownerless.surveyor import LedgerSurveyor
 from memwarden.directory.survey import Holding, Leads, Thing, Unadoptable
 from memwarden.identity.kernel_ids import is_encoded, is_in_tenant
-from memwarden.state.entries import State
+from memwarden.state.entries import NAMESPACE, State
 from memwarden.wire.fields import MISSING, dig
 
 _SELECTED = {
