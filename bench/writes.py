@@ -20,13 +20,13 @@ from bench.failure import Failure, run
 from bench.framing import frame, read_frame
 from bench.issuer import Issuer
 from bench.kernel import JWKS_PATH
-from bench.load import Load, measure_in_turns
+from bench.load import Load
 from bench.redaction.corpus import generate
 from bench.redaction.speed import CHAT, TALK
 from bench.servers import Server, launching
 from bench.workload import AUDIENCE, ISSUER, LOOPBACK, OWNER, REMEMBER_PATH, TENANT
 
-GOAL, ROUNDS, SECONDS, CONNECTIONS = 1.25, 5, 1, 8
+GOAL, ROUNDS, SECONDS, CONNECTIONS = 1.25, 5, 2, 8
 SIZE, WARM_UP_WRITES, VARIED_WRITES = 8192, 1000, 500
 SETTINGS = """
 auth.default_tenant = "{tenant}"
@@ -53,11 +53,12 @@ def main() -> None:
             requests = [request(token, text) for text in writes]
             # RE2 builds its automaton as it meets new text, which a worker does once.
             uvloop.run(send_each(on, requests[:WARM_UP_WRITES]))
-            loads = {server: Writes(requests[-VARIED_WRITES:]) for server in (off, on)}
-            samples = measure_in_turns(loads, ROUNDS, SECONDS)
-            costs = [median(each.cpu_us for each in samples[server]) for server in (off, on)]
-            ratio = report.cpu_ratio(samples[off], samples[on])
-            print(f"| {name} | {costs[0]:,.0f} µs | {costs[1]:,.0f} µs | {ratio:.2f} |", flush=True)
+            load = requests[-VARIED_WRITES:]
+            rounds = [uvloop.run(side_by_side(load, off, on)) for _ in range(ROUNDS)]
+            costs = " | ".join(f"{median(each):,.0f} µs" for each in zip(*rounds, strict=True))
+            ratios = sorted(redacting / plain for plain, redacting in rounds)
+            spread = f"{median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+            print(f"| {name} | {costs} | {spread} |", flush=True)
         print(f"\nGoal, for a write without a secret: at most {GOAL}.\n")
 
         print("| Beside a write of | It takes | Small writes meanwhile | The slowest |")
@@ -112,6 +113,12 @@ class Writes(Load):
     def __init__(self, requests: list[bytes]) -> None:
         self._connections, self._expected = CONNECTIONS, workload.REMEMBERED
         self._requests = cycle(requests)
+
+
+async def side_by_side(requests: list[bytes], *servers: Server) -> list[float]:
+    """The CPU that each takes for a write. Both meet the same changes in the machine's pace."""
+    samples = await asyncio.gather(*(Writes(requests).measure(each, SECONDS) for each in servers))
+    return [sample.cpu_us for sample in samples]
 
 
 async def send_each(server: Server, requests: list[bytes]) -> None:

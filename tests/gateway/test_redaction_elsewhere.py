@@ -128,19 +128,22 @@ def test_a_streamed_body_is_redacted_across_its_pieces(open_studio):
     assert done(response) == {"text": f"use {TOKEN_GONE}"}
 
 
-@pytest.mark.parametrize("size", [100, 100_000])
-def test_a_search_that_takes_long_keeps_nobody_else_waiting(studio, monkeypatch, background, size):
+@pytest.mark.parametrize("filler", ["pwd=a1b2c3 " * 300, "." * 100_000], ids=["dense", "large"])
+def test_a_search_that_takes_long_keeps_nobody_else_waiting(
+    studio, monkeypatch, background, filler
+):
     alice, bob = studio.people("alice", "bob")
     has_begun, may_end, sanitize = threading.Event(), threading.Event(), Redactor.sanitize
 
     def slowly(self, text, *rest):
+        result = sanitize(self, text, *rest)
         if TOKEN in text:
             has_begun.set()
             may_end.wait(30)
-        return sanitize(self, text, *rest)
+        return result
 
     monkeypatch.setattr(Redactor, "sanitize", slowly)
-    hers = background(put, alice, "slow", {"text": f"{TOKEN} {'.' * size}"})
+    hers = background(put, alice, "slow", {"text": f"{TOKEN} {filler}"})
     try:
         assert has_begun.wait(20)
         done(put(bob, "quick", {"text": "password=swordfish"}))

@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 
-from memwarden.redaction import Redactor, redact_json
+from memwarden.redaction import Allowance, Redactor, redact_json
 from memwarden.redaction.ciphertext import is_ciphertext
 from memwarden.redaction.envelope import read_envelope
 from tests.support.secrets import PRIVATE_KEY, TOKEN, armoured, ciphertexts, letters
@@ -73,7 +73,7 @@ def test_what_is_no_envelope_withholds_nothing():
 
 def in_a_vault(content):
     return redact_json(
-        REDACTOR, {"content": content}, True, spares=partial(is_ciphertext, REDACTOR)
+        REDACTOR, {"content": content}, True, spares=partial(is_ciphertext, REDACTOR, Allowance())
     )
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from memwarden.audit import Record
@@ -13,23 +14,16 @@ from memwarden.config.settings import Settings
 from memwarden.identity.people import People
 from memwarden.policy.model import Actor
 from memwarden.profiles.request import Call
-from memwarden.profiles.stored import (
-    Removal,
-    Search,
-    count_secrets,
-    may_hold_secrets,
-    remove_secrets,
-)
-from memwarden.redaction import Redactor, redact_json
+from memwarden.profiles.stored import Removal, Search, find_secrets, remove_secrets
+from memwarden.redaction import Allowance, Redactor, redact_json
 from memwarden.redaction.ciphertext import is_ciphertext
-from memwarden.redaction.documents import is_suspect
 from memwarden.wire import strict_json
 
 T = TypeVar("T")
 
-# Only the quick pass over a small body is made on the event loop, since text that is full of labels
-# costs a thousand times more. Large bodies have their own threads, and keep no small one waiting.
-_SMALL_BYTES = 32 << 10
+# Text that is full of labels costs a thousand times more than chat, so size alone cannot say what
+# belongs in a thread. Large bodies have their own threads, and keep no small one waiting.
+_SMALL_BYTES, _STEPS_ON_THE_LOOP = 32 << 10, 100
 _FOR_SMALL, _FOR_LARGE = ThreadPoolExecutor(4, "redact"), ThreadPoolExecutor(2, "redact-large")
 _ID_OR_CURSOR = re.compile(
     r"(^|_)(ids?|cursor|page_token|next|after|etag|path)$|Ids?$|Cursor$"
@@ -56,45 +50,77 @@ class Scrubber:
         contacts = await self._people.redacts_contacts(actor.tenant, actor.user)
         is_vault, security = call.envelope.is_vault, route.rule.security
         may_be_vault = is_vault or bool(security and security.partial)
-        search = Search(self._redactor, contacts, is_vault, may_be_vault)
         record.redaction = self.mode
-        if call.size <= _SMALL_BYTES and not may_hold_secrets(route, message, search):
+
+        def search_with(allowance: Allowance) -> Search:
+            return Search(self._redactor, contacts, is_vault, may_be_vault, allowance)
+
+        findings = await _searching(
+            call.size, lambda allowance: find_secrets(route, message, search_with(allowance))
+        )
+        if not findings:
             return Removal(Counter())
         if self.mode == "report":
-            found = await _in_a_thread(call.size, lambda: count_secrets(route, message, search))
-            record.redacted = dict(found + Counter(record.redacted))
+            counts = sum((found.counts for *_, found in findings), Counter(record.redacted))
+            record.redacted = dict(counts)
             return Removal(Counter())
-        removal = await _in_a_thread(call.size, lambda: remove_secrets(route, message, search))
+        remove = partial(remove_secrets, route, message, search_with(Allowance()), findings)
+        searches_again = is_vault or any(found.high_risk for *_, found in findings)
+        removal = await _in_a_thread(call.size, remove) if searches_again else remove()
         record.redacted = dict(removal.counts + Counter(record.redacted))
         record.skipped += len(removal.skipped)
         return removal
 
     async def reply(self, body: bytes, counts: dict[str, int]) -> bytes:
         """A reply or an event, without the secrets that were stored before the gateway came."""
-        if len(body) <= _SMALL_BYTES:
-            with suppress(strict_json.JsonError):
-                if not is_suspect(self._redactor, strict_json.decode(body, self._json_depth)):
-                    return body
-        cleaned, found = await _in_a_thread(len(body), lambda: self._without_secrets(body))
+        cleaned, found = await _searching(len(body), partial(self._without_secrets, body))
         counts.update(found + Counter(counts))
         return cleaned
 
-    def _without_secrets(self, body: bytes) -> tuple[bytes, Counter[str]]:
+    def _without_secrets(self, body: bytes, allowance: Allowance) -> tuple[bytes, Counter[str]]:
+        spares = partial(_is_needed_as_it_is, self._redactor, allowance)
+        redact = partial(redact_json, self._redactor, spares=spares, allowance=allowance)
         with suppress(strict_json.JsonError):
-            value = strict_json.decode(body, self._json_depth)
-            found = redact_json(self._redactor, value, spares=self._is_needed_as_it_is)
+            found = redact(strict_json.decode(body, self._json_depth))
             return strict_json.encode(found.value) if found.applied else body, found.counts
         # An archive can be valid UTF-8 too, and a change of length would break it.
         if b"\0" not in body:
             with suppress(UnicodeDecodeError):
-                found = redact_json(self._redactor, body.decode(), spares=self._is_needed_as_it_is)
+                found = redact(body.decode())
                 return found.value.encode(errors="backslashreplace"), found.counts
         return body, Counter()
 
-    def _is_needed_as_it_is(self, key: str, text: str) -> bool:
-        """A client sends it back to name something, or decrypts it."""
-        is_a_name = _ID_OR_CURSOR.search(key) and not _MORE_THAN_A_NAME.search(text)
-        return bool(is_a_name) or is_ciphertext(self._redactor, key, text)
+
+def _is_needed_as_it_is(redactor: Redactor, allowance: Allowance, key: str, text: str) -> bool:
+    """A client sends it back to name something, or decrypts it."""
+    is_a_name = _ID_OR_CURSOR.search(key) and not _MORE_THAN_A_NAME.search(text)
+    return bool(is_a_name) or is_ciphertext(redactor, allowance, key, text)
+
+
+class _TakesLongError(Exception):
+    pass
+
+
+class _Glance(Allowance):
+    """As much work as the event loop can spare. More gives the search up, and removes nothing."""
+
+    def __init__(self) -> None:
+        self._left = _STEPS_ON_THE_LOOP
+
+    def add_text(self, size: int) -> None:
+        self.spend(1)
+
+    def spend(self, steps: int) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise _TakesLongError
+
+
+async def _searching(size: int, search: Callable[[Allowance], T]) -> T:
+    if size <= _SMALL_BYTES:
+        with suppress(_TakesLongError):
+            return search(_Glance())
+    return await _in_a_thread(size, lambda: search(Allowance()))
 
 
 async def _in_a_thread(size: int, work: Callable[[], T]) -> T:

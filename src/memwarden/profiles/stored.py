@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ from msgspec import Struct
 
 from memwarden.profiles.route import Route
 from memwarden.profiles.schema import Capture
-from memwarden.redaction import Redacted, Redactor, redact_json
+from memwarden.redaction import Allowance, Redacted, Redactor, redact_json
 from memwarden.redaction.ciphertext import is_ciphertext
 from memwarden.redaction.documents import is_suspect
 from memwarden.redaction.envelope import SecurityEnvelope, read_envelope
@@ -18,6 +17,8 @@ from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import EACH, Field, Message, WrongShape
 
 _PLACEHOLDER = re.compile(r"\[REDACTED(:[\w-]+)?\]")
+
+Finding = tuple[Any, Any, Redacted]  # an object and a key, or a list and an index
 
 
 class Removal(Struct):
@@ -31,11 +32,15 @@ class Search(Struct, frozen=True):
     contacts: bool
     is_vault: bool
     may_be_vault: bool
+    allowance: Allowance
 
     def of(self, holder: Any, key: str | int) -> Redacted:
-        spares = partial(is_ciphertext, self.redactor) if self.may_be_vault else None
+        redactor, allowance = self.redactor, self.allowance
+        spares = partial(is_ciphertext, redactor, allowance) if self.may_be_vault else None
         name = key if type(key) is str else ""
-        return redact_json(self.redactor, holder[key], self.contacts, key=name, spares=spares)
+        return redact_json(
+            redactor, holder[key], self.contacts, key=name, spares=spares, allowance=allowance
+        )
 
 
 def envelope_of(route: Route, message: Message) -> SecurityEnvelope:
@@ -46,22 +51,24 @@ def envelope_of(route: Route, message: Message) -> SecurityEnvelope:
     return read_envelope(holder[key] for field in at for holder, key in _places(field, message))
 
 
-def may_hold_secrets(route: Route, message: Message, search: Search) -> bool:
-    places = (place for field in route.rule.stored for place in _places(field, message))
-    named = [{str(key): holder[key]} for holder, key in places]
-    return is_suspect(search.redactor, named, search.contacts)
+def find_secrets(route: Route, message: Message, search: Search) -> list[Finding]:
+    """Changes nothing, so it can be given up at any point."""
+    places = [place for field in route.rule.stored for place in _places(field, message)]
+    if len(places) > 1:  # one quick pass over them all is cheaper than one for each
+        named = [{str(key): holder[key]} for holder, key in places]
+        if not is_suspect(search.redactor, named, search.contacts):
+            return []
+    findings = ((holder, key, search.of(holder, key)) for holder, key in places)
+    return [(holder, key, found) for holder, key, found in findings if found.applied]
 
 
-def count_secrets(route: Route, message: Message, search: Search) -> Counter[str]:
-    return sum((found.counts for *_, found in _findings(route, message, search)), Counter())
-
-
-def remove_secrets(route: Route, message: Message, search: Search) -> Removal:
+def remove_secrets(
+    route: Route, message: Message, search: Search, findings: list[Finding]
+) -> Removal:
     rule, removal = route.rule, Removal(Counter())
-    findings = list(_findings(route, message, search))
     if rule.capture and any(found.high_risk for *_, found in findings):
         _skip_events(rule.capture, message, search, removal)
-        findings = list(_findings(route, message, search))
+        findings = find_secrets(route, message, search)
     if search.is_vault and findings and rule.security and not removal.leaves_nothing:
         _require_ciphertext(rule.security.content, message, search)
     fitting = [
@@ -76,15 +83,6 @@ def remove_secrets(route: Route, message: Message, search: Search) -> Removal:
             if before <= longest:
                 holder[key] = _fitted(holder[key], longest)
     return removal
-
-
-def _findings(
-    route: Route, message: Message, search: Search
-) -> Iterator[tuple[Any, Any, Redacted]]:
-    for field in route.rule.stored:
-        for holder, key in _places(field, message):
-            if (found := search.of(holder, key)).applied:
-                yield holder, key, found
 
 
 def _skip_events(capture: Capture, message: Message, search: Search, removal: Removal) -> None:

@@ -4,6 +4,7 @@ import base64
 import re
 from contextlib import suppress
 
+from memwarden.redaction.allowance import Allowance
 from memwarden.redaction.redactor import Redaction, Redactor, Sanitized
 
 _LINES = r"(?:[\w+/-]{60,}+\r?\n)*+[\w+/-]*+={0,2}"
@@ -33,7 +34,7 @@ def is_encoded_data(text: str, found: Sanitized) -> bool:
     return _ENCODED.fullmatch(text) is not None and _is_chance(text, found)
 
 
-def is_ciphertext(redactor: Redactor, key: str, text: str) -> bool:
+def is_ciphertext(redactor: Redactor, allowance: Allowance, key: str, text: str) -> bool:
     """Whether it has the form of ciphertext or a part of it, and no plain secret beside that."""
     is_part = _PART.fullmatch(key) or (key.lower() == "key" and len(text) >= _WRAPPED_BY_RSA)
     if (jwe := _JWE.fullmatch(text)) and _names_a_cipher(jwe[1]):
@@ -42,7 +43,7 @@ def is_ciphertext(redactor: Redactor, key: str, text: str) -> bool:
         text = _FIELD.sub(_unlike_a_label, text)
     elif not _ARMOURED.fullmatch(text):
         return False
-    found = redactor.sanitize(text)
+    found = redactor.sanitize(text, allowance=allowance)
     return not found.applied or _is_chance(text, found)
 
 
