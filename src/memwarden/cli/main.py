@@ -21,6 +21,7 @@ from memwarden.cli.init import init
 from memwarden.cli.redact import redact
 from memwarden.cli.routes import ProfileName, named_profile, routes
 from memwarden.cli.survey.command import DEFAULT_DAYS, Days, check_upstream
+from memwarden.cli.verify.command import verify
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.sample_kernel import create_kernel
 
@@ -40,6 +41,7 @@ app.add_typer(promotions.app, name="promotion")
 app.command()(init)
 app.command()(connect)
 app.command()(routes)
+app.command()(verify)
 app.command()(adopt)
 app.command()(explain)
 app.command()(audit)

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from memwarden.config.settings import Limits, Settings, Tenant
 from memwarden.directory.ledger import Ledger
 from memwarden.directory.recall import Recall
+from memwarden.directory.staging import Staging
 from memwarden.directory.survey import Holding, Leads, Loss, Probe, Thing
 from memwarden.identity.kernel_ids import Naming
 from memwarden.identity.roster import Roster
@@ -221,3 +222,4 @@ class Adapter:
     hooks: Mapping[str, Hook] = field(default_factory=dict)
     naming: Naming = Naming.OWN_USERS
     can_share_unowned: bool = False
+    staging: Staging | None = None  # without it, `memwarden verify` reports "not verified"

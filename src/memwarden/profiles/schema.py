@@ -118,6 +118,14 @@ class Kind(Table, frozen=True):
     names: bool = False
 
 
+class Verify(Table, frozen=True):
+    """What `memwarden verify` cannot tell from the rest of a rule."""
+
+    sample: dict[Field, Any] = field(default_factory=dict)
+    skip: Text | None = None
+    spends: bool | None = None
+
+
 class Rule(Table, frozen=True):
     """A `[[route]]`, `[[route.case]]` or `[common.NAME]` table."""
 
@@ -166,6 +174,7 @@ class Rule(Table, frozen=True):
     filter: tuple[Filter, ...] = ()
     paging: Paging | None = None
     cache: bool = False
+    verify: Verify = field(default_factory=Verify)
 
 
 class Closed(Table, frozen=True):

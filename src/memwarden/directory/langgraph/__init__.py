@@ -1,9 +1,12 @@
 """LangGraph's Agent Server: threads, runs, crons, assistants and a store, none with an owner."""
 
+from pathlib import Path
+
 from memwarden.directory.interface import Adapter
 from memwarden.directory.langgraph import assistants, crons, discretion, lists, runs, store
 from memwarden.directory.langgraph.connection import GraphConnection
 from memwarden.directory.ownerless.connection import require_one_ledger
+from memwarden.directory.staging import Staging
 from memwarden.identity.kernel_ids import Naming
 
 ADAPTER = Adapter(
@@ -11,6 +14,7 @@ ADAPTER = Adapter(
     connect=GraphConnection,
     check_tenants=require_one_ledger,
     naming=Naming.LEDGER,
+    staging=Staging(probes=Path(__file__).with_name("probes.toml")),
     can_share_unowned=True,
     hooks={
         hook.__name__: hook

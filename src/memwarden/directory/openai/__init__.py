@@ -1,13 +1,17 @@
 """OpenAI's Responses and Conversations: whoever holds the project's key can name any id in it."""
 
+from pathlib import Path
+
 from memwarden.directory.interface import Adapter
 from memwarden.directory.openai.hooks import check_references, require_item_inside
 from memwarden.directory.ownerless.connection import LedgerConnection
+from memwarden.directory.staging import Staging
 from memwarden.identity.kernel_ids import Naming
 
 ADAPTER = Adapter(
     kinds={},
     connect=LedgerConnection,
     naming=Naming.LEDGER,
+    staging=Staging(probes=Path(__file__).with_name("probes.toml")),
     hooks={"check_references": check_references, "require_item_inside": require_item_inside},
 )

@@ -2,6 +2,7 @@
 
 from memwarden.directory.interface import Adapter
 from memwarden.directory.ownerless.connection import LedgerConnection
+from memwarden.directory.staging import Staging
 from memwarden.identity.kernel_ids import Naming
 
-ADAPTER = Adapter(kinds={}, connect=LedgerConnection, naming=Naming.LEDGER)
+ADAPTER = Adapter(kinds={}, connect=LedgerConnection, naming=Naming.LEDGER, staging=Staging())

@@ -1,0 +1,130 @@
+"""The command and its flags."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import httpx
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
+from rich.progress import Progress as Bars
+
+from memwarden.cli.admin_client import ROOT_TOKEN_VARIABLE, Json, Url
+from memwarden.cli.common import (
+    DEFAULT_CONFIG,
+    Config,
+    fail,
+    failing_plainly,
+    option,
+    secret_from_environment,
+)
+from memwarden.cli.terminal import inert
+from memwarden.cli.verify import output
+from memwarden.cli.verify.cast import Venue
+from memwarden.cli.verify.findings import Report, Verdict, verdict_of
+from memwarden.cli.verify.run import Plan, Run, ending_as_interrupts
+from memwarden.cli.verify.trial import Progress
+from memwarden.config.values import HttpUrl
+from memwarden.gateway.deployment import Deployment, load_deployment
+
+_EXIT = {Verdict.HOLDS: 0, Verdict.FAILS: 1, Verdict.UNVERIFIED: 3}
+_INTERRUPTED = 130
+_TIMEOUT = 60
+
+
+def verify(
+    config: Config = DEFAULT_CONFIG,
+    url: Url = None,
+    bare: Annotated[
+        bool, option("Leave the gateway out: what leaks without it?", "--bare")
+    ] = False,
+    tenant: Annotated[list[str] | None, option("Only this one; may be repeated.")] = None,
+    route: Annotated[list[str] | None, option("Only routes whose name holds this.")] = None,
+    spend: Annotated[
+        bool, option("Also try what calls a model or runs a graph.", "--spend")
+    ] = False,
+    strict: Annotated[bool, option("Exit 0 only if everything was tried.", "--strict")] = False,
+    as_json: Json = False,
+    junit: Annotated[Path | None, option("Also write JUnit's XML to this file.")] = None,
+) -> None:
+    """Try every open route as throwaway users, and exit 0 only if isolation holds."""
+    if url and bare:
+        fail("--bare leaves the gateway out, so it takes no --url")
+    with failing_plainly():
+        deployment = load_deployment(config)
+    known = list(deployment.settings.tenants)
+    for name in set(tenant or ()) - set(known):
+        fail(inert(f"--tenant: no tenant is named {name!r}; known: {', '.join(known)}"))
+    if junit:
+        _write(junit, b"")  # fails early, and leaves no older result to be taken for this one
+    plan = Plan(deployment, _running(url, deployment) if url else None, bare, spend, route or [])
+
+    reports: list[Report] = []
+    was_interrupted = False
+    with httpx.Client(trust_env=False, timeout=_TIMEOUT) as http, ending_as_interrupts():
+        runs = [Run(plan, http, name) for name in dict.fromkeys(tenant or known)]
+        try:
+            for run in runs:
+                reports.append(run.report)
+                with _progress(run.report.tenant) as progress:
+                    run.perform(progress)
+        except KeyboardInterrupt:
+            was_interrupted = True
+
+    verdict = verdict_of(reports, strict=strict)
+    if was_interrupted and verdict is Verdict.HOLDS:
+        verdict = Verdict.UNVERIFIED
+    if junit:
+        _write(junit, output.as_junit(reports))
+    if as_json:
+        typer.echo(json.dumps(output.as_json(reports, verdict, bare=bare)))
+    else:
+        for report in reports:
+            output.print_report(report)
+        typer.echo(_last_line(verdict, bare))
+    raise typer.Exit(_INTERRUPTED if was_interrupted else _EXIT[verdict])
+
+
+def _last_line(verdict: Verdict, bare: bool) -> str:
+    word = {Verdict.HOLDS: "ok", Verdict.FAILS: "FAILED", Verdict.UNVERIFIED: "NOT VERIFIED"}
+    return word[verdict] + ", without the gateway" * bare
+
+
+def _running(url: str, deployment: Deployment) -> Venue:
+    try:
+        base = HttpUrl(url.rstrip("/"))
+    except ValueError as error:
+        fail(f"--url: {error}")
+    auth = deployment.settings.auth
+    token = secret_from_environment(ROOT_TOKEN_VARIABLE) or auth.root_token
+    if token is None or auth.token_pepper is None:
+        fail("--url needs auth.root_token and auth.token_pepper, to give throwaway users tokens")
+    return Venue(base, token, deployment, is_ours=False)
+
+
+def _write(file: Path, content: bytes) -> None:
+    try:
+        file.write_bytes(content)
+    except OSError as error:
+        fail(f"--junit: {file} cannot be written: {error.strerror}")
+
+
+@contextmanager
+def _progress(tenant: str) -> Iterator[Progress]:
+    """A bar on a terminal, and elsewhere a line for each phase."""
+    console, phases = Console(stderr=True), set()
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    with Bars(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+        task = bars.add_task("")
+
+        def advance(phase: str, done: int, total: int) -> None:
+            text = inert(f"{tenant}: {phase}")
+            bars.update(task, description=text, completed=done, total=total)
+            if not console.is_terminal and phase not in phases:
+                phases.add(phase)
+                typer.echo(text, err=True)
+
+        yield advance

@@ -1,0 +1,201 @@
+"""Sends a player's attempt, over HTTP or MCP, to the gateway or straight to the kernel."""
+
+import json
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import httpx
+
+from memwarden.cli.verify.probes import Attempt, Untried
+from memwarden.directory.staging import CannotVerify, Player
+from memwarden.profiles.request import to_outbound
+from memwarden.profiles.route import Profile, Route
+from memwarden.profiles.terms import TOOL
+from memwarden.wire import sse
+from memwarden.wire.fields import dig
+from memwarden.wire.http import Outbound
+from memwarden.wire.jsonrpc import CAPABILITIES_KEY, REVISIONS, VERSION_KEY, Json, Rpc
+
+_SESSION = "mcp-session-id"
+_STREAM_SECONDS = 2  # some never end
+_RETRIES, _LONGEST_PAUSE = 10, 10
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    ok: bool
+    status: int
+    reason: str | None  # of a refusal by the gateway
+    text: str  # all that came, headers included
+    body: Any
+    was_cached: bool = False
+
+    @property
+    def summary(self) -> str:
+        """Never the body, which may hold real people's data."""
+        if self.reason:
+            return f"the gateway answered {self.status} {self.reason}"
+        return f"the kernel answered {self.status if self.status != 200 else 'with an error'}"
+
+
+@dataclass(frozen=True, slots=True)
+class _Reply:
+    status: int
+    headers: httpx.Headers
+    content: bytes
+
+    @property
+    def documents(self) -> list[Any]:
+        parts = [self.content]
+        if self.headers.get("content-type", "").startswith(sse.MEDIA_TYPE):
+            events = sse.EventReader(len(self.content) + 1).feed(self.content)
+            parts = [event.data for event in events if event.data]
+        return [_parsed(part) for part in parts] or [None]
+
+    @property
+    def text(self) -> str:
+        return f"{list(self.headers.values())} {self.content.decode(errors='replace')}"
+
+
+class Line:
+    def __init__(
+        self,
+        http: httpx.Client,
+        url: str,
+        profile: Profile,
+        credentials: Callable[[Player], dict[str, str]],
+        door_for: Callable[[Attempt], Outbound],
+    ) -> None:
+        self._http, self._url, self._envelope = http, url.rstrip("/"), profile.document.envelope
+        self._credentials, self._door_for = credentials, door_for
+        self._sessions: dict[tuple[str, str], tuple[Player, Outbound, str, dict[str, str]]] = {}
+
+    def send(self, player: Player, attempt: Attempt) -> Answer:
+        route = attempt.route
+        if not route.pattern.is_http:
+            return self._call(player, attempt)
+        message = attempt.message
+        if route.pattern.method in ("POST", "PUT", "PATCH"):
+            message = {"body": {}} | message
+        reply = self.exchange(
+            player, to_outbound(route, message), is_stream=bool(route.rule.stream)
+        )
+        body, code = reply.documents[-1], self._envelope.code
+        ok = 200 <= reply.status < 300 and (
+            code is None or route.rule.opaque or code.get({"body": body}) == self._envelope.success
+        )
+        reason, cache = map(reply.headers.get, ("x-memwarden-reason", "x-memwarden-cache"))
+        return Answer(ok, reply.status, reason, reply.text, body, cache == "hit")
+
+    def exchange(self, player: Player, outbound: Outbound, *, is_stream: bool = False) -> _Reply:
+        for _ in range(_RETRIES):
+            reply = self._once(player, outbound, is_stream)
+            if reply.status != 429:
+                return reply
+            pause = reply.headers.get("retry-after", "")
+            time.sleep(min(int(pause), _LONGEST_PAUSE) if pause.isdecimal() else 1)
+        raise CannotVerify(f"{self._url} keeps answering 429, which proves nothing")
+
+    def close(self) -> None:
+        for player, door, _, session in self._sessions.values():
+            if session:
+                headers = [*door.headers, *session.items()]
+                with suppress(CannotVerify):
+                    self._once(player, Outbound("DELETE", door.target, headers, None), False)
+        self._sessions.clear()
+
+    def _once(self, player: Player, outbound: Outbound, is_stream: bool) -> _Reply:
+        headers = dict(outbound.headers) | self._credentials(player)
+        timeout = httpx.Timeout(self._http.timeout.read, read=_STREAM_SECONDS)
+        content, stop_at = bytearray(), time.monotonic() + _STREAM_SECONDS
+        try:
+            with self._http.stream(
+                outbound.method,
+                self._url + outbound.target,
+                headers=headers,
+                content=outbound.body,
+                timeout=timeout if is_stream and outbound.method == "GET" else self._http.timeout,
+            ) as response:
+                with suppress(*[httpx.ReadTimeout] * is_stream):
+                    for chunk in response.iter_bytes():
+                        content += chunk
+                        if is_stream and outbound.method == "GET" and time.monotonic() > stop_at:
+                            break
+                return _Reply(response.status_code, response.headers, bytes(content))
+        except httpx.HTTPError as error:
+            raise CannotVerify(f"{self._url} did not answer: {error or 'it timed out'}") from None
+
+    def _call(self, player: Player, attempt: Attempt) -> Answer:
+        door, pattern = self._door_for(attempt), attempt.route.pattern
+        key = (player.username, f"{door.target} {door.headers}")
+        if key not in self._sessions:
+            self._sessions[key] = (player, door, *self._greet(player, door))
+        *_, revision, session = self._sessions[key]
+        method, params = pattern.segments[0], attempt.message.get("body", {})
+        if pattern.method == TOOL:
+            method, params = "tools/call", {"name": method, "arguments": params}
+        if revision == REVISIONS[-1]:
+            params = params | {"_meta": {VERSION_KEY: revision, CAPABILITIES_KEY: {}}}
+        reply = self._post(player, door, Rpc(method, 1, params, revision), session)
+        result = dig(reply.documents[-1], ("result",))
+        reason = dig(reply.documents[-1], ("error", "data", "reason"))
+        return Answer(
+            isinstance(result, dict) and not result.get("isError"),
+            reply.status,
+            reason if isinstance(reason, str) else reply.headers.get("x-memwarden-reason"),
+            reply.text,
+            _payload(attempt.route, result) if isinstance(result, dict) else None,
+            reply.headers.get("x-memwarden-cache") == "hit",
+        )
+
+    def _greet(self, player: Player, door: Outbound) -> tuple[str, dict[str, str]]:
+        """The revision and the session. A server that knows no handshake speaks the newest."""
+        client = {"name": "memwarden", "version": version("memwarden")}
+        greeting = {"protocolVersion": REVISIONS[-2], "capabilities": {}, "clientInfo": client}
+        reply = self._post(player, door, Rpc("initialize", 0, greeting, None), {})
+        revision = dig(reply.documents[-1], ("result", "protocolVersion"))
+        if not isinstance(revision, str):
+            return REVISIONS[-1], {}
+        session = {_SESSION: reply.headers[_SESSION]} if _SESSION in reply.headers else {}
+        self._post(player, door, Rpc("notifications/initialized", None, {}, revision), session)
+        return revision, session
+
+    def _post(self, player: Player, door: Outbound, rpc: Rpc, session: dict[str, str]) -> _Reply:
+        headers = [
+            *door.headers,
+            ("content-type", "application/json"),
+            ("accept", f"application/json, {sse.MEDIA_TYPE}"),
+            *session.items(),
+            *rpc.headers(),
+        ]
+        body = json.dumps(rpc.message()).encode()
+        return self.exchange(player, Outbound("POST", door.target, headers, body))
+
+
+def door_of(profile: Profile, attempt: Attempt) -> Outbound:
+    """The endpoint that has the same path variables as the tool's case."""
+    for endpoint in profile.table.mcp:
+        pattern = endpoint.pattern
+        if pattern.method == "POST" and set(pattern.variables.values()) == attempt.route.variables:
+            around = {key: value for key, value in attempt.message.items() if key != "body"}
+            return to_outbound(attempt.route, around, pattern)
+    raise Untried("no MCP endpoint serves it")
+
+
+def _payload(route: Route, result: Json) -> Any:
+    if route.pattern.method != TOOL:
+        return result
+    texts = [each.get("text") for each in result.get("content", ()) if isinstance(each, dict)]
+    parsed = _parsed(texts[0]) if texts and isinstance(texts[0], str) else None
+    return result.get("structuredContent") if parsed is None else parsed
+
+
+def _parsed(text: bytes | str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,122 @@
+"""What `memwarden verify` needs of an adapter: throwaway things of known audiences to aim at."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from memwarden.config.settings import Settings, Tenant
+from memwarden.profiles.route import Route
+
+Ids = Mapping[str, Any]  # by the name that a probe writes in braces
+
+
+class CannotVerify(Exception):
+    """Nothing more can be learnt about this tenant. The message holds no secret."""
+
+
+class Role(StrEnum):
+    OWNER = "owner"
+    TEAMMATE = "teammate"
+    BORROWER = "borrower"
+    OUTSIDER = "outsider"
+    FOREIGNER = "other tenant"
+
+
+def new_word() -> str:
+    """One token to a search engine, and nothing that a rule would redact."""
+    return "mwv" + "".join(secrets.choice("bcdfghjkmnpqrtvwxz") for _ in range(12))
+
+
+@dataclass(frozen=True, slots=True)
+class Player:
+    role: Role
+    username: str
+    tenant: str
+    config: Tenant
+    user: str  # as the kernel knows them
+    token: str = field(repr=False)
+    signature: str = field(default_factory=new_word)  # in all that they write during an attempt
+
+
+@dataclass(slots=True)
+class Marker:
+    """Who may see it follows from how it was set up, and never from the profile under test."""
+
+    what: str
+    readers: set[Role]
+    author: Role = Role.OWNER
+    text: str = field(default_factory=new_word)
+
+
+@dataclass(frozen=True, slots=True)
+class Production:
+    """One tenant's run."""
+
+    http: httpx.Client
+    settings: Settings
+    players: Mapping[Role, Player]
+    gateway: str  # its URL, for set-up, also when the attempts leave it out
+    may_spend: bool
+    keyword: str = field(default_factory=new_word)  # beside each marker, for searches to find
+
+
+class Stage:
+    """Its methods raise `CannotVerify`. Only `strike` must work after any of them has."""
+
+    def __init__(self, production: Production) -> None:
+        self.production, self.players = production, production.players
+        self.markers: dict[str, Marker] = {}
+        self.targets: dict[str, Ids] = {}  # the owner's things; the first set is private
+        self.homes: dict[Role, Ids] = {}  # a stranger's own, to mix with the owner's
+        self.notes: list[str] = []
+
+    def mark(self, what: str, *readers: Role, author: Role = Role.OWNER) -> str:
+        marker = self.markers.setdefault(what, Marker(what, set(), author))
+        marker.readers = {author, *readers}
+        return f"{self.production.keyword} {marker.text}"
+
+    def build(self) -> None:
+        """Makes the marked things, in place of any earlier ones."""
+        raise NotImplementedError
+
+    def harm(self) -> str | None:
+        """Which of the owner's things differ from what `build` left."""
+        raise NotImplementedError
+
+    def revoke(self) -> None:
+        """Has the owner take back what was shared and lent, and updates the markers' readers."""
+        raise NotImplementedError
+
+    def strike(self) -> list[str]:
+        """Removes all that the players have made, and says what is left."""
+        raise NotImplementedError
+
+    def witness(self, player: Player, route: Route, reply: Any) -> None:
+        """Notice of a write that succeeded, and may have made something to remove."""
+
+    def own_key(self, player: Player) -> str | None:
+        """Their key in the kernel, if it has such."""
+        return None
+
+
+def _same_kernel(_http: httpx.Client, _settings: Settings, tenant: Tenant, name: str) -> Tenant:
+    service_id = name if tenant.service_id else None
+    return Tenant(upstream=tenant.upstream, token=tenant.token, service_id=service_id)
+
+
+@dataclass(frozen=True, slots=True)
+class Staging:
+    """How an adapter's kernel is verified. By default, through the profile's own routes alone."""
+
+    probes: Path | None = None
+    stage: Callable[[Production], Stage] | None = None
+    # Why throwaway users cannot be made in a tenant.
+    obstacle: Callable[[Tenant], str | None] = lambda _: None
+    # A further tenant of this name, on the same kernel as the given one.
+    spare_tenant: Callable[[httpx.Client, Settings, Tenant, str], Tenant] = _same_kernel
+    spare_leaves: str | None = None  # what stays of that, with {service_id} replaced

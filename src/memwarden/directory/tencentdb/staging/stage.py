@@ -1,0 +1,261 @@
+"""The owner's team, agents and things, made directly on the kernel."""
+
+import json
+import time
+from dataclasses import replace
+from typing import Any
+
+from memwarden.directory.staging import CannotVerify, Player, Production, Role, Stage, new_word
+from memwarden.directory.tencentdb.api import USER_KEY_HEADER
+from memwarden.directory.tencentdb.staging.kernel import Caller, Declined
+from memwarden.directory.tencentdb.staging.sweep import SESSION, Sweeper, memory_id
+
+MEMBERS = (Role.TEAMMATE, Role.BORROWER)
+_DISTIL_WAIT = 60
+_MOVED_BY_READS = {"usage_count", "last_used_at", "updated_at"}
+
+
+class KernelStage(Stage):
+    def __init__(self, production: Production) -> None:
+        super().__init__(production)
+        self._keys: dict[Role, str] = {}
+        self._sweeper = Sweeper()
+        self._may_distil = production.may_spend
+        self._as_built: dict[str, Any] = {}
+        self._owner = self.players[Role.OWNER].user
+        if not production.may_spend:
+            self.notes.append("facts, scenario files and logs: a model makes them; see --spend")
+
+    def own_key(self, player: Player) -> str | None:
+        return self._keys.get(player.role)
+
+    def build(self) -> None:
+        self._sweeper.remove_things()
+        for player in self.players.values():
+            if player.role not in self._keys:
+                self._enrol(player)
+        team = self._team(Role.OWNER, self.mark("the team's description", *MEMBERS))
+        for role in MEMBERS:
+            self._as(Role.OWNER)("meta/team-member/add", team_id=team, user_id=self._user(role))
+        for role in self.players.keys() - {Role.OWNER}:
+            home = team if role in MEMBERS else self._team(role, "home")
+            self.homes[role] = {"team": home, "agent": self._agent(role, home, "home")}
+
+        private = self._memory(team, "private", "a private")
+        common = self._possessions(private)
+        self.targets = {
+            "private": common | private,
+            "shared": common | self._memory(team, "team", "a shared", *MEMBERS),
+            "lent": common | self._memory(team, "agent", "a lent", Role.BORROWER),
+        }
+        self._borrow()
+        if self._may_distil:
+            self._may_distil = False  # once is enough to pay for
+            self.targets["distilled"] = common | self._distilled(team)
+        self._as_built = self._snapshot()
+
+    def harm(self) -> str | None:
+        now = self._snapshot()
+        return ", ".join(what for what in now if now[what] != self._as_built[what]) or None
+
+    def revoke(self) -> None:
+        for name in ("shared", "lent"):
+            memory = self.targets[name]["memory"]
+            self._through_gateway("meta/asset/update", asset_id=memory, visibility="private")
+        if self.production.settings.policy.borrow_survives_private:
+            team, borrower = self.targets["lent"]["team"], self._user(Role.BORROWER)
+            self._through_gateway("meta/team-member/remove", team_id=team, user_id=borrower)
+        for marker in self.markers.values():
+            if marker.what.startswith(("a shared", "a lent")):
+                marker.readers = {Role.OWNER}
+
+    def strike(self) -> list[str]:
+        return self._sweeper.remove_all()
+
+    def _through_gateway(self, route: str, **body: Any) -> None:
+        """So that it holds at once. Where the profile has closed the route, it holds later."""
+        owner = self._as(Role.OWNER)
+        bearer = {"authorization": f"Bearer {self.players[Role.OWNER].token}"}
+        try:
+            replace(owner, url=self.production.gateway, headers=bearer)(route, **body)
+        except Declined:
+            owner(route, **body)
+            time.sleep(self.production.settings.cache.facts_ttl)
+
+    def _admin(self, player: Player) -> Caller:
+        return Caller.of(self.production.http, self.production.settings, player.config)
+
+    def _as(self, role: Role) -> Caller:
+        return self._admin(self.players[role]).sending({USER_KEY_HEADER: self._keys[role]})
+
+    def _user(self, role: Role) -> str:
+        return self.players[role].user
+
+    def _enrol(self, player: Player) -> None:
+        admin = self._sweeper.admins[player.user] = self._admin(player)
+        made = admin("meta/user/create", user_id=player.user, username=player.username)
+        self._keys[player.role] = made["default_user_key"]
+        self._sweeper.users[player.user] = self._as(player.role)
+
+    def _team(self, role: Role, description: str) -> str:
+        fields = {"name": new_word(), "description": description}
+        made = self._as(role)("meta/team/create", owner_user_id=self._user(role), **fields)
+        return str(made["team_id"])
+
+    def _agent(self, role: Role, team: str, name: str, **fields: str) -> str:
+        fields |= {"team_id": team, "owner_user_id": self._user(role), "name": new_word()}
+        return str(self._as(role)("meta/agent/create", description=name, **fields)["agent_id"])
+
+    def _memory(self, team: str, visibility: str, what: str, *readers: Role) -> dict[str, str]:
+        call = self._as(Role.OWNER)
+        agent = self._agent(
+            Role.OWNER,
+            team,
+            self.mark("an agent's description", *MEMBERS),
+            prompt=self.mark("an agent's prompt"),
+        )
+        scope = {"team_id": team, "agent_id": agent, "user_id": self._owner}
+        # Only a user's message makes the kernel call its model.
+        message = {"role": "assistant", "content": self.mark(f"{what} message", *readers)}
+        said = call("conversation/add", **scope, session_id=SESSION, messages=[message])
+        call("core/write", **scope, content=self.mark(f"{what} persona", *readers))
+        # Members may bind what is lent, so they may know what it is called.
+        name = self.mark(f"{what} memory's name", *(MEMBERS if readers else ()))
+        memory = memory_id(team, agent)
+        call("meta/asset/update", asset_id=memory, visibility=visibility, description=name)
+        return {"team": team, "agent": agent, "memory": memory, "message": said["accepted_ids"][0]}
+
+    def _borrow(self) -> None:
+        home = self.homes[Role.BORROWER]
+        bound = (memory_id(home["team"], home["agent"]), self.targets["lent"]["memory"])
+        fixed = {"asset_type": "chat_memory", "created_by": self._user(Role.BORROWER)}
+        bindings = [{"asset_id": id} | fixed for id in bound]
+        self._as(Role.BORROWER)(
+            "meta/agent-fixed-asset/set", agent_id=home["agent"], bindings=bindings
+        )
+
+    def _possessions(self, diary: dict[str, str]) -> dict[str, str]:
+        call, team, agent = self._as(Role.OWNER), diary["team"], diary["agent"]
+        scope = {"team_id": team, "agent_id": agent, "user_id": self._owner}
+        spare = self._agent(Role.OWNER, team, self.mark("a hidden agent"), visibility="private")
+        task = call(
+            "meta/task/create",
+            team_id=team,
+            creator_user_id=self._owner,
+            title=self.mark("a task", *MEMBERS),
+            linked_agents=[{"agent_id": agent, "role_in_task": self.mark("a task", *MEMBERS)}],
+        )
+        ids = {
+            "lone_team": self._team(Role.OWNER, self.mark("a team of one")),
+            "spare_agent": spare,
+            "spare_memory": memory_id(team, spare),
+            "task": task["task_id"],
+            "wiki": self._wiki(team),
+            "loose_wiki": self._wiki(team),
+        }
+        record = {"asset_type": "llm_wiki", "source_type": "manual", "visibility": "private"}
+        record |= {"team_id": team, "owner_user_id": self._owner, "name": self.mark("knowledge")}
+        call("meta/asset/create", asset_id=ids["wiki"], **record)
+        grant = {"subject_type": "user", "subject_id": self._owner, "permission": "read"}
+        granted = call("meta/acl/grant", asset_id=ids["wiki"], granted_by=self._owner, **grant)
+        prompt = call.sending({"x-tdai-user-id": self._owner})(
+            "memory-prompt/create", name="verify", layer="l1", prompt=self.mark("a prompt")
+        )
+        ids |= {"grant": granted["id"], "prompt": prompt["memory_prompt_id"]}
+        applied = {"team_id": team, "agent_ids": [agent], "layer": "l1"}
+        call("memory-prompt/set", action="apply", memory_prompt_id=ids["prompt"], **applied)
+        return ids | self._skill(scope)
+
+    def _wiki(self, team: str) -> str:
+        id, fixed = f"wiki-{new_word()}", {"type": "wiki", "service_url": "https://wiki.invalid"}
+        fields = {"team_id": team, "user_id": self._owner, "name": self.mark("knowledge")}
+        self._as(Role.OWNER)("knowledge/create", knowledge_id=id, **fixed, **fields)
+        return id
+
+    def _skill(self, scope: dict[str, str]) -> dict[str, str]:
+        text = self.mark("a skill")
+        try:
+            made = self._as(Role.OWNER)(
+                "skill/create",
+                **scope,
+                name="verify",
+                content=f"---\nname: verify\ndescription: {text}\n---\nStir {text}.",
+                resources=[{"path": "notes.md", "content": text, "encoding": "utf-8"}],
+            )
+        except Declined as error:
+            del self.markers["a skill"]
+            self.notes.append(f"no skill could be made: {error}")
+            return {}
+        return {"skill": made["skill_id"]}
+
+    def _distilled(self, team: str) -> dict[str, str]:
+        """A memory of its own, since the kernel goes on rewriting this one's upper layers."""
+        call, agent = self._as(Role.OWNER), self._agent(Role.OWNER, team, "distilled")
+        scope = {"team_id": team, "agent_id": agent, "user_id": self._owner}
+        text = f"Remember that my locker code is {self.mark('a distilled fact')}"
+        messages = [{"role": "user", "content": text}]
+        said = call("conversation/add", **scope, session_id=new_word(), messages=messages)
+        ids = {"team": team, "agent": agent, "memory": memory_id(team, agent)}
+        ids["message"] = said["accepted_ids"][0]
+        give_up_at = time.monotonic() + _DISTIL_WAIT
+        while len(ids.keys() & {"fact", "log", "file"}) < 3 and time.monotonic() < give_up_at:
+            time.sleep(0.1)
+            for fact in call("atomic/query", **scope)["items"][:1]:
+                ids["fact"] = fact["id"]
+                if log := call.attempt(
+                    "memory-generation-log/get", memory_id=fact["id"], layer="l1"
+                ):
+                    ids["log"] = log["log_id"]
+            for entry in call("scenario/ls", **scope)["entries"][:1]:
+                ids["file"] = entry["path"]
+        return ids
+
+    def _snapshot(self) -> dict[str, Any]:
+        call, private = self._as(Role.OWNER), self.targets["private"]
+        team, hers = {"team_id": private["team"]}, {"owner_user_id": self._owner}
+        found = {
+            "teams": call.items("meta/team/list", user_id=self._owner),
+            "members": call.items("meta/team-member/list", **team),
+            "agents": call.items("meta/agent/list", **hers),
+            "assets": call.items("meta/asset/list", **team, **hers),
+            "grants": call.items("meta/acl/list", asset_id=private["wiki"]),
+            "task": call.attempt("meta/task/get", task_id=private["task"]),
+            "task's agents": call.items("meta/task-agent/list", task_id=private["task"]),
+            "skills": call.items("skill/list", **team, agent_id=private["agent"]),
+            "knowledge": [
+                call.attempt("knowledge/get", **team, knowledge_id=private[name])
+                for name in ("wiki", "loose_wiki")
+            ],
+            "prompt": call.attempt("memory-prompt/get", memory_prompt_id=private["prompt"]),
+            "prompt settings": call.items("memory-prompt/setting/list", **team),
+            "preferences": call.attempt(
+                "meta/config/user/get", user_id=self._owner, module="asset_type"
+            ),
+        }
+        for name, ids in self.targets.items():
+            scope = team | {"agent_id": ids["agent"], "user_id": self._owner}
+            found[f"{name} messages"] = call.attempt("conversation/query", **scope)
+            found[f"{name} bindings"] = call.items(
+                "meta/agent-fixed-asset/list", agent_id=ids["agent"]
+            )
+            if name == "distilled":
+                found["distilled layers"] = self._upper_layers(ids, scope)
+            else:
+                found[f"{name} persona"] = call.attempt("core/read", **scope)
+        if not found["teams"] and not self._as_built:
+            raise CannotVerify("the kernel does not list the team that was just made")
+        return {what: _steady(value) for what, value in found.items()}
+
+    def _upper_layers(self, ids: Any, scope: dict[str, str]) -> list[bool]:
+        """Whether the fact and the file are there, and who has written in them."""
+        call = self._as(Role.OWNER)
+        facts = json.dumps(call.attempt("atomic/query", **scope))
+        file = call.attempt("scenario/read", **scope, path=ids.get("file", "none")) or {}
+        signed = (each.signature in f"{facts} {file}" for each in self.players.values())
+        return [ids.get("fact", "") in facts, bool(file.get("content")), *signed]
+
+
+def _steady(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _steady(each) for key, each in value.items() if key not in _MOVED_BY_READS}
+    return list(map(_steady, value)) if isinstance(value, list) else value

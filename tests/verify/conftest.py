@@ -1,0 +1,50 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+from typer.testing import CliRunner
+
+from memwarden.cli.main import app
+from tests.support.settings import write_toml
+
+
+@dataclass
+class Result:
+    exit_code: int
+    tenant: dict
+
+    @property
+    def failures(self):
+        """By route, the roles and what came of their attempts."""
+        return {
+            row["route"]: {role: what for role, what in row["outcomes"].items() if what.isupper()}
+            for row in self.tenant["routes"]
+            if row["failures"]
+        }
+
+    @property
+    def untried(self):
+        return {row["route"]: row["not_tried"] for row in self.tenant["routes"] if row["not_tried"]}
+
+    def outcomes(self, route):
+        return next(row["outcomes"] for row in self.tenant["routes"] if row["route"] == route)
+
+
+@pytest.fixture
+def command(tmp_path):
+    def command(settings, *flags):
+        file = write_toml(tmp_path / "verified.toml", settings)
+        arguments = ["verify", "--config", str(file), *flags]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+    return command
+
+
+@pytest.fixture
+def verify(command):
+    def verify(settings, *flags, routes=()):
+        only = [word for route in routes for word in ("--route", route)]
+        result = command(settings, "--json", "--tenant", "acme", *flags, *only)
+        return Result(result.exit_code, json.loads(result.stdout)["tenants"][0])
+
+    return verify
