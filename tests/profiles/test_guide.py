@@ -13,6 +13,7 @@ from memwarden.gateway.deployment import load_usable_profile
 from tests.support.gateway import refusal
 from tests.support.jotter import create_app
 from tests.support.mcp_client import ERAS, call_tool, with_client
+from tests.support.secrets import TOKEN, TOKEN_GONE
 from tests.support.servers import UNWATCHED, Tap
 from tests.support.settings import PEPPER, merged
 from tests.support.studio import Person, done
@@ -146,3 +147,8 @@ def test_the_tools_keep_to_the_same_owners(people, gateway, stored, era):
     listed = with_client(url, bob.headers, era, lambda client: client.list_tools())
     arguments = {tool.name: list(tool.input_schema["properties"]) for tool in listed.tools}
     assert arguments == {"add_note": ["text"], "search_notes": ["q"]}
+
+
+def test_a_notes_secret_is_removed(people, stored):
+    done(people[0].call("POST", "/notes", {"text": f"use {TOKEN}"}))
+    assert list(stored()) == [f"use {TOKEN_GONE}"]
