@@ -1,5 +1,7 @@
 """The profile and its adapter before a scripted server, so that `make test` covers them."""
 
+import json
+
 import pytest
 
 from memwarden.profiles.load import SHIPPED, load_profile
@@ -9,20 +11,21 @@ from tests.support.hindsight.tools import WAYS, naming, raw_call, reason_in
 from tests.support.hindsight.tour import SHARED, TOUR
 from tests.support.ledger import share
 from tests.support.mcp_client import LEGACY
+from tests.support.secrets import TOKEN, TOKEN_GONE
 from tests.support.servers import reply
 
 TABLE = load_profile(SHIPPED / "hindsight.toml").table
 IN_A_BANK = [each.pattern for each in TABLE.open if each.pattern.text.count(f"{BANKS}/{{bank}}")]
 TOOLS = [each.pattern.segments[0] for each in TABLE.open if not each.pattern.is_http]
 DOWNLOAD = "/v1/default/files/download"
+DONE = {"status": "done", "results": []}
 
 
 async def obliging(exchange):
     """One answer, fit for any route and any tool."""
-    done = {"status": "done"}
     if not exchange.seen.path.startswith("/mcp"):
-        return reply(done)
-    result = {"content": [], "structuredContent": done}
+        return reply(DONE)
+    result = {"content": [], "structuredContent": DONE}
     return reply({"jsonrpc": "2.0", "id": exchange.seen.body["id"], "result": result})
 
 
@@ -62,7 +65,7 @@ def test_no_route_lets_a_stranger_in(alice, strangers, mock):
         for who in strangers:
             assert refusal(who.ask(*request)) in [(404, "NOT_FOUND"), (409, "ID_RESERVED")], path
         assert mock.seen == []
-        assert alice.ask(*request).json() == {"status": "done"}, pattern.text
+        assert alice.ask(*request).json() == DONE, pattern.text
         assert mock.seen[-1].path == path
 
 
@@ -172,3 +175,74 @@ def test_settings_that_lead_elsewhere_are_refused(alice, mock, updates, reason):
     ]
     assert reasons == [reason] * 3
     assert len(mock.seen) == (0 if reason else 3)
+
+
+SAID = f"use {TOKEN}"
+QUESTION = {"name": SAID, "source_query": SAID}
+RULE = {"name": SAID, "content": SAID}
+MISSIONS = dict.fromkeys(["mission", "background", "reflect_mission", "retain_mission"], SAID)
+MEMORY = {"content": SAID, "context": SAID, "metadata": {"from": SAID}, "document_id": "d"}
+EDIT = {"text": SAID, "context": SAID, "entities": [SAID]}
+BLOCKS = {"content": [{"type": "text", "text": SAID}], "entities": [{"text": SAID}]}
+WRITES = {
+    "POST /memories": {"items": [MEMORY, BLOCKS]},
+    "PATCH /memories/m": EDIT | {"reason": SAID},
+    "PUT ": MISSIONS | {"retain_custom_instructions": SAID, "observations_mission": SAID},
+    "PATCH ": MISSIONS | {"name": SAID},
+    "PATCH /config": {"updates": {"retain_mission": SAID}},
+    "POST /import": {"bank": MISSIONS, "mental_models": [QUESTION], "directives": [RULE]},
+    "POST /mental-models": QUESTION,
+    "PATCH /mental-models/m": QUESTION,
+    "POST /knowledge-base/folders": {"name": SAID},
+    "POST /knowledge-base/pages": QUESTION,
+    "PATCH /knowledge-base/nodes/n": QUESTION,
+    "POST /directives": RULE,
+    "PATCH /directives/d": RULE,
+    "TOOL retain": MEMORY,
+    "TOOL sync_retain": MEMORY,
+    "TOOL update_memory": EDIT,
+    "TOOL invalidate_memory": {"reason": SAID},
+    "TOOL create_bank": {"name": SAID, "mission": SAID},
+    "TOOL update_bank": {"mission": SAID, "config_updates": {"retain_mission": SAID}},
+    "TOOL create_mental_model": QUESTION,
+    "TOOL update_mental_model": QUESTION,
+    "TOOL create_knowledge_folder": {"name": SAID},
+    "TOOL create_knowledge_page": QUESTION,
+    "TOOL update_knowledge_node": QUESTION,
+    "TOOL create_directive": RULE,
+}
+
+
+@pytest.mark.usefixtures("shared")
+def test_no_write_brings_a_secret_to_the_server(alice, mock):
+    mock.script("/mcp/hers", obliging)
+    for name, body in WRITES.items():
+        method, target = name.split(" ")
+        if method == "TOOL":
+            assert reason_in(raw_call(alice, "/mcp/hers", target, body, era=LEGACY)) is None
+            sent = mock.seen[-1].body["params"]["arguments"]
+        else:
+            mock.script(f"{BANKS}/hers{target}", obliging)
+            alice.ok(method, "hers", target, body)
+            sent = mock.seen[-1].body
+        assert sent == json.loads(json.dumps(body).replace(TOKEN, TOKEN_GONE)), name
+
+
+@pytest.mark.usefixtures("shared")
+@pytest.mark.parametrize(
+    "envelope", [{"security_mode": "vault"}, {"retrieval_visibility": "not_retrievable"}]
+)
+def test_what_asks_not_to_be_recalled_is_neither_stored_nor_recalled(alice, mock, envelope):
+    ordinary, withheld = {"content": "plum"}, {"content": "pear", "metadata": envelope}
+    refused = alice.at("POST", "hers", "/memories", {"items": [ordinary, withheld]})
+    by_tool = raw_call(alice, "/mcp/hers", "retain", withheld, era=LEGACY)
+    assert (refusal(refused)[1], reason_in(by_tool), mock.seen) == (*["WOULD_BE_INDEXED"] * 2, [])
+
+    found = {"results": [{"id": "1", "metadata": envelope}, {"id": "2"}], "entities": {"Ada": {}}}
+    kept = found | {"results": [{"id": "2"}]}
+    mock.script(f"{BANKS}/hers/memories/recall", reply(found))
+    result = {"content": [], "structuredContent": found}
+    mock.script("/mcp/hers", reply({"jsonrpc": "2.0", "id": 1, "result": result}))
+    by_tool = raw_call(alice, "/mcp/hers", "recall", {"query": "p"}, era=LEGACY)["result"]
+    assert alice.post("hers", "/memories/recall", {"query": "p"}) == kept
+    assert by_tool["structuredContent"] == kept
