@@ -58,13 +58,13 @@ _HAN = nearby(
 # What stands between a label and its value.
 _STATES = nearby(
     "(?i)(?:^(?:is|was|are|be|to|now|still|from|just|currently|becomes|remains|reads|equals|type|enter"
-    f"|try|got|'s|=|-+|/)|是|为|為|成|用的?|填的?|传|定|输入|如下|{_ARROWS})$"
+    f"|try|got|'s|=|-+|/)|是|为|為|成|用|用的|填|填的|传|定|输入|如下|{_ARROWS})$"
 )
 _IS = (b"is", b"was", "是".encode(), "为".encode())
 # Any other word after a Chinese label makes a compound, as 密码学 is.
 _GOES_ON = nearby(
     "是|为|為|改|设|設|换|就|已|被|如|我|你|他|她|用|使用|填|输入|的值|值|也|都|还|现在|目前|暂|默认|统一|应该|更|重|变"
-    f"|请|在这|给|发|配置[为成]|对|多少|分别|先|仍|依然|好像|其实|刚|{_ARROWS}|\u3000"
+    f"|请|在这|给|发|配置为|配置成|对|多少|分别|先|仍|依然|好像|其实|刚|{_ARROWS}|\u3000"
 )
 # What a credential has, as in `token id` and `password policy`.
 _ATTRIBUTES = (
