@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-all test-hindsight lint docs bench bench-users bench-streams bench-search bench-writes install
+.PHONY: fuzz demo test test-all test-hindsight lint docs bench bench-users bench-streams bench-search bench-writes install
 
 demo: .venv/.installed
 	@exec $(BIN)/memwarden demo $(ARGS)
@@ -21,6 +21,11 @@ test-all: .venv/.installed-dev
 test-hindsight: .venv/.installed-dev
 	PYTHON=$(BIN)/python scripts/install-hindsight
 	PATH="$(CURDIR)/.hindsight/postgres/bin:$$PATH" $(BIN)/pytest -q -m hindsight tests/hindsight $(ARGS)
+
+# The parsers' property tests, unseeded and with many more examples.
+EXAMPLES ?= 20000
+fuzz: .venv/.installed-dev
+	FUZZ_EXAMPLES=$(EXAMPLES) $(BIN)/pytest -q $(PARALLEL) tests/wire tests/profiles/test_any_profile.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -18,8 +19,12 @@ from tests.support.settings import PEPPER, merged, minimal, write_toml
 from tests.support.studio import Studio, studio_settings
 from tests.support.toy_graph import ToyGraph
 
+FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "1"))
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-hypothesis_settings.load_profile("seeded")
+hypothesis_settings.register_profile(
+    "fuzz", max_examples=FUZZ_EXAMPLES, deadline=None, database=None
+)
+hypothesis_settings.load_profile("fuzz" if FUZZ_EXAMPLES > 1 else "seeded")
 
 
 @pytest.fixture(scope="session")

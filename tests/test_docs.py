@@ -13,7 +13,7 @@ from memwarden.profiles.load import SHIPPED, load_profile
 from memwarden.refusal import Reason
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")])
 
 
 def page(name):

@@ -50,7 +50,7 @@ class Site:
 
     def __init__(self, folder, provider_url, gateway_url):
         self._folder, self._gateway_url = folder, gateway_url
-        self._oauth2_proxy_port, self._nginx_port = _two_free_ports()
+        self._oauth2_proxy_port, self._nginx_port = two_free_ports()
         self._in_place_of = {
             "https://idp.example": provider_url,
             "http://127.0.0.1:8700": gateway_url,
@@ -73,7 +73,7 @@ class Site:
         options = "-p", self._folder, "-c", "nginx.conf", "-e", "stderr"
         with (
             self._oauth2_proxy("--config", self._file("sign-in.cfg"), "--set-xauthrequest"),
-            self._running("nginx", options, self._nginx_port, {}) as url,
+            running(self._folder, "nginx", options, self._nginx_port, {}) as url,
         ):
             yield FrontEnd(url, self._auth("behind nginx"))
 
@@ -105,22 +105,23 @@ class Site:
             "OAUTH2_PROXY_COOKIE_SECRET": secrets.token_hex(16),
             "OAUTH2_PROXY_COOKIE_SECURE": "false",
         }
-        return self._running("oauth2-proxy", options, self._oauth2_proxy_port, environment)
+        return running(self._folder, "oauth2-proxy", options, self._oauth2_proxy_port, environment)
 
-    @contextmanager
-    def _running(self, program, options, port, environment):
-        """The environment is not inherited, so no proxy or setting of the developer's applies."""
-        command, log_file = [_find(program), *options], self._folder / f"{program}.log"
-        with (
-            log_file.open("w") as log,
-            subprocess.Popen(command, env=environment, stdout=log, stderr=log) as process,
-        ):
-            try:
-                eventually(lambda: process.poll() is not None or _is_listening(port), timeout=30)
-                assert process.poll() is None, log_file.read_text()
-                yield f"http://127.0.0.1:{port}"
-            finally:
-                process.kill()
+
+@contextmanager
+def running(folder, program, options, port, environment):
+    """The environment is not inherited, so no proxy or setting of the developer's applies."""
+    command, log_file = [_find(program), *options], folder / f"{program}.log"
+    with (
+        log_file.open("w") as log,
+        subprocess.Popen(command, env=environment, stdout=log, stderr=log) as process,
+    ):
+        try:
+            eventually(lambda: process.poll() is not None or _is_listening(port), timeout=30)
+            assert process.poll() is None, log_file.read_text()
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
 
 
 def _find(program):
@@ -129,7 +130,7 @@ def _find(program):
     )
 
 
-def _two_free_ports():
+def two_free_ports():
     with (
         socket.create_server(("127.0.0.1", 0)) as first,
         socket.create_server(("127.0.0.1", 0)) as second,
