@@ -67,15 +67,17 @@ def read_rpc(message: Any, request: Request) -> Rpc:
     params = {} if params is None else params
     if message.get("jsonrpc") != "2.0" or not message.keys() <= _KEYS:
         raise Refusal(Reason.BAD_RPC, 'jsonrpc must be "2.0", beside JSON-RPC\'s own keys alone')
+    if "method" in message and type(method) is not str:
+        raise Refusal(Reason.BAD_RPC, "method must be a string")
     if type(id) not in (str, int) and ("id" in message or method is None):
         raise Refusal(Reason.BAD_RPC, "id must be a string or a whole number")
-    if (type(method) is str) == ("result" in message or "error" in message):
+    if (method is not None) == ("result" in message or "error" in message):
         raise Refusal(Reason.BAD_RPC, "a message has either a method, or a result or an error")
     if type(params) is not dict or type(params.get("_meta") or {}) is not dict:
         raise Refusal(Reason.BAD_RPC, "params and its _meta must be objects")
     if any(key not in _PARAMS and key.casefold() in _PARAMS for key in params):
         raise Refusal(Reason.AMBIGUOUS_FIELD)
-    return Rpc(method if type(method) is str else None, id, params, revision_of(request))
+    return Rpc(method, id, params, revision_of(request))
 
 
 def revision_of(request: Request) -> str | None:
