@@ -91,6 +91,7 @@ class Reason(Enum):
         "the first request with this Idempotency-Key was done; its reply was over 1 MiB",
     )
     VERSION_MISMATCH = 412, "it has changed since the version in If-Match"
+    TOO_DENSE = 422, "a text has too many possible secrets to redact; send it in smaller parts"
     NOT_CIPHERTEXT = 422, "a record that is marked as a vault's holds a plain secret"
     WOULD_BE_INDEXED = 422, "the record asks not to be recalled, and this kernel would index it"
     KEY_REUSED = 422, "this Idempotency-Key was used for another request"

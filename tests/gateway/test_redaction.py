@@ -128,6 +128,12 @@ def test_the_result_still_fits_the_kernels_limit(gateway, say, kernel, room, mar
     assert stored(kernel) == [f"{filler} password={mark}"]
 
 
+def test_a_text_that_could_only_be_removed_whole_is_refused(gateway, office, kernel):
+    flood = office.diary.ids | {"content": 'pwd:"' * 20_000}
+    assert refusal(gateway.post("alice", "core/write", flood)) == (422, "TOO_DENSE")
+    assert kernel.forwarded == []
+
+
 def test_a_large_body_is_redacted_too(gateway, say, kernel):
     say(gateway, *[f"{'word ' * 1000}{TOKEN}"] * 20)
     assert {text[-23:] for text in stored(kernel)} == {"[REDACTED:github_token]"}

@@ -25,7 +25,6 @@ from memwarden.profiles.reply import (
 )
 from memwarden.profiles.request import Call, parse_call, rewrite
 from memwarden.profiles.schema import Paging
-from memwarden.profiles.spared import set_aside
 from memwarden.profiles.terms import Context
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
@@ -63,8 +62,7 @@ class Errand:
 
     async def run(self) -> Answer:
         route, hook, scrubber = self.route, self.route.rule.hook, self.tenant.scrubber
-        with set_aside(route.rule.spared, self.message):
-            removal = await scrubber.request(self.call_made, self.actor, self.judge.record)
+        removal = await scrubber.request(self.call_made, self.actor, self.judge.record)
         self.skipped = removal.skipped
         if removal.leaves_nothing and route.rule.capture:
             return skipped_reply(route.rule.capture, len(removal.skipped), self.request_id)

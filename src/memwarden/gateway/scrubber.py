@@ -14,6 +14,7 @@ from memwarden.config.settings import Settings
 from memwarden.identity.people import People
 from memwarden.policy.model import Actor
 from memwarden.profiles.request import Call
+from memwarden.profiles.spared import set_aside
 from memwarden.profiles.stored import Removal, Search, find_secrets, remove_secrets
 from memwarden.redaction import Allowance, Redactor, redact_json
 from memwarden.redaction.ciphertext import is_ciphertext
@@ -44,9 +45,13 @@ class Scrubber:
 
     async def request(self, call: Call, actor: Actor, record: Record) -> Removal:
         """Changes the call's message in place."""
-        route, message = call.route, call.message
-        if self.mode == "off" or not route.rule.stored:
+        if self.mode == "off" or not call.route.rule.stored:
             return Removal(Counter())
+        with set_aside(call.route.rule.spared, call.message):
+            return await self._request(call, actor, record)
+
+    async def _request(self, call: Call, actor: Actor, record: Record) -> Removal:
+        route, message = call.route, call.message
         contacts = await self._people.redacts_contacts(actor.tenant, actor.user)
         is_vault, security = call.envelope.is_vault, route.rule.security
         may_be_vault = is_vault or bool(security and security.partial)

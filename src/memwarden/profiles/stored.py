@@ -13,6 +13,7 @@ from memwarden.redaction import Allowance, Redacted, Redactor, redact_json
 from memwarden.redaction.ciphertext import is_ciphertext
 from memwarden.redaction.documents import is_suspect
 from memwarden.redaction.envelope import SecurityEnvelope, read_envelope
+from memwarden.redaction.redactor import WHOLE_TEXT
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import EACH, Field, Message, WrongShape
 
@@ -71,6 +72,8 @@ def remove_secrets(
         findings = find_secrets(route, message, search)
     if search.is_vault and findings and rule.security and not removal.leaves_nothing:
         _require_ciphertext(rule.security.content, message, search)
+    if any(WHOLE_TEXT in found.counts for *_, found in findings) and not removal.leaves_nothing:
+        raise Refusal(Reason.TOO_DENSE)  # to store the placeholder would lose the rest unnoticed
     fitting = [
         (field, longest, [_length(holder[key]) for holder, key in _places(field, message)])
         for field, longest in (rule.longest.items() if findings else ())

@@ -27,7 +27,8 @@ from memwarden.redaction.rules import BY_LABEL, CONTACTS, SECRETS
 # A removal can change how its neighbours read, so a text is read again until nothing is found.
 # One that is built never to settle, or that overdraws its allowance, is removed whole.
 _MOST_PASSES = 6
-_UNSETTLED = Rule("text", "")
+WHOLE_TEXT = "text"
+_UNSETTLED = Rule(WHOLE_TEXT, "")
 
 
 class RuleError(ValueError):
