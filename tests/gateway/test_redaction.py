@@ -233,6 +233,18 @@ def test_with_both_opt_ins_it_does_and_the_label_hides_no_secret(deploy, say, ke
     assert stored(kernel) == ["plain [REDACTED:github_token]"]
 
 
+def test_one_records_opt_in_does_not_cover_its_batch(deploy, say, kernel):
+    gateway, vault = (
+        deploy(tenants={"acme": {"vault_semantic_index": True}}),
+        {"security_mode": "vault"},
+    )
+    silent = {"role": "user", "content": "c", "metadata": vault}
+    willing = silent | {"metadata": vault | {"vault_semantic_index_opt_in": True}}
+    assert refusal(say(gateway, messages=[willing, silent])) == (422, "WOULD_BE_INDEXED")
+    assert stored(kernel) == []
+    assert say(gateway, messages=[willing, willing]).is_success
+
+
 NOT_TEXT = set((Path(__file__).with_name("fields_that_are_not_text.txt")).read_text().split())
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -48,8 +49,16 @@ def envelope_of(route: Route, message: Message) -> SecurityEnvelope:
     """Of the request as it came: a field that the route drops still says what its client wants."""
     if route.rule.security is None:
         return SecurityEnvelope()
-    at = route.rule.security.at
-    return read_envelope(holder[key] for field in at for holder, key in _places(field, message))
+    found = [
+        [holder[key] for holder, key in _places(field, message)] for field in route.rule.security.at
+    ]
+    places = list(chain.from_iterable(found))
+    envelope = read_envelope(places)
+    # In a batch, one record's opt-in says nothing for the next.
+    if envelope.opts_in and any(len(each) > 1 for each in found):
+        alone = (read_envelope([place]) for place in places)
+        return envelope._replace(opts_in=all(each.opts_in for each in alone if each.is_vault))
+    return envelope
 
 
 def find_secrets(route: Route, message: Message, search: Search) -> list[Finding]:
