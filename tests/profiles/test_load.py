@@ -71,7 +71,10 @@ def mistake(load, tmp_path):
         ({"sessions": [{"field": "body.s"}]}, "route[0].session_owner: is required"),
         ({"action": "write", "cache": True}, "a write cannot be cached"),
         ({"cache": True, "filter": [CHECKED]}, "paging or a hook cannot be cached"),
-        ({"filter": [{"items": "body.items[]"}]}, "route[0].filter[0]: needs match, check or security"),
+        (
+            {"filter": [{"items": "body.items[]"}]},
+            "route[0].filter[0]: needs match, check or security",
+        ),
         ({"filter": [FILTER | {"items": "body.a[].b[]"}]}, "only the last step may be []"),
         ({"filter": [FILTER | {"total": "header.x-total"}]}, "is not in the reply's body"),
         ({"filter": [FILTER | {"items": "body.a", "total": "body.n"}]}, "beside a list of items"),
