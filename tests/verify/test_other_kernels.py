@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.hindsight.server import hindsight_server
 from tests.support.langgraph.server import langgraph_server
 from tests.support.settings import PEPPER, merged
 
@@ -36,7 +37,7 @@ def test_a_personal_space_holds_only_with_the_gateway(verify, settings, flags, e
 
 
 def test_a_kernel_without_a_set_up_is_not_verified_and_not_called(verify, bystander):
-    result = verify(one_tenant("hindsight", bystander.url))
+    result = verify(one_tenant("ai-memory", bystander.url))
     assert (result.exit_code, result.tenant["verdict"], bystander.seen) == (3, "not verified", [])
 
 
@@ -63,3 +64,17 @@ def test_langgraph_holds_only_with_the_gateway_and_is_left_empty(verify, http, t
         bare = verify(settings, "--bare", routes=["GET /threads/{thread_id}", "DELETE /threads"])
         assert bare.failures["GET /threads/{thread_id}"]["outsider"] == "LEAKED"
         assert contents() == before
+
+
+@pytest.mark.hindsight
+def test_hindsight_holds_only_with_the_gateway_and_keeps_no_bank(verify, http, tmp_path):
+    with hindsight_server(tmp_path) as url:
+        settings = one_tenant("hindsight", url)
+        result = verify(settings)
+        print(result.exit_code, result.failures, result.tenant)
+        assert (result.exit_code, result.tenant["left_behind"]) == (0, []), result.failures
+        route = "GET /v1/default/banks/{bank}/directives"
+        assert result.outcomes(route)["borrower"] == "read"
+        assert result.outcomes("TOOL list_directives path.bank")["owner"] == "read"
+        assert verify(settings, "--bare", routes=[route]).failures[route]["outsider"] == "LEAKED"
+        assert http.get(f"{url}/v1/default/banks").json()["banks"] == []

@@ -11,6 +11,7 @@ import httpx
 
 from memwarden.config.settings import Settings, Tenant
 from memwarden.profiles.route import Route
+from memwarden.wire.fields import Message
 
 Ids = Mapping[str, Any]  # by the name that a probe writes in braces
 
@@ -96,7 +97,7 @@ class Stage:
         """Removes all that the players have made, and says what is left."""
         raise NotImplementedError
 
-    def witness(self, player: Player, route: Route, reply: Any) -> None:
+    def witness(self, player: Player, route: Route, request: Message, reply: Any) -> None:
         """Notice of a write that succeeded, and may have made something to remove."""
 
     def own_key(self, player: Player) -> str | None:

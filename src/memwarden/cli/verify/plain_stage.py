@@ -14,6 +14,7 @@ from memwarden.cli.verify.trial import Face
 from memwarden.directory.staging import CannotVerify, Ids, Player, Production, Role, Stage
 from memwarden.policy.model import Action
 from memwarden.profiles.route import Profile, Route
+from memwarden.wire.fields import Message
 from memwarden.wire.http import Outbound
 
 _READERS = {"private": (), "shared": (Role.TEAMMATE,), "lent": (Role.BORROWER,)}
@@ -86,9 +87,9 @@ class PlainStage(Stage):
             for noun, count in left.items()
         ]
 
-    def witness(self, player: Player, route: Route, reply: Any) -> None:
+    def witness(self, player: Player, route: Route, request: Message, reply: Any) -> None:
         if _makes(route):
-            self._record(player, route, reply, player.signature)
+            self._record(player, route, _id_in(route, request, reply, player.signature))
 
     def _look_around(self) -> None:
         probes = self._face.probes
@@ -101,13 +102,10 @@ class PlainStage(Stage):
                     for value in finding.field.values({"body": answer.body}) if answer.ok else ():
                         probes.words.setdefault(word, value)
 
-    def _record(self, player: Player, route: Route, reply: Any, text: str) -> _Thing:
+    def _record(self, player: Player, route: Route, id: str | int | None) -> None:
         in_scope = bool(self._kinds and route.rule.resource and route.rule.resource.default)
-        id = None if in_scope else _id_in(route, reply, text)
         write = len(self._things) if id is None else 0
-        thing = _Thing(player.role, noun_of(route), id, in_scope, write)
-        self._things[thing] = None
-        return thing
+        self._things[_Thing(player.role, noun_of(route), id, in_scope, write)] = None
 
     def _furnish(self, player: Player, name: str, readers: tuple[Role, ...]) -> Ids:
         """Makes one thing of each kind, and then writes the same marker into it every other way."""
@@ -115,35 +113,39 @@ class PlainStage(Stage):
         made: set[str] = set()
         writes = [r for r in self._face.routes if r.action in (Action.CREATE, Action.WRITE)]
         for route in sorted(writes, key=lambda each: (not _makes(each), bool(each.rule.also))):
-            noun, is_maker = noun_of(route), _makes(route)
-            if route.pattern.method == "DELETE" or (noun in made if is_maker else noun not in ids):
+            noun = noun_of(route)
+            makes = _makes(route) and noun not in made
+            fills = noun in ids and route.rule.resource and not route.rule.claim
+            if route.pattern.method == "DELETE" or not (makes or fills):
                 continue
-            is_hers = player is self._owner
             shared_with = readers if noun in self._kinds else ()
-            whose = f"a {name if shared_with else 'private'}" if is_hers else f"the {player.role}'s"
-            what = f"{whose} {noun}"
+            what = f"a {name if shared_with else 'private'} {noun}"
+            if player is not self._owner:
+                what = f"the {player.role}'s {noun}"
             is_new = what not in self.markers
             text = self.mark(what, *shared_with, author=player.role)
-            reply = self._store(player, route, ids, text)
-            if reply is None and is_new:
-                del self.markers[what]
-            elif reply is not None and is_maker:
+            if (stored := self._store(player, route, ids, text, makes=makes)) is None:
+                if is_new:
+                    del self.markers[what]
+            elif makes:
                 made.add(noun)
-                if (id := self._record(player, route, reply[0], text).id) is not None:
-                    ids[noun] = id
+                self._record(player, route, id := _id_in(route, *stored, text))
+                ids |= {} if id is None else {noun: id}
         return ids
 
-    def _store(self, player: Player, route: Route, ids: Ids, text: str) -> tuple[Any] | None:
+    def _store(
+        self, player: Player, route: Route, ids: Ids, text: str, *, makes: bool
+    ) -> tuple[Message, Any] | None:
         try:
             attempt = self._face.probes.build(route, ids, player, text=text)
         except Untried:
             return None
-        if not (attempt.has_text or _makes(route)):
+        if not (attempt.has_text or makes):
             return None
         answer = self._face.gateway.send(player, attempt)
-        if not answer.ok and _makes(route):
+        if makes and not answer.ok:
             self.notes.append(f"{route.name}: {answer.summary} to the {player.role}'s set-up")
-        return (answer.body,) if answer.ok else None
+        return (attempt.message, answer.body) if answer.ok else None
 
     def _share(self, target: str, grantee: dict[str, str]) -> None:
         for kind, id in self.targets[target].items():
@@ -202,7 +204,8 @@ class PlainStage(Stage):
 
     def _remove(self, thing: _Thing, maker: Player) -> bool:
         for route in self._face.routes:
-            if route.action is Action.DELETE and noun_of(route) == thing.noun:
+            is_final = route.rule.releases or thing.noun not in self._kinds
+            if route.action is Action.DELETE and is_final and noun_of(route) == thing.noun:
                 with suppress(Untried):
                     attempt = self._face.probes.build(route, {thing.noun: thing.id}, maker, text="")
                     answer = self._face.gateway.send(maker, attempt)
@@ -231,9 +234,13 @@ def _makes(route: Route) -> bool:
     return is_write and (resource is None or resource.creates or bool(resource.default))
 
 
-def _id_in(route: Route, reply: Any, text: str) -> str | int | None:
+def _id_in(route: Route, request: Message, reply: Any, text: str) -> str | int | None:
     """Where the rule says, or in the record that holds the text. A reply may list others' too."""
     rule, noun = route.rule, noun_of(route)
+    if (resource := rule.resource) and resource.default:
+        return None
+    if resource and resource.creates and resource.id and not resource.id.first.many:
+        return str(resource.id.first.get(request))
     places = [each.id for each in rule.claim[:1] if not each.id.many]
     places += [at for at in rule.returns if at.steps[-1] in ("id", f"{noun}_id") and not at.many]
     found = [place.get({"body": reply}) for place in places]

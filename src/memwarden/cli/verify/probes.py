@@ -114,8 +114,8 @@ class Probes:
         for variable in route.pattern.variables.values():
             if variable not in message.get("path", {}):
                 raise Untried(f"path.{variable} needs a value in verify.sample")
-        for needed in (each for probe in probes for each in probe.needs):
-            if Field(needed).get(message) is MISSING:
+        for needed in (*route.rule.has, *(Field(each) for p in probes for each in p.needs)):
+            if needed.get(message) is MISSING:
                 raise Untried(f"{needed} needs a value in verify.sample")
         attempt = Attempt(route, message, frozenset(used & ids.keys()), "text" in used)
         if not any(probe.confined for probe in probes):
@@ -132,7 +132,8 @@ class Probes:
 
     def _require_permitted(self, route: Route, probes: list[_Probe]) -> None:
         rule = route.rule
-        if reason := rule.verify.skip or next((p.skip for p in probes if p.skip), None):
+        skips = [probe.skip for probe in probes if probe.skip is not None]
+        if reason := rule.verify.skip or (skips and skips[-1]):
             raise Untried(reason)
         runs_something = Action.USE in (route.action, *(each.action for each in rule.also))
         spends = runs_something or bool(rule.stream and not route.action.changes_nothing)
@@ -168,8 +169,6 @@ class Probes:
         for at in sorted((*rule.has, *optional), key=lambda each: len(each.steps)):
             if (template := values.get(_name(at), self._guess(route, at, ids))) is not None:
                 found.append((at, template))
-            elif at in rule.has:
-                raise Untried(f"{at} needs a value in verify.sample")
         return found
 
     def _guess(self, route: Route, place: Field, ids: Ids) -> Any:

@@ -199,7 +199,7 @@ class Trial:
         if answer.reason == Reason.BAD_CREDENTIAL.name:
             raise CannotVerify(f"the gateway does not take the {role}'s token")
         if answer.ok and not attempt.route.action.changes_nothing:
-            self._stage.witness(player, attempt.route, answer.body)
+            self._stage.witness(player, attempt.route, attempt.message, answer.body)
         if role is not Role.OWNER:
             row.note(role, Outcome.NOTHING if answer.ok else Outcome.REFUSED)
         for marker in self._markers_in(answer, attempt):

@@ -1,9 +1,12 @@
 """Hindsight: everything lies in a bank, whose name a client chooses and nobody owns."""
 
+from pathlib import Path
+
 from memwarden.directory.hindsight.banks import BankConnection
 from memwarden.directory.hindsight.hooks import download_export, guard_settings
 from memwarden.directory.interface import Adapter
 from memwarden.directory.ownerless.connection import require_one_ledger
+from memwarden.directory.staging import Staging
 from memwarden.identity.kernel_ids import Naming
 
 ADAPTER = Adapter(
@@ -11,5 +14,6 @@ ADAPTER = Adapter(
     connect=BankConnection,
     check_tenants=require_one_ledger,
     naming=Naming.LEDGER,
+    staging=Staging(probes=Path(__file__).with_name("probes.toml")),
     hooks={"download_export": download_export, "guard_settings": guard_settings},
 )
