@@ -16,7 +16,7 @@ def one_tenant(profile, url, **tenant):
 
 
 def test_openai_is_verified_without_a_model(verify, openai_api):
-    result = verify(openai_api.settings())
+    result = verify(openai_api.settings(), routes=["/items", "POST /v1/responses", "DELETE"])
     assert (result.exit_code, result.tenant["left_behind"]) == (0, [])
     assert result.outcomes("GET /v1/conversations/{conversation_id}/items")["borrower"] == "read"
     assert "--spend" in result.untried["POST /v1/responses"]
@@ -71,7 +71,6 @@ def test_hindsight_holds_only_with_the_gateway_and_keeps_no_bank(verify, http, t
     with hindsight_server(tmp_path) as url:
         settings = one_tenant("hindsight", url)
         result = verify(settings)
-        print(result.exit_code, result.failures, result.tenant)
         assert (result.exit_code, result.tenant["left_behind"]) == (0, []), result.failures
         route = "GET /v1/default/banks/{bank}/directives"
         assert result.outcomes(route)["borrower"] == "read"

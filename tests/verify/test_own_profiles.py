@@ -61,7 +61,7 @@ def test_the_guides_profile_holds_on_every_route_and_tool(verify, settings_for, 
 
 
 def test_without_the_gateway_it_leaks_and_is_destroyed(verify, settings_for, jotter):
-    result = verify(settings_for(jotter, JOTTER), "--bare")
+    result = verify(settings_for(jotter, JOTTER), "--bare", routes=["/notes/{id}"])
     assert result.exit_code == 1
     assert result.failures["GET /notes/{id}"]["outsider"] == "LEAKED"
     assert result.failures["DELETE /notes/{id}"] == {"other tenant": "CHANGED"}
@@ -97,7 +97,7 @@ def test_without_the_gateway_it_leaks_and_is_destroyed(verify, settings_for, jot
     ],
 )
 def test_a_weakened_profile_fails(verify, settings_for, jotter, old, new, route, outcome):
-    result = verify(settings_for(jotter, changed(JOTTER, old, new)))
+    result = verify(settings_for(jotter, changed(JOTTER, old, new)), routes=[route])
     assert result.exit_code == 1
     assert outcome in result.failures[route].values()
 

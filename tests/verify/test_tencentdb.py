@@ -68,7 +68,9 @@ def site(http, sample):
 def test_every_route_is_tried_and_only_the_bare_kernel_fails(verify, site, bare):
     result = verify(site.settings, "--spend", *["--bare"] * bare)
     assert (result.exit_code, bool(result.failures)) == (int(bare), bare), result.failures
-    assert bare or set(result.untried) == {
+    # The kernel itself lets only one user of a service id update a fact.
+    untried = {route for route in result.untried if not route.endswith("/atomic/update")}
+    assert bare or untried == {
         "POST /v3/skill/extract",
         "POST /v3/skill/conversation/add",
         "POST /v3/skill/conversation/force-archive",
@@ -93,7 +95,7 @@ def test_it_holds_through_the_gateway_and_calls_no_model(command, site, tmp_path
 
 
 def test_the_bare_kernel_leaks_and_is_overwritten(verify, site):
-    result = verify(site.settings, "--bare", routes=[READ, WRITE])
+    result = verify(site.settings, "--bare", routes=[READ, WRITE, "POST /v3/conversation/add"])
     assert result.exit_code == 1
     assert result.failures[READ] == dict.fromkeys(STRANGERS, "LEAKED")
     assert list(result.failures[WRITE].values()) == ["CHANGED"]

@@ -146,6 +146,8 @@ async def _revoke(admin: Api, key_id: str) -> None:
     try:
         await admin.call("/v3/meta/user-key/revoke", object, key_id=key_id)
     except Refusal as refusal:
+        if isinstance(refusal, KernelSaidNo) and refusal.name == "user_key_not_found":
+            return  # it went with its user
         log.warning("minted key %r is left to expire: %s", key_id, refusal)
 
 

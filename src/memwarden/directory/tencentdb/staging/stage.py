@@ -9,6 +9,8 @@ from memwarden.directory.staging import CannotVerify, Player, Production, Role, 
 from memwarden.directory.tencentdb.api import USER_KEY_HEADER
 from memwarden.directory.tencentdb.staging.kernel import Caller, Declined
 from memwarden.directory.tencentdb.staging.sweep import SESSION, Sweeper, memory_id
+from memwarden.profiles.route import Route
+from memwarden.wire.fields import Message
 
 MEMBERS = (Role.TEAMMATE, Role.BORROWER)
 _DISTIL_WAIT = 60
@@ -71,6 +73,13 @@ class KernelStage(Stage):
 
     def strike(self) -> list[str]:
         return self._sweeper.remove_all()
+
+    def witness(self, player: Player, route: Route, request: Message, reply: Any) -> None:
+        body = request.get("body", {})
+        if player.role is Role.FOREIGNER and {"team_id", "agent_id", "messages"} <= body.keys():
+            scope = {key: body[key] for key in ("team_id", "agent_id")}
+            scope["user_id"] = body.get("user_id", player.user)
+            self._sweeper.strays.append((self._as(player.role), scope))
 
     def _through_gateway(self, route: str, **body: Any) -> None:
         """So that it holds at once. Where the profile has closed the route, it holds later."""

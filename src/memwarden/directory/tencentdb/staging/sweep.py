@@ -17,6 +17,8 @@ class Sweeper:
     def __init__(self) -> None:
         self.admins: dict[str, Caller] = {}  # of each user who may have been made
         self.users: dict[str, Caller] = {}
+        # Messages under a team of another service id, which no clearing of a memory reaches.
+        self.strays: list[tuple[Caller, dict[str, str]]] = []
         self._left: list[str] = []
         self._had_teams = False
 
@@ -31,6 +33,9 @@ class Sweeper:
         return self._left + [_STAYS] * self._had_teams
 
     def remove_things(self) -> None:
+        while self.strays:
+            call, scope = self.strays.pop()
+            self._remove(call, "messages", "conversation/delete", **scope, session_id=SESSION)
         # A stranger's write may have landed in their own service id, under the owner's team.
         services = {each.headers["x-tdai-service-id"]: each for each in self.users.values()}
         for service in services.values():
