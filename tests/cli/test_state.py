@@ -1,8 +1,12 @@
 import json
 import stat
+from contextlib import closing
 
 import pytest
 
+from memwarden.config.load import load_settings
+from memwarden.state.database import Database
+from memwarden.state.own_keys import own_key
 from tests.support.commands import memwarden
 from tests.support.settings import PEPPER, merged, write_toml
 
@@ -56,4 +60,27 @@ def test_what_could_not_be_restored_changes_nothing(deploy, settings, state, tmp
         ("good.db", "other.toml", "another auth.token_pepper"),
     ]:
         assert cause in state("restore", tmp_path / name, "--replace", config=config).stderr
+    assert gateway.whoami(alice).is_success
+
+
+def test_a_restore_keeps_the_keys_that_running_workers_hold(deploy, settings, state, tmp_path):
+    deploy(auth={"token_pepper": PEPPER})
+    state("backup", tmp_path / "before.db")
+    with closing(Database(load_settings(tmp_path / "gateway.toml").state.url)) as database:
+        with database.writing() as (db, _):
+            in_use = own_key(db, "mcp sessions")
+        assert state("restore", tmp_path / "before.db", "--replace").exit_code == 0
+        with database.writing() as (db, _):
+            assert own_key(db, "mcp sessions") == in_use
+
+
+def test_a_restore_that_would_leak_or_lose_is_refused(deploy, settings, state, tmp_path):
+    gateway = deploy(auth={"token_pepper": PEPPER})
+    state("backup", tmp_path / "b.db")
+    alice, live = gateway.add_user("alice"), load_settings(tmp_path / "gateway.toml").state.url.file
+    assert "lacks the changes" in state("restore", live, "--replace").stderr
+    shared = {"auth": {"token_pepper": PEPPER}, "policy": {"unowned": "shared"}}
+    write_toml(tmp_path / "shared.toml", merged(settings, shared))
+    refused = state("restore", tmp_path / "b.db", "--replace", config="shared.toml")
+    assert "everyone could read" in refused.stderr
     assert gateway.whoami(alice).is_success

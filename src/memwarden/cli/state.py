@@ -55,6 +55,13 @@ def restore(
     """Put a backup in the state's place: all of it, or none."""
     with failing_plainly(), _blaming(file), _scratch(None) as (path, copy):
         settings = load_settings(config)
+        if settings.policy.unowned == "shared":
+            fail(
+                'with policy.unowned = "shared", everyone could read what has been created or '
+                'adopted since the backup; set it to "refused" until that has an owner again'
+            )
+        if (journal := Path(f"{file.resolve()}-wal")).exists() and journal.stat().st_size:
+            fail(f"{file} lacks the changes in {journal}; make a copy with `state backup`")
         shutil.copyfile(file, path)  # an older one is migrated, and the original must stay
         try:
             if copy.revision() is None:
