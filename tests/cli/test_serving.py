@@ -57,6 +57,7 @@ def test_a_reload_drops_no_request_and_serves_no_older_reply(
     [
         ('"tencentdb"', '"tencent"', "no shipped profile"),
         ("127.0.0.1:0", "127.0.0.1:1", "takes a restart"),
+        pytest.param('"tencentdb"', f'"{"x" * 300}.toml"', "OSError", id="an unforeseen error"),
     ],
 )
 def test_wrong_settings_change_nothing(serve, office, tmp_path, old, new, cause):

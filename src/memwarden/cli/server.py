@@ -25,7 +25,7 @@ from memwarden.cli.protocol import StrictProtocol
 from memwarden.config.document import ConfigError
 from memwarden.config.settings import Settings
 from memwarden.gateway.deployment import Deployment, load_deployment
-from memwarden.gateway.reloading import Reloading, next_deployment
+from memwarden.gateway.reloading import Reloading, log_refused_reload, next_deployment
 
 _CONFIG_FOR_WORKERS = "MEMWARDEN_WORKER_CONFIG"
 # A worker answers no ping until it has done its imports. After uvicorn's default of 5 seconds, a
@@ -115,8 +115,8 @@ class _Supervisor(Multiprocess):
         """uvicorn would restart the workers, and close their clients' connections."""
         try:
             next_deployment(self._deployment)
-        except ConfigError as error:
-            logging.getLogger(__name__).error("not reloaded; the old settings stay: %s", error)
+        except Exception as error:
+            log_refused_reload(error)
             return
         for pid in filter(None, (process.pid for process in self.processes)):
             with suppress(ProcessLookupError):

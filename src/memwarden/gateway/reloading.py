@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -33,6 +34,13 @@ def next_deployment(running: Deployment) -> Deployment:
         if not is_same:
             raise ConfigError(running.file, key, "has changed, which takes a restart")
     return fresh
+
+
+def log_refused_reload(error: Exception) -> None:
+    # Any other error's text may quote a secret from the settings.
+    where = "".join(traceback.format_tb(error.__traceback__))
+    cause = error if isinstance(error, ConfigError) else f"{type(error).__name__} at\n{where}"
+    log.error("not reloaded; the old settings stay: %s", cause)
 
 
 @dataclass(slots=True)
@@ -80,9 +88,9 @@ class Reloading:
             old = self._present
             try:
                 self._present = await asyncio.to_thread(_after, old)
-            except ConfigError as error:
+            except Exception as error:
                 metrics.RELOADS.labels("refused").inc()
-                log.error("not reloaded; the old settings stay: %s", error)
+                log_refused_reload(error)
                 return
             self._present.gateway.start()
         metrics.RELOADS.labels("done").inc()
