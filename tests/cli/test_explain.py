@@ -5,7 +5,7 @@ import pytest
 from tests.support.commands import memwarden
 from tests.support.gateway import refusal
 from tests.support.notes_server import PROFILE
-from tests.support.settings import PEPPER, minimal, write_toml
+from tests.support.settings import PEPPER, merged, minimal, write_toml
 
 
 @pytest.fixture
@@ -90,3 +90,31 @@ def test_a_callers_text_cannot_move_the_cursor(gateway, office, tmp_path):
     )
     assert "decision    allow" in result.stdout
     assert result.stdout.replace("\n", "").isprintable()
+
+
+def test_a_key_in_the_body_is_not_shown(gateway, office, explain):
+    shown = explain("POST", "/v3/meta/auth/verify", "--user", "bob", body={"user_key": "his-key"})
+    assert json.loads(shown["rewritten"]["body"]) == {"user_key": "***"}
+
+
+def test_a_public_page_is_said_to_be_one(settings, explain, tmp_path):
+    panel = {"profile": "tencentdb-panel", "fronts": "core", "url": "http://127.0.0.1:1"}
+    write_toml(tmp_path / "gateway.toml", merged(settings, {"upstreams": {"panel": panel}}))
+    assert explain("GET", "/", "--user", "bob")["reason"] == "PUBLIC"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["GET", "/memwarden/preferences", "--user", "bob"], "answers that path itself"),
+        (["GET", "/readyz", "--user", "bob"], "answers that path itself"),
+        (["POST", "/v3/core/read", "--user", "b\udcff"], "printable"),
+        (["POST", "/v3/core/read"], "shared bearer is not judged"),
+    ],
+)
+def test_it_says_what_it_cannot_explain(settings, tmp_path, arguments, cause):
+    old = {"shared_bearer": {"token": "the-old-shared-bearer", "until": "2999-01-01"}}
+    file = write_toml(tmp_path / "gateway.toml", merged(settings, {"auth": old}))
+    env = {"MEMWARDEN_TOKEN": "the-old-shared-bearer"}
+    result = memwarden("explain", *arguments, "-c", file, env=env)
+    assert (result.exit_code, cause in result.stderr) == (1, True), result.output

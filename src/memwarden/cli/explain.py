@@ -29,13 +29,16 @@ from memwarden.cli.survey.grounds import state_of
 from memwarden.cli.terminal import inert
 from memwarden.gateway.admission import admission_for
 from memwarden.gateway.deployment import Deployment, load_deployment
+from memwarden.gateway.health import Health
+from memwarden.gateway.own_routes import PREFIXES
 from memwarden.gateway.rehearsal import Rehearsal, rehearse
 from memwarden.gateway.tenants import connect_faces, connect_tenants
 from memwarden.identity.caller import Caller
+from memwarden.identity.shared_bearer import SHARED_BEARER
 from memwarden.refusal import Refusal
 from memwarden.state.database import Database
 from memwarden.state.people import find_person
-from memwarden.wire.http import Request
+from memwarden.wire.http import Request, is_id
 
 TOKEN_VARIABLE = "MEMWARDEN_TOKEN"  # noqa: S105
 
@@ -95,7 +98,10 @@ def _request(
             fail("--header must be NAME: VALUE")
         headers.setdefault(name.strip().lower(), []).append(value.strip())
     path, _, query = target.encode(errors="surrogateescape").partition(b"?")
-    return Request(method.upper(), path, query, headers, None)
+    request = Request(method.upper(), path, query, headers, None)
+    if Health.is_probe(request) or target.partition("?")[0].lstrip("/").split("/")[0] in PREFIXES:
+        fail("the gateway answers that path itself; only a call to a kernel can be explained")
+    return request
 
 
 def _caller(
@@ -103,6 +109,8 @@ def _caller(
 ) -> Caller:
     """Someone whom only their SSO knows is taken to be in the tenant, without roles."""
     settings = deployment.settings
+    if not all(is_id(name) for name in (user, realm) if name is not None):
+        fail("--user and --realm must be printable text")
     with database.connected() as db:
         stored = find_person(db, realm or settings.auth.user_realm, user)
         if stored and stored.memberships:
@@ -135,6 +143,8 @@ async def _rehearsed(
                 standing = await admission.admit(caller, request, rehearsal.record)
             else:
                 standing = await admission.identify(request, rehearsal.record)
+            if standing.caller.rung == SHARED_BEARER:
+                fail("the shared bearer is not judged; give --user, or a person's own token")
             await rehearse(deployment.settings, admission, standing, request, body, tool, rehearsal)
         except Refusal as refusal:
             rehearsal.record.note(refusal)

@@ -18,6 +18,7 @@ from memwarden.profiles.route import Endpoint
 from memwarden.profiles.terms import TOOL, Pattern
 from memwarden.profiles.tools import cases_at
 from memwarden.refusal import Reason, Refusal
+from memwarden.wire.fields import is_given
 from memwarden.wire.http import Outbound, Request, path_segments
 
 
@@ -49,6 +50,10 @@ async def rehearse(
     record = rehearsal.record
     tenant, actor = await admission.place(standing, request, record, changing=False)
     rehearsal.actor = actor
+    _, door, _ = tenant.match(request.method, path_segments(request.raw_path))
+    if door.public:
+        record.route, record.decision, record.reason = door.pattern.text, "allow", "PUBLIC"
+        return
     face, call, via = _read(tenant, request, body, tool, settings, record)
     face = tenant.face_for(standing.identity, face)
     judge = Judge(settings.policy, tenant, face, actor, call, record)
@@ -61,6 +66,9 @@ async def rehearse(
     with ExitStack() as exits:
         errand = Errand(judge, face, call, resources, Courier(settings, exits))
     removal = await tenant.scrubber.request(call, errand.actor, record)
+    for field in filter(None, (call.route.rule.sign_in, call.route.rule.own_key)):
+        if is_given(field.get(call.message)):
+            field.set(call.message, "***")
     rehearsal.outbound = (
         None if removal.leaves_nothing else to_outbound(call.route, call.message, via)
     )
