@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.commands import memwarden
 from tests.support.moving import Operator, add_knowledge, add_prompt, add_skill, old_space, writes
+from tests.support.notes_server import PROFILE
 from tests.support.office import Office
 from tests.support.servers import dead_url, ok, reply
-from tests.support.settings import merged, write_toml
+from tests.support.settings import merged, minimal, write_toml
 
 
 @pytest.fixture
@@ -193,3 +195,15 @@ def test_skills_may_be_switched_off(gateway, operator, kernel):
 def test_a_plain_check_leaves_the_kernel_alone(gateway, operator, kernel):
     assert (operator.run("check").exit_code, kernel.seen) == (0, [])
     assert "need --upstream" in operator.run("check", "--json").stderr
+
+
+def test_a_profile_that_cannot_list_its_data_gets_one_line(tmp_path, mock):
+    (tmp_path / "notes.toml").write_text(PROFILE)
+    own = {
+        "upstreams": {"n": {"profile": "notes.toml", "url": mock.url}},
+        "tenants": {"acme": {"upstream": "n"}},
+    }
+    file = write_toml(tmp_path / "gateway.toml", minimal() | own)
+    shown = memwarden("check", "--upstream", "-c", file).stdout
+    assert "\ntenant acme: not surveyed; its profile has no way to list its data\n" in shown
+    assert "cannot discover" not in shown

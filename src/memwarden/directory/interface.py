@@ -109,7 +109,7 @@ class Surveyor:
 
     def blind_spots(self, days: int) -> list[str]:
         """What `holdings` and `losses` cannot find."""
-        return ["Everything: this kernel's data cannot be surveyed."]
+        return []
 
     async def losses(self, decide: Decide) -> list[Loss]:
         """Who may read what today, by the kernel's own rules, and is refused by `decide`."""
@@ -132,6 +132,11 @@ class Surveyor:
     ) -> int:
         """Copies those of a writer's rows that the owner's own space lacks, and counts them."""
         return 0
+
+
+class NoSurveyor(Surveyor):
+    def blind_spots(self, days: int) -> list[str]:
+        return ["All of its data: its profile has no way to list it."]
 
 
 class Connection:
@@ -160,7 +165,7 @@ class Connection:
         """Brings the kernel in line with who has left, and what root has erased."""
 
     def surveyor(self) -> Surveyor:
-        return Surveyor()
+        return NoSurveyor()
 
     async def close(self) -> None:
         pass

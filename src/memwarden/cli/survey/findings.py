@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from memwarden.cli.survey.atlas import Atlas, chart
 from memwarden.cli.survey.grounds import Ground
-from memwarden.directory.interface import Directory
+from memwarden.directory.interface import Directory, NoSurveyor
 from memwarden.directory.survey import Cause, Holding, Loss, Probe, Thing
 from memwarden.gateway.authorize import Judge
 from memwarden.policy.model import Action, Actor, Decision, Resource
@@ -41,6 +41,10 @@ class TenantReport(Struct):
     @property
     def works(self) -> bool:
         return not any(probe.problem for probe in self.probes)
+
+    @property
+    def has_surveyor(self) -> bool:
+        return not isinstance(self.ground.surveyor, NoSurveyor)
 
 
 class Report(Struct):

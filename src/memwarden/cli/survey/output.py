@@ -29,16 +29,21 @@ def as_json(report: Report) -> dict[str, Any]:
 
 
 def as_lines(report: Report) -> Iterator[str]:
+    surveyed = [tenant for tenant in report.tenants if tenant.has_surveyor]
     for tenant in report.tenants:
-        yield from ("", f"tenant {tenant.ground.tenant}")
+        heading = f"tenant {tenant.ground.tenant}"
+        if not tenant.has_surveyor:
+            yield from ("", f"{heading}: not surveyed; its profile has no way to list its data")
+            continue
+        yield from ("", heading)
         for probe in tenant.probes:
             yield f"  {probe.setting}: {probe.problem or 'ok'}"
         yield from _findings(tenant) if tenant.works else ["  not surveyed"]
-    if sum(tenant.works for tenant in report.tenants) > 1:
+    if sum(tenant.works for tenant in surveyed) > 1:
         yield from ("", f"ids that tenants share: {len(report.shared) or 'none found'}")
         for thing, tenants in report.shared:
             yield f"  {thing}: {', '.join(tenants)}"
-    if spots := dict.fromkeys(spot for tenant in report.tenants for spot in tenant.blind_spots):
+    if spots := dict.fromkeys(spot for tenant in surveyed for spot in tenant.blind_spots):
         yield from ("", "what this cannot discover:", *(f"  {spot}" for spot in spots))
 
 
