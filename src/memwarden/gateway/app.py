@@ -42,8 +42,8 @@ log = logging.getLogger(__name__)
 _WARN_EVERY = 60
 _EXPOSED = (
     "etag", "location", "content-location", "retry-after", "www-authenticate", "mcp-session-id",
-    "x-request-id", "x-memwarden-reason", "x-memwarden-redacted",
-    "x-pagination-total", "x-pagination-next",
+    "x-request-id", "x-memwarden-reason", "x-memwarden-redacted", "x-memwarden-skipped",
+    "x-memwarden-cache", "x-pagination-total", "x-pagination-next",
 )  # fmt: skip
 
 
