@@ -2,14 +2,15 @@
 
 import re
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
-from memwarden.cli.server import listen, serving
+from memwarden.cli.server import listen, listen_at, serving
 from tests.support import jotter as jotter_app
 from tests.support.notes_server import PROFILE as PINNED
 from tests.support.notes_server import NotesServer
-from tests.support.settings import PEPPER
+from tests.support.settings import PEPPER, merged
 
 GUIDE = (Path(__file__).parents[2] / "docs/writing-a-profile.md").read_text(encoding="utf-8")
 JOTTER = "\n".join(re.findall(r"```toml\n(.+?)```", GUIDE, re.DOTALL))
@@ -133,3 +134,13 @@ def test_a_filter_that_strips_the_owners_own_fails(verify, settings_for, notes):
     )
     result = verify(settings_for(notes.url, profile), routes=["list_notes"])
     assert (result.exit_code, result.failures) == (1, {"TOOL list_notes": {"owner": "BLOCKED"}})
+
+
+def test_a_kernel_is_reached_by_its_socket(verify, settings_for):
+    with TemporaryDirectory() as folder:  # pytest's own paths are too long for a socket
+        socket = Path(folder, "kernel")
+        settings = settings_for("http://127.0.0.1", JOTTER)
+        settings = merged(settings, {"upstreams": {"own": {"socket": str(socket)}}})
+        with serving(jotter_app.create_app(), listen_at(socket)):
+            result = verify(settings, "--bare", routes=["GET /notes/{id}"])
+    assert result.failures["GET /notes/{id}"]["outsider"] == "LEAKED"

@@ -44,6 +44,7 @@ def own_gateway(deployment: Deployment, tenants: dict[str, Tenant]) -> Iterator[
             auth=Auth(root_token=root_token, token_pepper=pepper),
             state=State(url=StateUrl.read("sqlite:///state.db", Path(folder))),
             audit=structs.replace(settings.audit, path=Path(folder, "audit.jsonl")),
+            limits=structs.replace(settings.limits, user_rate=None, tenant_rate=None),
             tenants=tenants,
         )
         deployment = replace(deployment, settings=settings)

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-import httpx
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
@@ -32,7 +31,6 @@ from memwarden.gateway.deployment import Deployment, load_deployment
 
 _EXIT = {Verdict.HOLDS: 0, Verdict.FAILS: 1, Verdict.UNVERIFIED: 3}
 _INTERRUPTED = 130
-_TIMEOUT = 60
 
 
 def verify(
@@ -64,8 +62,8 @@ def verify(
 
     reports: list[Report] = []
     was_interrupted = False
-    with httpx.Client(trust_env=False, timeout=_TIMEOUT) as http, ending_as_interrupts():
-        runs = [Run(plan, http, name) for name in dict.fromkeys(tenant or known)]
+    with ending_as_interrupts():
+        runs = [Run(plan, name) for name in dict.fromkeys(tenant or known)]
         try:
             for run in runs:
                 reports.append(run.report)

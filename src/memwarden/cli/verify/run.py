@@ -13,6 +13,7 @@ from memwarden.cli.verify.findings import Report
 from memwarden.cli.verify.line import Line, door_of
 from memwarden.cli.verify.plain_stage import PlainStage
 from memwarden.cli.verify.probes import Probes
+from memwarden.cli.verify.transport import client_for
 from memwarden.cli.verify.trial import Face, Progress, Trial
 from memwarden.config.settings import Tenant
 from memwarden.directory.staging import CannotVerify, Player, Production, Role, Stage, Staging
@@ -32,8 +33,10 @@ class Plan:
 
 
 class Run:
-    def __init__(self, plan: Plan, http: httpx.Client, tenant: str) -> None:
-        self._plan, self._http, self._tenant = plan, http, tenant
+    _http: httpx.Client  # while it is performed
+
+    def __init__(self, plan: Plan, tenant: str) -> None:
+        self._plan, self._tenant = plan, tenant
         self._settings = plan.deployment.settings
         self._config = self._settings.tenants[tenant]
         self._upstreams = plan.deployment.faces_of(self._config.upstream)
@@ -45,9 +48,11 @@ class Run:
         self.report.obstacle = "the run was interrupted"
         try:
             staging = self._staging()
-            tenants = self._tenants(staging)
-            with self._venue(tenants) as venue:
-                self._play(venue, staging, list(tenants), progress)
+            upstreams = [self._settings.upstreams[name] for name in self._upstreams]
+            with client_for(upstreams) as self._http:
+                tenants = self._tenants(staging)
+                with self._venue(tenants) as venue:
+                    self._play(venue, staging, list(tenants), progress)
             self.report.obstacle = None
         except CannotVerify as error:
             self.report.obstacle = str(error)
