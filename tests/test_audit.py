@@ -51,6 +51,10 @@ def test_a_read_records_which_items_reached_whom_and_why(gateway, office):
             "returned_more": 0,
             "stripped": [],
             "stripped_more": 0,
+            "redaction": None,
+            "redacted": {},
+            "skipped": 0,
+            "redacted_in_reply": {},
         }
 
 

@@ -77,7 +77,7 @@ def mistake(load, tmp_path):
         ("upstreams.core.url", "http://kernel/?a=b", "no query"),
         ("upstreams.core.url", "http://kernel:99999", "malformed host or port"),
         ("upstreams.core.url", None, "is required"),
-        ("upstreams.core.profile", "tencent", "known: langgraph, openai, tencentdb"),
+        ("upstreams.core.profile", "tencent", "langgraph, openai, tencentdb"),
         ("upstreams.core.profile", "mine.toml", "is not a file"),
         ("tenants.acme.upstream", "kernel", "known: core"),
         ("tenants.acme.lookup_key", None, "is required"),

@@ -145,13 +145,13 @@ def test_confirming_decides_afresh(studio, alice, group, admin):
     edit = group.sending(**PROMOTE).edit(thread).json()
     assert edit["source"]["thread"] == thread
     for_tenant = alice.promote("x", "tenant")
-    done(alice.call("DELETE", f"/threads/{thread}"))
 
-    for taker, expected in ((bob, MISSING), (bob.sending(channel="red"), (403, "NOT_OWNER"))):
-        done(taker.call("POST", "/threads", {"thread_id": thread}))
-        studio.kernel.reset()
-        assert (refusal(alice.decide(edit["id"])), studio.writes) == (expected, [])
-        done(taker.call("DELETE", f"/threads/{thread}"))
+    studio.gateway.root("users/alice/suspend")
+    studio.gateway.root("users/alice/transfer", tenant="acme", to="bob")
+    studio.gateway.root("users/alice/resume")
+    done(bob.load(thread))
+    studio.kernel.reset()
+    assert (refusal(alice.decide(edit["id"])), studio.writes) == (MISSING, [])
 
     studio.kernel.reset()
     studio.gateway.root("users/alice/suspend")

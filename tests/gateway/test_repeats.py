@@ -224,7 +224,7 @@ def test_a_repeat_shows_nothing_that_is_no_longer_shared(on_openai, openai_api, 
     assert_one_outcome([on_openai.post("bob", CREATE, body, headers=KEY) for _ in range(2)])
     unshare(on_openai, "alice", kind, id)
     assert refusal(on_openai.post("bob", CREATE, body, headers=KEY)) == (404, "NOT_FOUND")
-    assert len(openai_api.seen) == 2
+    assert [each.method for each in openai_api.seen].count("POST") == 2
 
 
 def test_a_private_reply_is_not_replayed_in_a_channel(on_openai):

@@ -54,7 +54,8 @@ def serve(folder, api_key=None):
 
 @contextmanager
 def serve_app(app, api_key=None):
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
+    # Its one connection may lie idle for as long as other tests run.
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_keep_alive=86_400))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection = HTTPConnection(*listener.getsockname(), timeout=30)

@@ -29,6 +29,36 @@ class Crossing(Refusal):
         self.scope = scope
 
 
+async def decide_for(
+    policy: Policy,
+    actor: Actor,
+    directory: Directory,
+    action: Action,
+    resource: Resource | None,
+    noted: dict[Relation, bool] | None = None,
+) -> Decision:
+    """Relations only add access, so one is looked up only if the answer depends on it."""
+    now, noted = time(), {} if noted is None else noted
+
+    def given(relations: frozenset[Relation]) -> Decision:
+        return policy.decide(actor, action, resource, Facts(now, relations))
+
+    known: frozenset[Relation] = frozenset()
+    decision = given(known)
+    if resource is None or decision.allowed or not given(_EVERY_RELATION).allowed:
+        return decision
+    for relation in Relation:
+        if given(_EVERY_RELATION - {relation}).allowed:
+            continue
+        noted[relation] = await directory.holds(relation, resource)
+        if not noted[relation]:
+            break
+        known |= {relation}
+        if (decision := given(known)).allowed:
+            break
+    return decision
+
+
 class Judge:
     """Decides one request, for one actor in one tenant."""
 
@@ -102,10 +132,13 @@ class Judge:
 
     async def decide(self, action: Action, resource: Resource | None) -> Decision:
         """In a channel, what is shown must be allowed to every member."""
-        decision = await self._decide_for(self.actor, self.directory, action, resource)
+        noted = self.consulted.get(resource) if resource else None
+        decision = await decide_for(
+            self.policy, self.actor, self.directory, action, resource, noted
+        )
         if decision.allowed and resource and self.actor.channel not in (None, resource.channel):
             for member, directory in await self._members():
-                if not (await self._decide_for(member, directory, action, resource)).allowed:
+                if not (await decide_for(self.policy, member, directory, action, resource)).allowed:
                     return Decision.refuse(Reason.NOT_SHOWABLE)
         return decision
 
@@ -133,32 +166,6 @@ class Judge:
                 if member.user != self.actor.user
             ]
         return self._listeners
-
-    async def _decide_for(
-        self, actor: Actor, directory: Directory, action: Action, resource: Resource | None
-    ) -> Decision:
-        """Relations only add access, so one is looked up only if the answer depends on it."""
-        now = time()
-
-        def given(relations: frozenset[Relation]) -> Decision:
-            return self.policy.decide(actor, action, resource, Facts(now, relations))
-
-        known: frozenset[Relation] = frozenset()
-        decision = given(known)
-        if resource is None or decision.allowed or not given(_EVERY_RELATION).allowed:
-            return decision
-        for relation in Relation:
-            if given(_EVERY_RELATION - {relation}).allowed:
-                continue
-            holds = await directory.holds(relation, resource)
-            if actor is self.actor and resource in self.consulted:
-                self.consulted[resource][relation] = holds
-            if not holds:
-                break
-            known |= {relation}
-            if (decision := given(known)).allowed:
-                break
-        return decision
 
     async def _holds_anothers_key(self, call: Call) -> bool:
         """To answer about the caller instead would tell a service that another user may act."""
@@ -201,7 +208,9 @@ class Judge:
         if ref.kind not in self._profile.document.kinds:
             return False
         alone = replace(self.actor, channel=None, agent=None)
-        return not (await self._decide_for(alone, self.directory, Action.READ, resource)).allowed
+        return not (
+            await decide_for(self.policy, alone, self.directory, Action.READ, resource)
+        ).allowed
 
     def _enforce(self, decision: Decision, kind: str, home: Home = Home.PERSON) -> None:
         if decision.reason == Reason.PROMOTION_REQUIRED.name:

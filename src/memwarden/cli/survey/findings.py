@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec import Struct
 
 from memwarden.cli.survey.atlas import Atlas, chart
 from memwarden.cli.survey.grounds import Ground
-from memwarden.directory.interface import Directory, NoSurveyor
+from memwarden.directory.interface import NoSurveyor
 from memwarden.directory.survey import Cause, Holding, Loss, Probe, Thing
-from memwarden.gateway.authorize import Judge
-from memwarden.policy.model import Action, Actor, Decision, Resource
+from memwarden.gateway.authorize import decide_for
 from memwarden.policy.rules import Policy
 
 OWNERLESS = Cause(
@@ -52,18 +52,8 @@ class Report(Struct):
     shared: list[tuple[Thing, list[str]]]
 
 
-class _Inquiry(Judge):
-    """Decides as for a request, where there is none."""
-
-    def __init__(self, policy: Policy, actor: Actor, directory: Directory) -> None:
-        self.policy, self.actor, self.directory = policy, actor, directory
-
-
 async def examine(grounds: list[Ground], policy: Policy, days: int) -> Report:
-    async def decide(
-        actor: Actor, directory: Directory, action: Action, resource: Resource | None
-    ) -> Decision:
-        return await _Inquiry(policy, actor, directory).decide(action, resource)
+    decide = partial(decide_for, policy)
 
     report = Report([TenantReport(each, await each.surveyor.probe()) for each in grounds], [])
     by_kernel = defaultdict(list)
