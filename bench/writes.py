@@ -140,7 +140,7 @@ async def timed(server: Server, sent: bytes) -> float:
     with closing(writer):
         writer.write(sent)
         head, body = await read_frame(reader)
-    if not head.startswith(b"HTTP/1.1 200 "):
+    if not (head.startswith(b"HTTP/1.1 200 ") or b"TOO_DENSE" in head):  # a flood is refused
         raise Failure(f"a write failed: {body[:200]!r}")
     return perf_counter() - started
 
