@@ -20,7 +20,7 @@ test-all: .venv/.installed-dev
 # Against a real Hindsight, which it installs into .hindsight. It takes micromamba.
 test-hindsight: .venv/.installed-dev
 	PYTHON=$(BIN)/python scripts/install-hindsight
-	PATH="$(CURDIR)/.hindsight/postgres/bin:$$PATH" $(BIN)/pytest -q -m hindsight tests/hindsight tests/verify $(ARGS)
+	PATH="$(CURDIR)/.hindsight/postgres/bin:$$PATH" $(BIN)/pytest -q -m hindsight tests/directory/hindsight tests/cli/verify $(ARGS)
 
 # The parsers' property tests, unseeded and with many more examples.
 EXAMPLES ?= 20000

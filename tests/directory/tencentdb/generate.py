@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 
 from memwarden.profiles.route import accepted, selectors
 from memwarden.wire.fields import EACH, is_given
-from tests.tencentdb.support import CORE, PANEL, recipe
+from tests.directory.tencentdb.support import CORE, PANEL, recipe
 
 ROUTES = [*CORE.table.routes, *PANEL.table.routes]
 OMIT = object()

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.directory.tencentdb.support import BLOCKS, recipe
 from tests.support.gateway import refusal
-from tests.tencentdb.support import BLOCKS, recipe
 
 DELETE = "meta/team/delete"
 

@@ -12,7 +12,7 @@ from tests.support.notes_server import PROFILE as PINNED
 from tests.support.notes_server import NotesServer
 from tests.support.settings import PEPPER, merged
 
-GUIDE = (Path(__file__).parents[2] / "docs/writing-a-profile.md").read_text(encoding="utf-8")
+GUIDE = (Path(__file__).parents[3] / "docs/writing-a-profile.md").read_text(encoding="utf-8")
 JOTTER = "\n".join(re.findall(r"```toml\n(.+?)```", GUIDE, re.DOTALL))
 SOMEBODYS = {"id": "n1", "text": "not the run's", "author": "somebody"}
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.directory.tencentdb.support import PEOPLE, column
 from tests.support.gateway import refusal
-from tests.tencentdb.support import PEOPLE, column
 
 SET = "memory-prompt/set"
 

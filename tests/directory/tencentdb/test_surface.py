@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.directory.tencentdb.support import CORE, PANEL
 from tests.support.gateway import refusal, signed_in
 from tests.support.panel.app import ROUTES as STAND_INS
-from tests.tencentdb.support import CORE, PANEL
 
 HERE = Path(__file__).parent
 RECORDED = [tuple(line.split()) for line in (HERE / "paths.txt").read_text().splitlines()]

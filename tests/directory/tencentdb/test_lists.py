@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.directory.tencentdb.support import column
 from tests.support.gateway import refusal
-from tests.tencentdb.support import column
 
 
 def pages(gateway, user, route, body, key, size, nested=False):

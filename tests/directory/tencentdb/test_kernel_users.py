@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.directory.tencentdb.support import PEOPLE
 from tests.support.gateway import refusal
 from tests.support.servers import reply
-from tests.tencentdb.support import PEOPLE
 
 NEW_TEAM = "meta/team/create", {"name": "n"}
 CREATE = "/v3/meta/user/create"

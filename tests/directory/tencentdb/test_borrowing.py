@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.directory.tencentdb.support import BLOCKS
 from tests.support.gateway import refusal
-from tests.tencentdb.support import BLOCKS
 
 SET = "/v3/meta/agent-fixed-asset/set"
 KNOWLEDGE = "/api/v1/knowledge"

@@ -2,11 +2,11 @@
 
 import pytest
 
+from tests.directory.tencentdb.generate import ROUTES, build
+from tests.directory.tencentdb.stage import WRITES
+from tests.directory.tencentdb.support import column
 from tests.support.gateway import refusal, signed_in
 from tests.support.servers import edited, ok, reply
-from tests.tencentdb.generate import ROUTES, build
-from tests.tencentdb.stage import WRITES
-from tests.tencentdb.support import column
 
 HOOKED = [route for route in ROUTES if route.rule.hook]
 NONSENSE = [reply(b"<html>"), ok(None), ok({"items": "many", "total": 1})]

@@ -5,8 +5,8 @@ from base64 import urlsafe_b64decode
 import pytest
 
 from memwarden.directory.tencentdb.hooks import logs
+from tests.directory.tencentdb.support import column
 from tests.support.gateway import refusal
-from tests.tencentdb.support import column
 
 LIST, GET = "memory-generation-log/list", "memory-generation-log/get"
 

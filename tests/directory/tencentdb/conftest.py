@@ -2,12 +2,12 @@ import pytest
 
 from memwarden.gateway import deployment
 from memwarden.profiles.load import load_profile
+from tests.directory.tencentdb.stage import staged
+from tests.directory.tencentdb.support import CORE, PANEL, PEOPLE, Firm, in_front
 from tests.support.office import KERNEL_KEY
 from tests.support.panel import create_panel
 from tests.support.servers import tapped
 from tests.support.settings import merged
-from tests.tencentdb.stage import staged
-from tests.tencentdb.support import CORE, PANEL, PEOPLE, Firm, in_front
 
 
 @pytest.fixture(autouse=True)

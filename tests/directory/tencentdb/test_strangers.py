@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from memwarden.profiles.reply import items_of
 from memwarden.profiles.route import Route
 from memwarden.wire.fields import Field
+from tests.directory.tencentdb.generate import ROUTES, build
+from tests.directory.tencentdb.stage import WRITES, staged
+from tests.directory.tencentdb.support import CORE
 from tests.support.gateway import signed_in
 from tests.support.settings import write_toml
-from tests.tencentdb.generate import ROUTES, build
-from tests.tencentdb.stage import WRITES, staged
-from tests.tencentdb.support import CORE
 
 MEMBERS = ("teammate", "team admin")
 OPEN_TO = {

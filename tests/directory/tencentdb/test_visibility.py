@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from tests.directory.tencentdb.support import PEOPLE, column, granting
 from tests.support.gateway import refusal
-from tests.tencentdb.support import PEOPLE, column, granting
 
 KINDS = ["memory", "block", "skill", "knowledge"]
 ALONE, WITH_BOB, TEAM = ["alice"], ["alice", "bob"], ["alice", "bob", "carol"]

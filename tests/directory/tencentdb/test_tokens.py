@@ -2,11 +2,11 @@
 
 import pytest
 
+from tests.directory.tencentdb.generate import ROUTES, build
+from tests.directory.tencentdb.stage import WRITES
+from tests.directory.tencentdb.support import recipe
 from tests.support.gateway import bearer, refusal
 from tests.support.settings import PEPPER
-from tests.tencentdb.generate import ROUTES, build
-from tests.tencentdb.stage import WRITES
-from tests.tencentdb.support import recipe
 
 # What belongs to one agent, by the kind that a route names.
 AN_AGENTS = ("memory", "block", "skill", "agent")

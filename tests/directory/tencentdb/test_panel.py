@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.directory.tencentdb.support import BLOCKS, column
 from tests.support.gateway import refusal
 from tests.support.servers import UNWATCHED, reply
-from tests.tencentdb.support import BLOCKS, column
 
 CALLBACK = "/api/v1/knowledge/status-callback"
 

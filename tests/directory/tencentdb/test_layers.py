@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.directory.tencentdb.support import BLOCKS, column
 from tests.support.gateway import refusal
 from tests.support.servers import edited, ok
-from tests.tencentdb.support import BLOCKS, column
 
 LAYER, SEARCH = f"{BLOCKS}/layer", f"{BLOCKS}/search"
 INDEX = "\n\n---\n## 🗺️ Scene Navigation\n- notes.md"

@@ -10,12 +10,12 @@ from memwarden.cli.server import gateway_options, listen, serving
 from memwarden.config.load import load_settings
 from memwarden.sample_kernel.app import Kernel
 from memwarden.sample_kernel.store import Store, Table
+from tests.directory.tencentdb.support import CORE, PANEL, Firm, in_front, new_marker
 from tests.support.gateway import Gateway, signed_in
 from tests.support.office import KERNEL_KEY
 from tests.support.panel import create_panel
 from tests.support.servers import tapped
 from tests.support.settings import PEPPER, merged, minimal, write_toml
-from tests.tencentdb.support import CORE, PANEL, Firm, in_front, new_marker
 
 WRITES = {
     route.pattern.target({})

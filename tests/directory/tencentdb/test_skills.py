@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.directory.tencentdb.support import recipe
 from tests.support.gateway import refusal
-from tests.tencentdb.support import recipe
 
 
 @pytest.mark.parametrize("count", [0, 3, 22])
