@@ -15,7 +15,7 @@ CLOSED = [each for profile in (CORE, PANEL) for each in profile.table.endpoints 
 
 
 def exchanges():
-    lines = (HERE.parent / "sample_kernel/exchanges.jsonl").read_text().splitlines()
+    lines = (HERE.parents[1] / "sample_kernel/exchanges.jsonl").read_text().splitlines()
     return [each for each in map(json.loads, lines) if "path" in each]
 
 
