@@ -15,7 +15,7 @@ profiles = (load_profile(locate(name, Path())) for name in shipped_names())
 tables = (as_markdown(list(rows_of(profile))) + "\n" for profile in profiles)
 page.write_text(introduction + "\n".join(tables), encoding="utf-8")
 
-page = DOCS / "errors.md"
+page = DOCS / "reason-codes.md"
 rows = "".join(
     f"| {each.status} | `{each.name}` | {each.meaning[0].upper()}{each.meaning[1:]} |\n"
     for each in sorted(Reason, key=lambda reason: reason.status)

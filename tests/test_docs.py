@@ -13,7 +13,7 @@ from memwarden.profiles.load import SHIPPED, load_profile
 from memwarden.refusal import Reason
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
 
 
 def page(name):
@@ -25,14 +25,14 @@ def slug(heading):
 
 
 def test_the_table_of_errors_is_current():
-    listed = re.findall(r"^\| (\d+) \| `(\w+)` \| (.+) \|$", page("errors"), re.MULTILINE)
+    listed = re.findall(r"^\| (\d+) \| `(\w+)` \| (.+) \|$", page("reason-codes"), re.MULTILINE)
     assert {(int(status), name, text.lower()) for status, name, text in listed} == {
         (reason.status, reason.name, reason.meaning.lower()) for reason in Reason
     }
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(settings, "configuration"), (sources, "sso"), (schema, "profiles")]
+    ("module", "name"), [(settings, "configuration"), (sources, "identity"), (schema, "profiles")]
 )
 def test_every_key_is_documented(module, name):
     tables = [each for each in vars(module).values() if isinstance(each, msgspec.StructMeta)]

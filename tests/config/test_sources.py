@@ -13,7 +13,7 @@ from tests.support.settings import merged, minimal, write_toml
 JWT = {"issuer": "https://idp.example", "audience": "memwarden", "tenant_claim": "tenant"}
 ALB = JWT | {"preset": "aws-alb", "signer": "arn:aws:elasticloadbalancing:eu-west-1:1:x/app/a/1"}
 STAFF = {"staff": {"tenant": "acme"}}
-MANUAL = Path(__file__).parents[2] / "docs" / "sso.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "identity.md"
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def _sign_in(answers: Answers, secret: dict[str, str]) -> Iterator[str]:
     if answers.sign_in == TOKENS:
         return
     yield "# Everyone whom the SSO signs in joins this tenant. To admit only some groups, see"
-    yield "# docs/sso.md."
+    yield "# docs/identity.md."
     yield f"default_tenant = {_text(answers.tenant)}"
     if answers.has_front_end:
         yield "\n# The front end sends this token as its bearer. It must overwrite the preset's"
@@ -71,7 +71,7 @@ def _upstream(answers: Answers, secret: dict[str, str], separate_sessions: bool)
     yield "# The kernel's TDAI_GATEWAY_API_KEY."
     yield _optional("token", secret.get("kernel_api_key"))
     yield "# Keeps different people's equal session ids apart in the kernel. Sessions that were"
-    yield '# stored without it can no longer be picked by id: see "Sessions" in docs/tencentdb.md.'
+    yield '# stored without it can no longer be picked by id: see docs/kernels/tencentdb.md.'
     yield f"separate_sessions = {json.dumps(separate_sessions)}"
 
 
