@@ -6,10 +6,17 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.admin_client import Json, Tenant, Url, administer, every_page, tenant_or_usual
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, option
+from memwarden.cli.common.admin_client import (
+    Json,
+    Tenant,
+    Url,
+    administer,
+    every_page,
+    tenant_or_usual,
+)
+from memwarden.cli.common.terminal import noted, print_table
 from memwarden.cli.sharing import IfVersion
-from memwarden.cli.terminal import noted, print_table
 from memwarden.config.kinds import MAIN_REALM
 
 app = typer.Typer(no_args_is_help=True, help="Manage channels, on the local state or with --url.")

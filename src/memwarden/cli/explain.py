@@ -15,7 +15,6 @@ from memwarden.admin.names import tenant_named
 from memwarden.admin.persons import person_named
 from memwarden.audit import Record
 from memwarden.cache.versions import Versions
-from memwarden.cli.admin_client import Json
 from memwarden.cli.audit.log import LogReader
 from memwarden.cli.common import (
     DEFAULT_CONFIG,
@@ -25,8 +24,9 @@ from memwarden.cli.common import (
     option,
     secret_from_environment,
 )
-from memwarden.cli.survey.grounds import state_of
-from memwarden.cli.terminal import inert
+from memwarden.cli.common.admin_client import Json
+from memwarden.cli.common.tenants import state_of
+from memwarden.cli.common.terminal import inert
 from memwarden.gateway.admission import admission_for
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.gateway.health import Health

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.admin_client import Json, Tenant, Url, administer
 from memwarden.cli.common import DEFAULT_CONFIG, Config, option
-from memwarden.cli.terminal import inert
+from memwarden.cli.common.admin_client import Json, Tenant, Url, administer
+from memwarden.cli.common.terminal import inert
 
 Leaver = Annotated[
     str,

@@ -10,10 +10,10 @@ import typer
 from memwarden.admin.opening import inspect_state, open_state
 from memwarden.cli import channels, promotions, server, sharing, state, users
 from memwarden.cli import check as report
-from memwarden.cli.admin_client import Json
 from memwarden.cli.adopt.command import adopt
 from memwarden.cli.audit.command import audit
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
+from memwarden.cli.common.admin_client import Json
 from memwarden.cli.connect.command import connect
 from memwarden.cli.demo import run_demo
 from memwarden.cli.explain import explain

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.admin_client import Json, every_page
 from memwarden.cli.common import fail
-from memwarden.cli.terminal import inert, moment, noted, print_table
-from memwarden.cli.user_client import GatewayUrl, MyTenant, ask
+from memwarden.cli.common.admin_client import Json, every_page
+from memwarden.cli.common.terminal import inert, moment, noted, print_table
+from memwarden.cli.common.user_client import GatewayUrl, MyTenant, ask
 from memwarden.state.promotions import Status
 
 app = typer.Typer(

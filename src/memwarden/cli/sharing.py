@@ -7,10 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.admin_client import Json, Tenant, Url, administer, every_page, tenant_or_usual
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, option
-from memwarden.cli.terminal import moment, noted, print_table
-from memwarden.cli.user_client import GatewayUrl, MyTenant, ask
+from memwarden.cli.common.admin_client import (
+    Json,
+    Tenant,
+    Url,
+    administer,
+    every_page,
+    tenant_or_usual,
+)
+from memwarden.cli.common.terminal import moment, noted, print_table
+from memwarden.cli.common.user_client import GatewayUrl, MyTenant, ask
 from memwarden.config.kinds import MAIN_REALM
 
 tenant_app = typer.Typer(

@@ -13,8 +13,8 @@ import typer
 
 from memwarden.admin.opening import open_state
 from memwarden.admin.tokens import count_stranded
-from memwarden.cli.admin_client import Json, record_command
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly, option
+from memwarden.cli.common.admin_client import Json, record_command
 from memwarden.config.load import load_settings
 from memwarden.config.values import StateUrl
 from memwarden.state.backup import copy_state, holds_anything

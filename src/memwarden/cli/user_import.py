@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.admin_client import Json, Url, administer
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail
-from memwarden.cli.spreadsheet import Unreadable, read_sheet
+from memwarden.cli.common.admin_client import Json, Url, administer
+from memwarden.cli.common.spreadsheet import Unreadable, read_sheet
 
 COLUMNS = (
     "username", "name", "email", "tenant", "roles", "subject", "realm", "issuer", "kernel_user"

@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from memwarden.cli.terminal import moment, noted, print_table
+from memwarden.cli.common.terminal import moment, noted, print_table
 
 
 def print_outcome(outcome: dict[str, Any], as_json: bool) -> None:

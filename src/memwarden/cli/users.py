@@ -11,8 +11,8 @@ import typer
 from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS
 from memwarden.admin.tokens import forget_stranded
-from memwarden.cli.admin_client import Json, Url, administer, every_page, record_command
 from memwarden.cli.common import DEFAULT_CONFIG, Config, failing_plainly, option
+from memwarden.cli.common.admin_client import Json, Url, administer, every_page, record_command
 from memwarden.cli.leavers import erase, transfer
 from memwarden.cli.user_import import import_users
 from memwarden.cli.user_report import print_outcome, print_users

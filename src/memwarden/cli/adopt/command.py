@@ -9,14 +9,14 @@ from typing import Annotated
 import typer
 
 from memwarden.admin.names import tenant_named
-from memwarden.cli.admin_client import Json
 from memwarden.cli.adopt import output
 from memwarden.cli.adopt.run import Order, Outcome, Run
 from memwarden.cli.adopt.sheet import Entry, write_entries
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
-from memwarden.cli.spreadsheet import Unreadable
+from memwarden.cli.common.admin_client import Json
+from memwarden.cli.common.spreadsheet import Unreadable
+from memwarden.cli.common.tenants import Ground, grounds_of, state_of
 from memwarden.cli.survey.command import DEFAULT_DAYS, Days
-from memwarden.cli.survey.grounds import Ground, grounds_of, state_of
 from memwarden.cli.survey.output import say
 from memwarden.directory.ledger import Ledger
 from memwarden.directory.survey import Thing, Unadoptable

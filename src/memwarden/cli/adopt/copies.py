@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 
 from memwarden.cli.adopt.people import Roster
-from memwarden.cli.survey.grounds import Ground
+from memwarden.cli.common.tenants import Ground
 from memwarden.directory.ledger import Ledger
 from memwarden.directory.survey import Holding, Thing, Unadoptable
 from memwarden.state.claims import Claim

@@ -7,8 +7,8 @@ from msgspec import Struct
 from memwarden.admin.bulk.rows import Row, faults
 from memwarden.cli.adopt.people import Roster
 from memwarden.cli.adopt.sheet import Entry
-from memwarden.cli.survey.atlas import Atlas
-from memwarden.cli.survey.grounds import Ground
+from memwarden.cli.common.inventory import Inventory
+from memwarden.cli.common.tenants import Ground
 from memwarden.directory.survey import Holding, Thing, Unadoptable
 from memwarden.state.claims import Claim
 from memwarden.wire.http import is_id
@@ -25,12 +25,12 @@ class Wish(Struct, frozen=True):
 
 class Planner:
     def __init__(
-        self, ground: Ground, neighbours: Sequence[Ground], roster: Roster, atlas: Atlas
+        self, ground: Ground, neighbours: Sequence[Ground], roster: Roster, inventory: Inventory
     ) -> None:
         """`neighbours` are the other tenants of the same kernel."""
         self._ground, self._neighbours, self._roster = ground, neighbours, roster
-        self._atlas = atlas
-        self._holdings = {each.thing: each for each in atlas.holdings[ground.tenant]}
+        self._inventory = inventory
+        self._holdings = {each.thing: each for each in inventory.holdings[ground.tenant]}
 
     async def wish(self, entry: Entry, name: str) -> Wish:
         """Raises `Unadoptable`."""
@@ -65,7 +65,7 @@ class Planner:
             if holding.owner is None:
                 writer = holding.writers[0] if holding.writers else None
                 why_not = None if all_to else self._no_writer(holding)
-                if why_not := self._atlas.obstacle(holding) or why_not:
+                if why_not := self._inventory.obstacle(holding) or why_not:
                     yield Entry(holding.thing, note=why_not)
                 else:
                     yield Entry(holding.thing, all_to or writer, filed_under=writer)
@@ -86,7 +86,7 @@ class Planner:
         holding = self._holdings.get(thing)
         if holding and (others := sorted({*holding.people} - own_ids)):
             yield f"{', '.join(others)} also wrote there, and the owner will read what came of it"
-        if tenants := self._atlas.shared.get(thing):
+        if tenants := self._inventory.shared.get(thing):
             yield f"the tenants {', '.join(tenants)} share it, and the owner will read all of it"
 
     def _no_writer(self, holding: Holding) -> str | None:

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from memwarden.cli.admin_client import record_command
 from memwarden.cli.adopt.copies import Copy, copy_rows, copy_whole
 from memwarden.cli.adopt.entries import EntryRegister
 from memwarden.cli.adopt.people import LedgerRoster, Roster
 from memwarden.cli.adopt.plan import Planner, Wish
 from memwarden.cli.adopt.sheet import Entry, Mistake, read_entries
 from memwarden.cli.adopt.store import Register, Step, adopting, releasing
-from memwarden.cli.spreadsheet import Unreadable
-from memwarden.cli.survey.atlas import Atlas, chart
-from memwarden.cli.survey.grounds import Ground
+from memwarden.cli.common.admin_client import record_command
+from memwarden.cli.common.inventory import Inventory, take_inventory
+from memwarden.cli.common.spreadsheet import Unreadable
+from memwarden.cli.common.tenants import Ground
 from memwarden.config.settings import Settings
 from memwarden.directory.ledger import Ledger
 from memwarden.directory.survey import Thing, Unadoptable
@@ -82,13 +82,13 @@ class Run:
             roster.require_no_look_alike(order.all_to)
             roster.owner_named(order.all_to)  # an ambiguous name ends the run here
         named = {each.thing: [*filter(None, (each.filed_under, each.owner))] for each in entries}
-        atlas = await chart([ground, *neighbours], order.days, named)
-        planner = Planner(ground, neighbours, roster, atlas)
+        inventory = await take_inventory([ground, *neighbours], order.days, named)
+        planner = Planner(ground, neighbours, roster, inventory)
         if order.has_rule:
             entries = list(planner.by_rule(order.all_to))
         self._settle(await self._wishes(planner, entries))
         if order.copy and not self._outcome.mistakes:
-            await self._copy(roster, atlas)
+            await self._copy(roster, inventory)
 
     def _read_file(self) -> list[Entry]:
         order = self._order
@@ -136,10 +136,10 @@ class Run:
             if step.verb != "keep":
                 self._record(step.verb, step.wish.thing, step.wish.claim.owner)
 
-    async def _copy(self, roster: Roster, atlas: Atlas) -> None:
+    async def _copy(self, roster: Roster, inventory: Inventory) -> None:
         ground, outcome, dry_run = self._ground, self._outcome, self._order.dry_run
         claims = {step.wish.thing: step.wish.claim for step in outcome.steps}
-        holdings = atlas.holdings[ground.tenant]
+        holdings = inventory.holdings[ground.tenant]
         outcome.is_copying = not dry_run
         if ground.surveyor.copied_kind:
             ledger = Ledger(self._database, ground.kernel, ground.tenant)

@@ -9,7 +9,7 @@ from typing import TextIO
 from msgspec import Struct
 from msgspec.structs import replace
 
-from memwarden.cli.spreadsheet import read_sheet
+from memwarden.cli.common.spreadsheet import read_sheet
 from memwarden.directory.survey import Thing, Unadoptable
 from memwarden.wire.http import is_id, trim
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 
 from memwarden.audit import Record
-from memwarden.cli.terminal import inert, print_table
+from memwarden.cli.common.terminal import inert, print_table
 from memwarden.profiles.items import Item
 
 _COLUMNS = (

@@ -14,9 +14,9 @@ from memwarden.cli.common import (
     option,
     secret_from_environment,
 )
+from memwarden.cli.common.user_client import TOKEN_VARIABLE, URL_VARIABLE, MyTenant
 from memwarden.cli.connect.address import base_url, given_path, mcp_path, public_url
 from memwarden.cli.connect.clients import CLIENTS, Target
-from memwarden.cli.user_client import TOKEN_VARIABLE, URL_VARIABLE, MyTenant
 from memwarden.config.values import HttpUrl
 from memwarden.gateway.deployment import Deployment, load_deployment
 

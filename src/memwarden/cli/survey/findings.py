@@ -6,8 +6,8 @@ from functools import partial
 
 from msgspec import Struct
 
-from memwarden.cli.survey.atlas import Atlas, chart
-from memwarden.cli.survey.grounds import Ground
+from memwarden.cli.common.inventory import Inventory, take_inventory
+from memwarden.cli.common.tenants import Ground
 from memwarden.directory.interface import NoSurveyor
 from memwarden.directory.survey import Cause, Holding, Loss, Probe, Thing
 from memwarden.gateway.authorize import decide_for
@@ -61,20 +61,20 @@ async def examine(grounds: list[Ground], policy: Policy, days: int) -> Report:
         if tenant.works:
             by_kernel[tenant.ground.address].append(tenant)
     for tenants in by_kernel.values():
-        atlas = await chart([tenant.ground for tenant in tenants], days, {})
-        report.shared += atlas.shared.items()
+        inventory = await take_inventory([tenant.ground for tenant in tenants], days, {})
+        report.shared += inventory.shared.items()
         for tenant in tenants:
             ground, surveyor = tenant.ground, tenant.ground.surveyor
-            holdings = atlas.holdings[ground.tenant]
-            tenant.examined, tenant.strays = len(holdings), _strays(atlas, holdings)
+            holdings = inventory.holdings[ground.tenant]
+            tenant.examined, tenant.strays = len(holdings), _strays(inventory, holdings)
             tenant.losses = [*_unreachable(holdings), *await surveyor.losses(decide)]
             tenant.unmapped_users = sorted({*await surveyor.users()} - {*ground.stored.values()})
             tenant.blind_spots = surveyor.blind_spots(days)
     return report
 
 
-def _strays(atlas: Atlas, holdings: list[Holding]) -> list[Stray]:
-    return [Stray(each, atlas.obstacle(each)) for each in holdings if each.owner is None]
+def _strays(inventory: Inventory, holdings: list[Holding]) -> list[Stray]:
+    return [Stray(each, inventory.obstacle(each)) for each in holdings if each.owner is None]
 
 
 def _unreachable(holdings: list[Holding]) -> Iterator[Loss]:

@@ -11,7 +11,6 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
 from rich.progress import Progress as Bars
 
-from memwarden.cli.admin_client import ROOT_TOKEN_VARIABLE, Json, Url
 from memwarden.cli.common import (
     DEFAULT_CONFIG,
     Config,
@@ -20,7 +19,8 @@ from memwarden.cli.common import (
     option,
     secret_from_environment,
 )
-from memwarden.cli.terminal import inert
+from memwarden.cli.common.admin_client import ROOT_TOKEN_VARIABLE, Json, Url
+from memwarden.cli.common.terminal import inert
 from memwarden.cli.verify import output
 from memwarden.cli.verify.cast import Venue
 from memwarden.cli.verify.findings import Report, Verdict, verdict_of

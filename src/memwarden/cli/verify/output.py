@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import typer
 
-from memwarden.cli.terminal import inert, print_table
+from memwarden.cli.common.terminal import inert, print_table
 from memwarden.cli.verify.findings import LEFT_OUT, Report, Row, Verdict
 
 _UNPROVEN = "no route showed the owner a marker, so nothing was proven"

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.admin_client import ask_gateway
 from memwarden.cli.common import fail, secret_from_environment
+from memwarden.cli.common.admin_client import ask_gateway
 from memwarden.gateway.own_routes import USER_OPERATIONS
 
 # Never a flag, which others could read in the list of processes.

@@ -18,7 +18,7 @@ from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS, Operation, concerned
 from memwarden.audit import AuditLog, Record
 from memwarden.cli.common import fail, failing_plainly, secret_from_environment
-from memwarden.cli.terminal import inert
+from memwarden.cli.common.terminal import inert
 from memwarden.config.load import load_settings
 from memwarden.config.settings import Settings
 from memwarden.config.values import HttpUrl, Secret

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memwarden.cli.survey.grounds import Ground
+from memwarden.cli.common.tenants import Ground
 from memwarden.directory.survey import Holding, Leads, Thing
 
 
 @dataclass(frozen=True, slots=True)
-class Atlas:
+class Inventory:
     holdings: dict[str, list[Holding]]  # by tenant
     shared: dict[Thing, list[str]]  # with the tenants that have it in common
 
@@ -24,7 +24,7 @@ class Atlas:
         return None if holding.traced else "nothing ties it to this tenant's service id"
 
 
-async def chart(grounds: Sequence[Ground], days: int, named: Leads) -> Atlas:
+async def take_inventory(grounds: Sequence[Ground], days: int, named: Leads) -> Inventory:
     """`named` is what the operator knows of, which may be more than can be discovered."""
     leads = defaultdict(set, {thing: set(users) for thing, users in named.items()})
     for ground in grounds:
@@ -54,7 +54,7 @@ async def chart(grounds: Sequence[Ground], days: int, named: Leads) -> Atlas:
         tenant: [each for each in listed if (tenant, each.thing) not in foreign]
         for tenant, listed in found.items()
     }
-    return Atlas(holdings, shared)
+    return Inventory(holdings, shared)
 
 
 def _title(holding: Holding) -> int:
