@@ -25,7 +25,7 @@ from memwarden.admin.models import (
 )
 from memwarden.admin.names import realm_of, tenant_named
 from memwarden.admin.views import describe_users
-from memwarden.config.kinds import MAIN_REALM
+from memwarden.config.bounded import MAIN_REALM
 from memwarden.config.settings import Settings
 from memwarden.identity.kernel_ids import among_own_users
 from memwarden.refusal import Reason, Refusal

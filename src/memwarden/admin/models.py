@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from memwarden.config.kinds import Role
+from memwarden.config.bounded import Role
 from memwarden.identity.user_tokens import PREFIX
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id

@@ -1,7 +1,7 @@
 """Tenants and realms that root names, checked against the settings."""
 
 from memwarden.admin.models import Identity
-from memwarden.config.kinds import MAIN_REALM
+from memwarden.config.bounded import MAIN_REALM
 from memwarden.config.settings import Settings
 from memwarden.refusal import Reason, Refusal
 

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, select
 
 from memwarden.admin.models import Identity
 from memwarden.admin.names import realm_of
-from memwarden.config.kinds import MAIN_REALM
+from memwarden.config.bounded import MAIN_REALM
 from memwarden.config.settings import Settings
 from memwarden.identity.kernel_ids import in_one_space
 from memwarden.refusal import Reason, Refusal

@@ -13,7 +13,7 @@ from memwarden.admin.accounts import Accounts
 from memwarden.admin.models import Page, Versioned, check_ids
 from memwarden.admin.persons import ledger_ids, person_named
 from memwarden.admin.visit import Visit
-from memwarden.config.kinds import Role
+from memwarden.config.bounded import Role
 from memwarden.config.settings import Settings
 from memwarden.identity.kernel_ids import in_one_space, person_in_one_space
 from memwarden.policy.model import EVERYONE, Action, Actor, Facts, Share

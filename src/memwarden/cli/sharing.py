@@ -18,7 +18,7 @@ from memwarden.cli.common.admin_client import (
 )
 from memwarden.cli.common.terminal import moment, noted, print_table
 from memwarden.cli.common.user_client import GatewayUrl, MyTenant, ask
-from memwarden.config.kinds import MAIN_REALM
+from memwarden.config.bounded import MAIN_REALM
 
 tenant_app = typer.Typer(
     no_args_is_help=True, help="See and end a tenant's shares, on the local state or with --url."

@@ -9,7 +9,7 @@ from typing import Any
 from memwarden.config.document import ConfigError, Invalid, convert, read_toml
 from memwarden.config.redaction import check_redaction
 from memwarden.config.settings import Auth, Namespaces, Settings
-from memwarden.config.sources import apply_presets, check_sources
+from memwarden.config.sso import apply_presets, check_sources
 from memwarden.config.tls import check_tls
 from memwarden.config.values import Secret, StateUrl, is_loopback
 from memwarden.wire.http import is_id

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, field
 
+from memwarden.config.bounded import MAIN_REALM, Count, Realm, Seconds, Text, Timeout
 from memwarden.config.document import Table
-from memwarden.config.kinds import MAIN_REALM, Count, Realm, Seconds, Text, Timeout
-from memwarden.config.sources import JwtAuth, ProxyAuth
+from memwarden.config.sso import JwtAuth, ProxyAuth
 from memwarden.config.values import Address, HttpUrl, Origin, Rate, Secret, StateUrl
 from memwarden.policy.rules import Policy
 

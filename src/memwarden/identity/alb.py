@@ -12,7 +12,7 @@ import jwt
 from cachetools import TTLCache
 from jwt.algorithms import ECAlgorithm
 
-from memwarden.config.sources import JwtAuth
+from memwarden.config.sso import JwtAuth
 from memwarden.config.values import KeyUrl
 from memwarden.identity.claims import Claims, invalid_token
 from memwarden.identity.keys import FETCH_ERRORS, FETCH_TIMEOUT, NotServed, download

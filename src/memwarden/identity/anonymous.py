@@ -2,7 +2,7 @@
 
 import re
 
-from memwarden.config.kinds import MAIN_REALM
+from memwarden.config.bounded import MAIN_REALM
 from memwarden.config.settings import Auth
 from memwarden.config.values import is_loopback
 from memwarden.identity.caller import Caller

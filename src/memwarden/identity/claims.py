@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from memwarden.config.sources import Claim, JwtAuth
+from memwarden.config.sso import Claim, JwtAuth
 from memwarden.identity.caller import Caller
 from memwarden.identity.grants import Granter, matching
 from memwarden.refusal import Reason, Refusal

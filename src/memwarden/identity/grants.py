@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from memwarden.config.sources import Grant, Source
+from memwarden.config.sso import Grant, Source
 
 Tenants = dict[str, tuple[str, ...]]
 

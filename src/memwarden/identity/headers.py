@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from memwarden.config.sources import Encoding
+from memwarden.config.sso import Encoding
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import Request, is_id
 

@@ -7,7 +7,7 @@ import re
 from enum import Enum, auto
 from urllib.parse import unquote
 
-from memwarden.config.kinds import MAIN_REALM
+from memwarden.config.bounded import MAIN_REALM
 
 _ENCODED = "mw--"
 _NOT_PLAIN = re.compile(rb"[^a-z0-9]")

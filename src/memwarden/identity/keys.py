@@ -13,7 +13,7 @@ import httpx
 import jwt
 import msgspec
 
-from memwarden.config.sources import Algorithm, JwtAuth
+from memwarden.config.sso import Algorithm, JwtAuth
 from memwarden.config.values import KeyUrl
 from memwarden.refusal import Reason, Refusal
 

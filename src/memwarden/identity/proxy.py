@@ -1,7 +1,7 @@
 """An SSO front end that proves itself, and names the user in headers."""
 
 from memwarden.config.settings import Auth
-from memwarden.config.sources import ProxyAuth
+from memwarden.config.sso import ProxyAuth
 from memwarden.identity.caller import Caller
 from memwarden.identity.grants import Granter, matching
 from memwarden.identity.headers import IdentityHeader

@@ -8,7 +8,7 @@ from typing import Any
 import jwt
 from cachetools import LRUCache
 
-from memwarden.config.sources import JwtAuth
+from memwarden.config.sso import JwtAuth
 from memwarden.identity.alb import LoadBalancer
 from memwarden.identity.caller import Caller
 from memwarden.identity.claims import ClaimReader, Claims, invalid_token

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
+from memwarden.config.bounded import Count, Text
 from memwarden.config.document import Table
-from memwarden.config.kinds import Count, Text
 from memwarden.config.values import HeaderName
 from memwarden.policy.model import Action
 from memwarden.profiles.terms import ItemKey, Pattern, Places, Source

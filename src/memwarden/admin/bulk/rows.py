@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from memwarden.admin.models import Identity, Input, check_contact, check_ids, check_username
-from memwarden.config.kinds import Role
+from memwarden.config.bounded import Role
 
 _SCIENTIFIC = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+")
 # A spreadsheet keeps 15 digits. In a shorter number, zeros after them may well be real.

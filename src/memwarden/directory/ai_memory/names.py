@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 
 from msgspec import Struct
 
-from memwarden.config.kinds import MAIN_REALM
+from memwarden.config.bounded import MAIN_REALM
 from memwarden.identity.kernel_ids import is_encoded, of_group, person_in_one_space
 from memwarden.policy.model import Actor
 
