@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from memwarden.config.settings import Limits, Settings, Tenant
-from memwarden.directory.ledger import Ledger
 from memwarden.directory.recall import Recall
 from memwarden.directory.staging import Staging
 from memwarden.directory.survey import Holding, Leads, Loss, Probe, Thing
@@ -19,6 +18,7 @@ from memwarden.profiles.reply import Parsed
 from memwarden.profiles.route import Route
 from memwarden.profiles.schema import Credential, Kind
 from memwarden.refusal import Reason, Refusal
+from memwarden.state.ledger import Ledger
 from memwarden.upstream import Upstream
 from memwarden.wire.fields import Message
 from memwarden.wire.http import Headers

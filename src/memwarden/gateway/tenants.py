@@ -9,7 +9,6 @@ from memwarden.cache.versions import Versions
 from memwarden.config import settings
 from memwarden.config.redaction import redactor_for
 from memwarden.directory.interface import Connection, Hook, Site
-from memwarden.directory.ledger import Ledger
 from memwarden.directory.recall import Recall, new_memo
 from memwarden.gateway.deployment import ADAPTERS, Deployment
 from memwarden.gateway.scrubber import Scrubber
@@ -23,6 +22,7 @@ from memwarden.profiles.route import Endpoint, Profile
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import permissions_of
 from memwarden.state.database import Database
+from memwarden.state.ledger import Ledger
 from memwarden.state.locks import locked
 from memwarden.upstream import Upstream
 from memwarden.wire.http import BodyLimit, no_route

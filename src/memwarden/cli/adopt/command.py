@@ -18,11 +18,11 @@ from memwarden.cli.common.spreadsheet import Unreadable
 from memwarden.cli.common.tenants import Ground, grounds_of, state_of
 from memwarden.cli.survey.command import DEFAULT_DAYS, Days
 from memwarden.cli.survey.output import say
-from memwarden.directory.ledger import Ledger
 from memwarden.directory.survey import Thing, Unadoptable
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.database import Database
+from memwarden.state.ledger import Ledger
 from memwarden.wire.http import is_id
 
 _MAX_MISTAKES = 50

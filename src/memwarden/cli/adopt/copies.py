@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from memwarden.cli.adopt.people import Roster
 from memwarden.cli.common.tenants import Ground
-from memwarden.directory.ledger import Ledger
 from memwarden.directory.survey import Holding, Thing, Unadoptable
 from memwarden.state.claims import Claim
 from memwarden.state.entries import Entries
+from memwarden.state.ledger import Ledger
 
 
 class Copy(Struct, frozen=True):

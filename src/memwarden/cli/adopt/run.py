@@ -16,12 +16,12 @@ from memwarden.cli.common.inventory import Inventory, take_inventory
 from memwarden.cli.common.spreadsheet import Unreadable
 from memwarden.cli.common.tenants import Ground
 from memwarden.config.settings import Settings
-from memwarden.directory.ledger import Ledger
 from memwarden.directory.survey import Thing, Unadoptable
 from memwarden.gateway.scopes import scopes_written
 from memwarden.state.changes import PEOPLE, publish
 from memwarden.state.claims import Claim
 from memwarden.state.database import Database
+from memwarden.state.ledger import Ledger
 
 
 class Order(Struct, frozen=True, kw_only=True):

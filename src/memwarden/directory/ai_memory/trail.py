@@ -3,8 +3,8 @@
 from msgspec import Struct, json
 
 from memwarden.directory.ai_memory.privacy import bound_session
-from memwarden.directory.ledger import Ledger
 from memwarden.policy.model import Actor
+from memwarden.state.ledger import Ledger
 
 
 class Stop(Struct, frozen=True):
