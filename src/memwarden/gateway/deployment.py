@@ -7,14 +7,14 @@ from pathlib import Path
 from memwarden.config.document import ConfigError, Invalid
 from memwarden.config.load import load_settings
 from memwarden.config.settings import Settings, Tenant
-from memwarden.directory import ai_memory, hindsight, langgraph, openai, ownerless, tencentdb, xmemo
+from memwarden.directory import ai_memory, hindsight, langgraph, ledger, openai, tencentdb, xmemo
 from memwarden.identity.kernel_ids import Naming
 from memwarden.profiles.load import load_profile, locate
 from memwarden.profiles.route import Profile, sources
 from memwarden.profiles.schema import Document, Rule
 
 ADAPTERS = {
-    "ledger": ownerless.ADAPTER,
+    "ledger": ledger.ADAPTER,
     "ai-memory": ai_memory.ADAPTER,
     "ai-memory-personal": ai_memory.PERSONAL_ADAPTER,
     "hindsight": hindsight.ADAPTER,

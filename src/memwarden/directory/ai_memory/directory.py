@@ -14,7 +14,7 @@ from memwarden.directory.ai_memory.names import (
 from memwarden.directory.ai_memory.server import Server
 from memwarden.directory.ai_memory.trail import Trail
 from memwarden.directory.interface import Site
-from memwarden.directory.ownerless.directory import LedgerDirectory, same_hands
+from memwarden.directory.ledger.directory import LedgerDirectory, same_hands
 from memwarden.directory.recall import Recall
 from memwarden.policy.model import Actor, Ref, Resource, Shelf
 from memwarden.refusal import Reason, Refusal

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from memwarden.directory.ai_memory.names import PROJECT, Name
 from memwarden.directory.ai_memory.server import Server
 from memwarden.directory.interface import Site
-from memwarden.directory.ownerless.surveyor import LedgerSurveyor
+from memwarden.directory.ledger.surveyor import LedgerSurveyor
 from memwarden.directory.survey import Holding, Leads, Probe, Thing, Unadoptable
 from memwarden.refusal import Refusal
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from memwarden.directory.hindsight.banks import BankConnection
 from memwarden.directory.hindsight.hooks import download_export, guard_settings
 from memwarden.directory.interface import Adapter
-from memwarden.directory.ownerless.connection import require_one_ledger
+from memwarden.directory.ledger.connection import require_one_ledger
 from memwarden.directory.staging import Staging
 from memwarden.identity.kernel_ids import Naming
 

@@ -5,10 +5,10 @@ from typing import Any
 from urllib.parse import quote
 
 from memwarden.directory.interface import Directory, Site, Surveyor
-from memwarden.directory.ownerless.connection import LedgerConnection
-from memwarden.directory.ownerless.directory import LedgerDirectory, same_hands
-from memwarden.directory.ownerless.kernel import Kernel, Rejected
-from memwarden.directory.ownerless.surveyor import LedgerSurveyor
+from memwarden.directory.ledger.connection import LedgerConnection
+from memwarden.directory.ledger.directory import LedgerDirectory, same_hands
+from memwarden.directory.ledger.kernel import Kernel, Rejected
+from memwarden.directory.ledger.surveyor import LedgerSurveyor
 from memwarden.directory.recall import Recall
 from memwarden.directory.survey import Holding, Leads, Thing, Unadoptable
 from memwarden.policy.model import Actor, Ref, Resource

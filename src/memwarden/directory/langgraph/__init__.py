@@ -5,7 +5,7 @@ from pathlib import Path
 from memwarden.directory.interface import Adapter
 from memwarden.directory.langgraph import assistants, crons, discretion, lists, runs, store
 from memwarden.directory.langgraph.connection import GraphConnection
-from memwarden.directory.ownerless.connection import require_one_ledger
+from memwarden.directory.ledger.connection import require_one_ledger
 from memwarden.directory.staging import Staging
 from memwarden.identity.kernel_ids import Naming
 

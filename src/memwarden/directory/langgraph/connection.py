@@ -10,7 +10,7 @@ from memwarden.directory.langgraph.namespaces import erase_items
 from memwarden.directory.langgraph.store import prefix_of
 from memwarden.directory.langgraph.surveyor import GraphSurveyor
 from memwarden.directory.langgraph.unnamed import doom_unnamed_threads
-from memwarden.directory.ownerless.connection import LedgerConnection
+from memwarden.directory.ledger.connection import LedgerConnection
 from memwarden.directory.recall import Recall
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Actor

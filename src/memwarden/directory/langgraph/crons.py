@@ -16,8 +16,8 @@ from memwarden.directory.langgraph.pins import (
     sign,
 )
 from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
-from memwarden.directory.ownerless.directory import same_hands
-from memwarden.directory.ownerless.kernel import Kernel, Rejected
+from memwarden.directory.ledger.directory import same_hands
+from memwarden.directory.ledger.kernel import Kernel, Rejected
 from memwarden.identity.kernel_ids import is_in_tenant, person_in_one_space
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Action, Facts, Ref

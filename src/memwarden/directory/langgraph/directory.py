@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from memwarden.cache.memo import Memo
 from memwarden.directory.interface import Site
-from memwarden.directory.ownerless.directory import LedgerDirectory, same_hands
-from memwarden.directory.ownerless.kernel import Kernel
+from memwarden.directory.ledger.directory import LedgerDirectory, same_hands
+from memwarden.directory.ledger.kernel import Kernel
 from memwarden.identity.kernel_ids import of_group
 from memwarden.policy.model import EVERYONE, Actor, Home, Ref, Resource, Share
 from memwarden.profiles.paging import MAX_PAGES

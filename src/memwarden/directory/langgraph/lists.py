@@ -10,7 +10,7 @@ from memwarden.directory.langgraph.directory import PAGE, GraphDirectory, walk
 from memwarden.directory.langgraph.discretion import without_others_settings
 from memwarden.directory.langgraph.pins import Json
 from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
-from memwarden.directory.ownerless.kernel import Rejected
+from memwarden.directory.ledger.kernel import Rejected
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.reply import Parsed, made_reply, parse_reply
 from memwarden.profiles.request import canonical_uuid

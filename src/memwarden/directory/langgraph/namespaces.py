@@ -7,7 +7,7 @@ from typing import Any
 from memwarden.directory.langgraph.directory import PAGE
 from memwarden.directory.langgraph.pins import Json
 from memwarden.directory.langgraph.store import is_under
-from memwarden.directory.ownerless.kernel import Kernel
+from memwarden.directory.ledger.kernel import Kernel
 from memwarden.identity.kernel_ids import is_encoded
 from memwarden.profiles.paging import MAX_PAGES
 from memwarden.refusal import Reason, Refusal

@@ -12,7 +12,7 @@ from memwarden.directory.langgraph.namespaces import (
 )
 from memwarden.directory.langgraph.pins import MADE_FOR, Json
 from memwarden.directory.langgraph.store import is_under, prefix_of
-from memwarden.directory.ownerless.surveyor import LedgerSurveyor
+from memwarden.directory.ledger.surveyor import LedgerSurveyor
 from memwarden.directory.survey import Holding, Leads, Thing, Unadoptable
 from memwarden.identity.kernel_ids import is_encoded, is_in_tenant
 from memwarden.state.entries import NAMESPACE, State

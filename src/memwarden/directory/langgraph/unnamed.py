@@ -6,8 +6,8 @@ from functools import partial
 from memwarden.directory.interface import Site
 from memwarden.directory.langgraph.directory import walk
 from memwarden.directory.langgraph.pins import MADE_FOR, identity
-from memwarden.directory.ownerless.directory import same_hands
-from memwarden.directory.ownerless.kernel import Kernel
+from memwarden.directory.ledger.directory import same_hands
+from memwarden.directory.ledger.kernel import Kernel
 from memwarden.state.entries import Entries, Entry, State
 from memwarden.wire.fields import dig
 

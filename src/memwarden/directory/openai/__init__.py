@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from memwarden.directory.interface import Adapter
+from memwarden.directory.ledger.connection import LedgerConnection
 from memwarden.directory.openai.hooks import check_references, require_item_inside
-from memwarden.directory.ownerless.connection import LedgerConnection
 from memwarden.directory.staging import Staging
 from memwarden.identity.kernel_ids import Naming
 

@@ -5,8 +5,8 @@ from itertools import islice
 from urllib.parse import quote
 
 from memwarden.directory.interface import Turn
+from memwarden.directory.ledger.directory import LedgerDirectory
 from memwarden.directory.openai.references import mentions
-from memwarden.directory.ownerless.directory import LedgerDirectory
 from memwarden.policy.model import Action, Actor, Ref, Resource
 from memwarden.profiles.paging import MAX_PAGES
 from memwarden.profiles.reply import Parsed

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from memwarden.directory.interface import Directory, Site
-from memwarden.directory.ownerless.kernel import Kernel
+from memwarden.directory.ledger.kernel import Kernel
 from memwarden.policy.model import Actor, Ref, Resource
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.entries import Entries, Entry, State

@@ -1,7 +1,7 @@
 """For a kernel that records no owners. The ledger has them, for the profile's `kinds`."""
 
 from memwarden.directory.interface import Adapter
-from memwarden.directory.ownerless.connection import LedgerConnection
+from memwarden.directory.ledger.connection import LedgerConnection
 from memwarden.directory.staging import Staging
 from memwarden.identity.kernel_ids import Naming
 

@@ -6,9 +6,9 @@ from functools import partial
 from memwarden.config.document import Invalid
 from memwarden.config.settings import Settings, Tenant
 from memwarden.directory.interface import Connection, Directory, Site, Surveyor
-from memwarden.directory.ownerless.directory import LedgerDirectory
-from memwarden.directory.ownerless.kernel import Kernel, Rejected
-from memwarden.directory.ownerless.surveyor import LedgerSurveyor
+from memwarden.directory.ledger.directory import LedgerDirectory
+from memwarden.directory.ledger.kernel import Kernel, Rejected
+from memwarden.directory.ledger.surveyor import LedgerSurveyor
 from memwarden.directory.recall import Recall
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Actor

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from uuid import uuid4
 
 from memwarden.directory.interface import Site, Surveyor
-from memwarden.directory.ownerless.kernel import Kernel, Rejected
+from memwarden.directory.ledger.kernel import Kernel, Rejected
 from memwarden.directory.survey import Holding, Leads, Probe, Thing, Unadoptable
 from memwarden.profiles.request import canonical_uuid
 from memwarden.refusal import Refusal
