@@ -4,6 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from memwarden.directory.ai_memory.bookmarks import ProjectBookmarks
 from memwarden.directory.ai_memory.names import (
     DEFAULT_WORKSPACE,
     PROJECT,
@@ -12,7 +13,6 @@ from memwarden.directory.ai_memory.names import (
     holder_of,
 )
 from memwarden.directory.ai_memory.server import Server
-from memwarden.directory.ai_memory.trail import Trail
 from memwarden.directory.interface import Site
 from memwarden.directory.ledger.directory import LedgerDirectory, same_hands
 from memwarden.directory.recall import Recall
@@ -30,7 +30,11 @@ class ProjectDirectory(LedgerDirectory):
 
     def __init__(self, site: Site, actor: Actor, recall: Recall, server: Server) -> None:
         super().__init__(site, actor)
-        self.server, self.trail, self._recall = server, Trail(site.ledger, actor), recall
+        self.server, self.bookmarks, self._recall = (
+            server,
+            ProjectBookmarks(site.ledger, actor),
+            recall,
+        )
 
     async def find(self, ref: Ref) -> Resource | None:
         """A project that the actor's next write would make is a draft."""
@@ -66,8 +70,8 @@ class ProjectDirectory(LedgerDirectory):
             if project is None:
                 raise Refusal(Reason.BAD_FIELD, "workspace needs project as well")
             return await self.own(workspace, project)
-        stop = (session and await self.trail.get(session)) or await self.trail.get()
-        current = Name.parse(stop.project) if stop else None
+        bookmark = (session and await self.bookmarks.get(session)) or await self.bookmarks.get()
+        current = Name.parse(bookmark.project) if bookmark else None
         if project is None:
             if current is None:
                 raise Refusal(Reason.BAD_FIELD, _SAY_WHICH)

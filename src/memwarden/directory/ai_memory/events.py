@@ -11,12 +11,12 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
+from memwarden.directory.ai_memory.bookmarks import Bookmark
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import DEFAULT_WORKSPACE, PROJECT, Name
 from memwarden.directory.ai_memory.privacy import View
 from memwarden.directory.ai_memory.receipts import is_receipt, places_left, renumbered
 from memwarden.directory.ai_memory.replies import required, text_at
-from memwarden.directory.ai_memory.trail import Stop
 from memwarden.directory.interface import Turn
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.items import Item
@@ -40,7 +40,7 @@ _HOLDS_ALL_PROJECTS = re.compile(r"(?i)([a-z]:)?(/root|/(home|users)/[^/]+)?")
 
 async def file_event(directory: ProjectDirectory, turn: Turn) -> Parsed:
     await _address(directory, turn, turn.message.setdefault("query", {}), turn.message.get("body"))
-    await directory.trail.save()
+    await directory.bookmarks.save()
     return await turn.send()
 
 
@@ -49,7 +49,7 @@ async def take_handoff(directory: ProjectDirectory, turn: Turn) -> Parsed:
     view = await _address(directory, turn, query, None)
     if not view.is_sole_author:  # the brief is prose, and names the pages of everyone's sessions
         query.pop("briefing", None)
-    await directory.trail.save()
+    await directory.bookmarks.save()
     return await turn.send()
 
 
@@ -76,7 +76,7 @@ async def file_batch(directory: ProjectDirectory, turn: Turn) -> Parsed:
             item["url"] = f"/hook?{urlencode(query, quote_via=quote)}"
             sent[index] = item
     turn.message["body"], turn.message["query"] = list(sent.values()), {}
-    await directory.trail.save()
+    await directory.bookmarks.save()
     reply = await turn.send() if sent else made_reply(turn.route, {"accepted": 0})
     if not ((refused or turn.skipped) and is_receipt(reply.message.get("body"))):
         return reply
@@ -96,15 +96,15 @@ async def _address(
     session = next(_sessions_in(payload), None) or query.get("session_id")
     folder = next(_folders_in(payload), None) or query.get("cwd") or ""
     folder = folder.replace("\\", "/").rstrip("/")
-    trail = directory.trail
-    start = await trail.get(session) if session else None
+    bookmarks = directory.bookmarks
+    start = await bookmarks.get(session) if session else None
 
     name = await _project_for(directory, query, folder, start)
     project = await required(directory, turn, Action.WRITE, Ref(PROJECT, str(name)))
     if session and start is None:
-        await trail.mark(Stop(project.id, folder if is_id(folder) else None), session)
-    if is_handoff or _AT_WORK.match(query["event"]) or await trail.get() is None:
-        await trail.mark(Stop(project.id))
+        await bookmarks.mark(Bookmark(project.id, folder if is_id(folder) else None), session)
+    if is_handoff or _AT_WORK.match(query["event"]) or await bookmarks.get() is None:
+        await bookmarks.mark(Bookmark(project.id))
 
     view = View(turn.actor, project)
     query["workspace"], query["project"] = project.stored.team, project.stored.agent
@@ -116,7 +116,7 @@ async def _address(
 
 
 async def _project_for(
-    directory: ProjectDirectory, query: dict[str, Any], folder: str, start: Stop | None
+    directory: ProjectDirectory, query: dict[str, Any], folder: str, start: Bookmark | None
 ) -> Name:
     workspace = query.get("workspace") or DEFAULT_WORKSPACE
     if query.get("project"):

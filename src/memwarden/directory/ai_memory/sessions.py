@@ -37,7 +37,7 @@ async def consolidate(directory: ProjectDirectory, turn: Turn) -> Parsed:
     """It takes no scope, and rewrites pages of the project in which the session began."""
     if (session := text_at(turn.body, "session_id")) is None:
         raise Refusal(Reason.BAD_FIELD, "session_id is required")
-    if (start := await directory.trail.get(session)) is None:
+    if (start := await directory.bookmarks.get(session)) is None:
         raise Refusal(Reason.NOT_FOUND, "no hook of yours has named that session")
     project = await required(directory, turn, Action.WRITE, Ref(PROJECT, start.project))
     sieve = Sieve(directory, turn, [project])
