@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from memwarden.directory.interface import Adapter
-from memwarden.directory.langgraph import assistants, crons, discretion, lists, runs, store
+from memwarden.directory.langgraph import assistants, crons, lists, private_settings, runs, store
 from memwarden.directory.langgraph.connection import GraphConnection
 from memwarden.directory.ledger.connection import require_one_ledger
 from memwarden.directory.staging import Staging
@@ -23,8 +23,8 @@ ADAPTER = Adapter(
             runs.update_state,
             runs.start_run,
             runs.start_threadless_runs,
-            discretion.read_thread,
-            discretion.read_runs,
+            private_settings.read_thread,
+            private_settings.read_runs,
             crons.create_cron,
             crons.update_cron,
             assistants.write_assistant,

@@ -6,10 +6,10 @@ from memwarden.cache.memo import Memo
 from memwarden.directory.interface import Directory, Site, Surveyor
 from memwarden.directory.langgraph.crons import align_crons
 from memwarden.directory.langgraph.directory import GraphDirectory
-from memwarden.directory.langgraph.namespaces import erase_items
 from memwarden.directory.langgraph.store import prefix_of
+from memwarden.directory.langgraph.store_in_bulk import erase_items
 from memwarden.directory.langgraph.surveyor import GraphSurveyor
-from memwarden.directory.langgraph.unnamed import doom_unnamed_threads
+from memwarden.directory.langgraph.unnamed_threads import doom_unnamed_threads
 from memwarden.directory.ledger.connection import LedgerConnection
 from memwarden.directory.recall import Recall
 from memwarden.identity.roster import Roster

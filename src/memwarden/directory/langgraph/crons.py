@@ -15,7 +15,7 @@ from memwarden.directory.langgraph.pins import (
     settings_of,
     sign,
 )
-from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
+from memwarden.directory.langgraph.unnamed_threads import claim_unnamed_threads
 from memwarden.directory.ledger.directory import same_hands
 from memwarden.directory.ledger.kernel import Kernel, Rejected
 from memwarden.identity.kernel_ids import is_in_tenant, person_in_one_space

@@ -7,9 +7,9 @@ from msgspec import Meta, Struct, ValidationError, convert
 
 from memwarden.directory.interface import Turn
 from memwarden.directory.langgraph.directory import PAGE, GraphDirectory, walk
-from memwarden.directory.langgraph.discretion import without_others_settings
 from memwarden.directory.langgraph.pins import Json
-from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
+from memwarden.directory.langgraph.private_settings import without_others_settings
+from memwarden.directory.langgraph.unnamed_threads import claim_unnamed_threads
 from memwarden.directory.ledger.kernel import Rejected
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.reply import Parsed, made_reply, parse_reply

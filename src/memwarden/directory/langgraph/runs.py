@@ -5,7 +5,6 @@ from typing import Any
 
 from memwarden.directory.interface import Turn
 from memwarden.directory.langgraph.directory import GraphDirectory
-from memwarden.directory.langgraph.discretion import without_runs_in_flight
 from memwarden.directory.langgraph.pins import (
     AUTHOR,
     MADE_FOR,
@@ -14,7 +13,8 @@ from memwarden.directory.langgraph.pins import (
     pin_run,
     sign,
 )
-from memwarden.directory.langgraph.unnamed import claim_unnamed_threads
+from memwarden.directory.langgraph.private_settings import without_runs_in_flight
+from memwarden.directory.langgraph.unnamed_threads import claim_unnamed_threads
 from memwarden.policy.model import Ref
 from memwarden.profiles.reply import Parsed
 from memwarden.profiles.request import canonical_uuid

@@ -5,13 +5,13 @@ from itertools import count
 
 from memwarden.directory.interface import Site
 from memwarden.directory.langgraph.directory import PAGE, is_built_in, walk
-from memwarden.directory.langgraph.namespaces import (
+from memwarden.directory.langgraph.pins import MADE_FOR, Json
+from memwarden.directory.langgraph.store import is_under, prefix_of
+from memwarden.directory.langgraph.store_in_bulk import (
     copy_items,
     is_old,
     old_namespaces,
 )
-from memwarden.directory.langgraph.pins import MADE_FOR, Json
-from memwarden.directory.langgraph.store import is_under, prefix_of
 from memwarden.directory.ledger.surveyor import LedgerSurveyor
 from memwarden.directory.survey import Holding, Leads, Thing, Unadoptable
 from memwarden.identity.kernel_ids import is_encoded, is_in_tenant
