@@ -5,7 +5,7 @@ from msgspec import Struct
 from memwarden.directory.interface import Site
 from memwarden.directory.survey import Probe
 from memwarden.directory.tencentdb.api import Api, KernelSaidNo
-from memwarden.directory.tencentdb.survey.census import Census
+from memwarden.directory.tencentdb.survey.lists import KernelLists
 from memwarden.refusal import Refusal
 
 _UPSTREAM = "url, token and service_id"
@@ -20,9 +20,9 @@ class _Verified(Struct):
     user: Holder | None = None
 
 
-async def probe(site: Site, census: Census) -> list[Probe]:
+async def probe(site: Site, lists: KernelLists) -> list[Probe]:
     try:
-        await census.users()
+        await lists.users()
         holders = await key_holders(site)
     except Refusal as refusal:
         is_token = isinstance(refusal, KernelSaidNo) and refusal.kernel_code == 401

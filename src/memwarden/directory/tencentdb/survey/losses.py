@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from memwarden.directory.interface import Decide, Directory, Site
 from memwarden.directory.survey import Cause, Loss, Thing
 from memwarden.directory.tencentdb.records import CHAT_MEMORY, Agent, Asset, Binding
-from memwarden.directory.tencentdb.survey.census import Census, each
+from memwarden.directory.tencentdb.survey.lists import KernelLists, each
 from memwarden.policy.model import Action, Actor, Ref, Resource
 from memwarden.policy.rules import BORROW_LIMIT, decide_bindings
 from memwarden.refusal import Reason
@@ -47,13 +47,13 @@ OVER_LIMIT = Cause(
 
 class Losses:
     def __init__(
-        self, site: Site, census: Census, directory: Callable[[str], Directory], decide: Decide
+        self, site: Site, lists: KernelLists, directory: Callable[[str], Directory], decide: Decide
     ) -> None:
-        self._site, self._census, self._directory, self._decide = site, census, directory, decide
+        self._site, self._lists, self._directory, self._decide = site, lists, directory, decide
 
     async def find(self) -> list[Loss]:
-        assets = await self._census.assets()
-        agents = [agent for agent in await self._census.agents() if agent.status == "active"]
+        assets = await self._lists.assets()
+        agents = [agent for agent in await self._lists.agents() if agent.status == "active"]
         bound = await each(self._bound_to, agents)
         contents = await each(self._content_of, assets)
         by_id = {asset.asset_id: content for asset, content in zip(assets, contents, strict=True)}
@@ -66,7 +66,7 @@ class Losses:
                 thing = Thing("agent", (agent.agent_id,))
                 losses.append(Loss(OVER_LIMIT, thing, (agent.owner_user_id,)))
 
-        members, accessible = await self._census.members(), await self._census.accessible()
+        members, accessible = await self._lists.members(), await self._lists.accessible()
         for asset, content in zip(assets, contents, strict=True):
             team = members.get(asset.team_id, set())
             readers = {asset.owner_user_id, *borrowers[asset.team_id, asset.asset_id]}
@@ -113,7 +113,7 @@ class Losses:
 
     async def _bound_to(self, agent: Agent) -> list[str]:
         path = "/v3/meta/agent-fixed-asset/list"
-        bindings = await self._census.api.all(path, Binding, agent_id=agent.agent_id)
+        bindings = await self._lists.api.all(path, Binding, agent_id=agent.agent_id)
         return [binding.asset_id for binding in bindings]
 
     async def _is_over_limit(self, agent: Agent, bound: list[Resource]) -> bool:

@@ -7,8 +7,8 @@ from memwarden.directory.interface import Decide, Site
 from memwarden.directory.survey import Holding, Leads, Loss, Thing
 from memwarden.directory.tencentdb.resources import adopted_memory
 from memwarden.directory.tencentdb.survey import spaces
-from memwarden.directory.tencentdb.survey.census import WrittenSkill
 from memwarden.directory.tencentdb.survey.copying import copy_messages
+from memwarden.directory.tencentdb.survey.lists import WrittenSkill
 from memwarden.directory.tencentdb.survey.surveyor import KernelSurveyor, Space
 from memwarden.policy.model import Resource, Shelf
 
@@ -27,7 +27,7 @@ class PersonalSurveyor(KernelSurveyor):
 
     def blind_spots(self, days: int) -> list[str]:
         closed = "Sharing, skills, knowledge and prompts. This profile closes them to everyone."
-        keyless = [] if self._census.has_metadata else ["Registered agents, without a lookup_key."]
+        keyless = [] if self._lists.has_metadata else ["Registered agents, without a lookup_key."]
         return [*self._blind_to_spaces(days), *keyless, closed]
 
     async def losses(self, decide: Decide) -> list[Loss]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from memwarden.directory.tencentdb.api import Api
 from memwarden.directory.tencentdb.records import NOBODY
-from memwarden.directory.tencentdb.survey.census import each
+from memwarden.directory.tencentdb.survey.lists import each
 from memwarden.policy.model import Shelf
 
 _PERSONAL = re.compile(r"personal-[0-9a-f]{32}")

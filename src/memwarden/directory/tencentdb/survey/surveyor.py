@@ -16,7 +16,7 @@ from memwarden.directory.tencentdb.records import NOBODY
 from memwarden.directory.tencentdb.relations import Relations
 from memwarden.directory.tencentdb.resources import KernelDirectory
 from memwarden.directory.tencentdb.survey import access, spaces
-from memwarden.directory.tencentdb.survey.census import Census, WrittenSkill, each
+from memwarden.directory.tencentdb.survey.lists import KernelLists, WrittenSkill, each
 from memwarden.directory.tencentdb.survey.losses import Losses
 from memwarden.directory.tencentdb.users import Users
 from memwarden.policy.model import Actor, Ref, Resource, Shelf
@@ -33,8 +33,8 @@ class KernelSurveyor(Surveyor):
     nobody = NOBODY
 
     def __init__(self, site: Site) -> None:
-        self._site, self._census = site, Census(site)
-        self._api, self._facts, self._users = self._census.api, new_memo(_FACTS_TTL), Users(site)
+        self._site, self._lists = site, KernelLists(site)
+        self._api, self._facts, self._users = self._lists.api, new_memo(_FACTS_TTL), Users(site)
         self._lookups = Lookups(site, self._api, Recall(self._facts))
         self._directory = cache(self._directory_for)
 
@@ -45,17 +45,17 @@ class KernelSurveyor(Surveyor):
         return not claim_id(self._site, kind)
 
     async def probe(self) -> list[Probe]:
-        return await access.probe(self._site, self._census)
+        return await access.probe(self._site, self._lists)
 
     async def users(self) -> Collection[str]:
         ours = {user.user_id for user in (await access.key_holders(self._site)).values() if user}
-        return set(await self._census.users()) - ours
+        return set(await self._lists.users()) - ours
 
     async def leads(self, days: int) -> Leads:
         """The kernel may file an extraction's log under any service id that is busy just then."""
-        teams, logged = await self._census.teams(), await self._census.logged_writers(days)
+        teams, logged = await self._lists.teams(), await self._lists.logged_writers(days)
         mentioned = {_memory(*space): writers for space, writers in logged.items()}
-        for skill in await self._census.skills():
+        for skill in await self._lists.skills():
             if skill.team_id in teams:
                 mentioned.setdefault(_memory(skill.team_id, skill.owner_agent_id), set())
         return {
@@ -74,7 +74,7 @@ class KernelSurveyor(Surveyor):
         return [*self._blind_to_spaces(days), knowledge]
 
     async def losses(self, decide: Decide) -> list[Loss]:
-        return await Losses(self._site, self._census, self._directory, decide).find()
+        return await Losses(self._site, self._lists, self._directory, decide).find()
 
     async def owner(self, thing: Thing) -> str | None:
         return _owner_of(await self._find(thing))
@@ -82,7 +82,7 @@ class KernelSurveyor(Surveyor):
     async def registered_owner(self, thing: Thing) -> str | None:
         lookups, id = self._lookups, thing.id[-1]
         match thing.kind:
-            case "memory" if self._census.has_metadata:
+            case "memory" if self._lists.has_metadata:
                 agent = await lookups.agent(id, thing.id[0], named_by_kernel=True)
                 return agent.owner_user_id if agent else None
             case "skill" if skill := await lookups.skill(id):
@@ -130,14 +130,14 @@ class KernelSurveyor(Surveyor):
         ]
 
     async def _memories(self, people: Collection[str], leads: Leads, days: int) -> list[Holding]:
-        logged = dict(await self._census.logged_writers(days))
+        logged = dict(await self._lists.logged_writers(days))
         for lead, writers in leads.items():
             if lead.kind == "memory":
                 team, agent = lead.id
                 logged[team, agent] = {*writers, *logged.get((team, agent), ())}
-        everyone = {*people, *await self._census.users()}.union(*logged.values())
+        everyone = {*people, *await self._lists.users()}.union(*logged.values())
         candidates = {(NOBODY, NOBODY), *logged}
-        candidates |= {(agent.team_id, agent.agent_id) for agent in await self._census.agents()}
+        candidates |= {(agent.team_id, agent.agent_id) for agent in await self._lists.agents()}
         candidates |= {
             (each.id[0], each.id[1]) for each in await self._site.ledger.claims("memory")
         }
@@ -168,20 +168,20 @@ class KernelSurveyor(Surveyor):
 
     async def _skills_in(self, space: Space) -> list[WrittenSkill]:
         """A space's skills go to whoever adopts it."""
-        skills = await self._census.skills()
+        skills = await self._lists.skills()
         return [skill for skill in skills if (skill.team_id, skill.owner_agent_id) == space]
 
     async def _others(self, used_teams: set[str]) -> list[Holding]:
-        census = self._census
-        teams, holdings = {*used_teams, *await census.teams()}, []
-        for skill in await census.skills():
+        lists = self._lists
+        teams, holdings = {*used_teams, *await lists.teams()}, []
+        for skill in await lists.skills():
             holding = await self._holding("skill", skill.skill_id, skill)
             writer = _somebody(skill.owner_user_id)
             traced = bool(holding.owner) or skill.team_id in teams
             holdings.append(replace(holding, involved=(writer,) if writer else (), traced=traced))
-        for records in await each(census.knowledge, sorted(teams)):
+        for records in await each(lists.knowledge, sorted(teams)):
             holdings += [await self._holding("knowledge", r.knowledge_id, r) for r in records]
-        for prompt in await census.prompts():
+        for prompt in await lists.prompts():
             holdings.append(await self._holding("prompt", prompt.memory_prompt_id, prompt))
         return holdings
 

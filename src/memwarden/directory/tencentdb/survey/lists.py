@@ -59,7 +59,7 @@ async def each(ask: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
     return answers
 
 
-class Census:
+class KernelLists:
     """Without a lookup key the metadata, apart from its users, reads as empty."""
 
     def __init__(self, site: Site) -> None:
