@@ -7,8 +7,8 @@ import msgspec
 
 from memwarden.admin import channels, leavers, sharing
 from memwarden.admin.accounts import Accounts
-from memwarden.admin.bulk import import_users
 from memwarden.admin.models import Input, Versioned, is_credential
+from memwarden.admin.user_import import import_users
 from memwarden.profiles.terms import Pattern
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id, no_route

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from memwarden.admin.bulk.rows import Row, faults
+from memwarden.admin.user_import.rows import Row, faults
 from memwarden.cli.adopt.people import Roster
 from memwarden.cli.adopt.sheet import Entry
 from memwarden.cli.common.inventory import Inventory

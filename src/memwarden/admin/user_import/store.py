@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 from sqlalchemy import Connection, Table, bindparam, insert, select, update
 
-from memwarden.admin.bulk.rows import Added
+from memwarden.admin.user_import.rows import Added
 from memwarden.state.schema import identities, memberships, users
 
 

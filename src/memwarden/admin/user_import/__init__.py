@@ -1,9 +1,9 @@
 """Imports many people at once: planned in memory, and then written in a few statements."""
 
 from memwarden.admin.accounts import Accounts
-from memwarden.admin.bulk.plan import Plan
-from memwarden.admin.bulk.rows import Import, Report
-from memwarden.admin.bulk.store import read_people, write_people
+from memwarden.admin.user_import.plan import Plan
+from memwarden.admin.user_import.rows import Import, Report
+from memwarden.admin.user_import.store import read_people, write_people
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import changing_people
 
