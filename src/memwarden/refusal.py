@@ -26,11 +26,12 @@ class Reason(Enum):
     FORBIDDEN_FIELD = 400, "the request sets a field that this route forbids"
     UNKNOWN_FIELD = 400, "the request has a field that this route does not know"
     TOO_MANY_IDS = 400, "the request names too many ids"
+    HEADER_TIMEOUT = 408, "the headers took over limits.header_timeout"
     BODY_TIMEOUT = 408, "the body did not arrive in time"
     BODY_TOO_LARGE = 413, "the body is too large"
     UNSUPPORTED_ENCODING = 415, "the content encoding is not gzip, deflate or identity"
     TOO_MANY_REQUESTS = 429, "the user or their tenant is over a limit; see Retry-After"
-    HEADERS_TOO_LARGE = 431, "the request line and headers are too large"
+    HEADERS_TOO_LARGE = 431, "the request line and headers are too large, or over 500 lines"
 
     NO_CREDENTIAL = 401, "the request carries no credential"
     BAD_CREDENTIAL = 401, "the credential is not valid"

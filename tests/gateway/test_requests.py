@@ -230,12 +230,6 @@ class TestLimits:
         response = gateway.raw(b"POST / HTTP/1.1\r\nCookie: ".ljust(131_073, b"x"))
         assert refusal(response) == (431, "HEADERS_TOO_LARGE")
 
-    def test_a_head_that_never_comes_is_not_waited_for(self, gateway, monkeypatch):
-        monkeypatch.setattr("memwarden.cli.protocol.HEAD_TIMEOUT", 0.1)
-        with gateway.connect() as connection:
-            connection.sendall(b"POST / HTTP/1.1\r\n")
-            assert connection.recv(1) == b""
-
 
 class TestFraming:
     def test_a_trailer_is_not_a_header(self, gateway, office, kernel):

@@ -1,21 +1,33 @@
 """uvicorn's fast HTTP/1.1 protocol, held to what a gateway needs of it.
 
 As it comes, it reads trailers as headers, buffers a head of any size for any time, queues any
-number of pipelined requests, answers 400 in place of a reply that is still due, and loses the body
-of a request that offers an upgrade, as Java's client does by default.
+number of pipelined requests, waits for ever on a client that does not read, answers 400 in place of
+a reply that is still due, and loses the body of a request that offers an upgrade, as Java's client
+does by default.
 """
 
 import asyncio
+import socket
+import struct
 from collections.abc import Sequence
 from http import HTTPStatus
+from typing import Any, NamedTuple
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from memwarden.refusal import Reason
 
-HEAD_TIMEOUT = 30
 MAX_PIPELINED = 16
+MAX_HEADERS = 500  # once parsed, the shortest takes some 25 times its size
+_LOOKS = 4  # at a connection, in each `send_timeout`
+_DISCARD_ON_CLOSE = struct.pack("ii", 1, 0)
+
+
+class Bounds(NamedTuple):
+    header_bytes: int
+    header_timeout: float
+    send_timeout: float
 
 
 class StrictProtocol(HttpToolsProtocol):
@@ -23,13 +35,20 @@ class StrictProtocol(HttpToolsProtocol):
     _head_timer: asyncio.TimerHandle | None = None
     _exchanges: Sequence[RequestResponseCycle] = ()  # all that are unanswered, oldest first
     _has_given_up = False
+    _stalls = 0  # looks in a row that found the client not reading
+
+    def __init__(self, bounds: Bounds, **uvicorns: Any) -> None:
+        super().__init__(**uvicorns)
+        self._bounds, self.headers = bounds, []
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._expect_head()
+        self._watch_reader()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_expecting_head()
+        self._next_look.cancel()
         for exchange in self._unanswered():
             exchange.disconnected = True
             exchange.message_event.set()
@@ -43,19 +62,24 @@ class StrictProtocol(HttpToolsProtocol):
         try:
             self._feed(data)
         except httptools.HttpParserError:
-            self._give_up(Reason.BAD_HTTP)
+            is_crowded = len(self.headers) > MAX_HEADERS
+            self._give_up(Reason.HEADERS_TOO_LARGE if is_crowded else Reason.BAD_HTTP)
             return
         # The app refuses a head over the limit in the kernel's own format; this only bounds memory.
-        if self._unparsed > 2 * (self.config.h11_max_incomplete_event_size or 1 << 16):
+        if self._unparsed > 2 * self._bounds.header_bytes or len(self.headers) > MAX_HEADERS:
             self._give_up(Reason.HEADERS_TOO_LARGE)
         elif self.cycle is None or self.cycle.response_complete:
             self._expect_head()
+
+    def resume_writing(self) -> None:
+        self._stalls = 0
+        super().resume_writing()
 
     def on_headers_complete(self) -> None:
         self._unparsed = 0
         if self.parser.should_upgrade():
             return
-        if len(self.pipeline) >= MAX_PIPELINED:
+        if len(self.pipeline) >= MAX_PIPELINED or len(self.headers) > MAX_HEADERS:
             raise httptools.HttpParserError
         self._stop_expecting_head()
         super().on_headers_complete()
@@ -91,6 +115,7 @@ class StrictProtocol(HttpToolsProtocol):
     def _give_up(self, reason: Reason) -> None:
         """Reads no more. Requests that arrived whole still get their own replies."""
         self._has_given_up = True
+        self.headers.clear()
         if whole := [exchange for exchange in self._unanswered() if not exchange.more_body]:
             whole[-1].keep_alive = False
             return
@@ -106,9 +131,32 @@ class StrictProtocol(HttpToolsProtocol):
 
     def _expect_head(self) -> None:
         if self._head_timer is None:
-            self._head_timer = self.loop.call_later(HEAD_TIMEOUT, self.transport.close)
+            self._head_timer = self.loop.call_later(self._bounds.header_timeout, self._head_is_late)
+
+    def _head_is_late(self) -> None:
+        """Where no request has begun, a client would take a 408 for the reply to its next."""
+        if self.scope is (self.cycle and self.cycle.scope):
+            self.transport.close()
+        elif not self.transport.is_closing():
+            self._give_up(Reason.HEADER_TIMEOUT)
 
     def _stop_expecting_head(self) -> None:
         if self._head_timer is not None:
             self._head_timer.cancel()
             self._head_timer = None
+
+    def _watch_reader(self) -> None:
+        """One timer for each connection, so that a request pays nothing.
+
+        A transport that is closing waits until its last bytes are taken, however few they are.
+        """
+        self._next_look = self.loop.call_later(
+            self._bounds.send_timeout / _LOOKS, self._watch_reader
+        )
+        if self.flow.write_paused or self.transport.is_closing():
+            self._stalls += 1
+        if self._stalls > _LOOKS:
+            # Or the system would keep megabytes for the client, which would hear of no end.
+            if connection := self.transport.get_extra_info("socket"):
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _DISCARD_ON_CLOSE)
+            self.transport.abort()

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,7 +22,7 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from memwarden import metrics
-from memwarden.cli.protocol import StrictProtocol
+from memwarden.cli.protocol import Bounds, StrictProtocol
 from memwarden.config.document import ConfigError
 from memwarden.config.settings import Settings
 from memwarden.gateway.deployment import Deployment, load_deployment
@@ -74,12 +75,12 @@ def url_of(listener: socket.socket) -> str:
 
 
 def gateway_options(settings: Settings) -> dict[str, Any]:
+    limits = settings.limits
+    bounds = Bounds(limits.header_bytes, limits.header_timeout, limits.send_timeout)
     return {
-        "http": StrictProtocol,
-        "h11_max_incomplete_event_size": settings.limits.header_bytes,
+        "http": partial(StrictProtocol, bounds),
         "timeout_graceful_shutdown": settings.server.shutdown_timeout,
-        # Longer than a load balancer's or a client's, so that they are the ones who close.
-        "timeout_keep_alive": 75,
+        "timeout_keep_alive": limits.idle_timeout,
     }
 
 

@@ -54,6 +54,9 @@ class Limits(Table, frozen=True):
     body_timeout: Timeout = 30
     reply_bytes: Count = 32 * MIB
     header_bytes: Count = 64 * KIB
+    header_timeout: Timeout = 30
+    idle_timeout: Timeout = 75  # longer than a load balancer's, so that it is the one to close
+    send_timeout: Timeout = 60
     json_depth: Annotated[int, Meta(ge=1, le=500)] = 100
     user_rate: Rate | None = None
     tenant_rate: Rate | None = None

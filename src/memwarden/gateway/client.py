@@ -14,6 +14,9 @@ from memwarden.wire.http import BodyLimit, Reply, Request
 
 # Most calls are over sooner than this, and so never pay for a watcher.
 _WATCH_AFTER = 0.05
+# A send waits for the one before it. So a large reply counts against its caller's concurrency
+# until it has been taken, and `limits.send_timeout` is for each part and not for the whole.
+_PART = 1 << 20
 
 
 class Client:
@@ -74,7 +77,8 @@ class Client:
         await self._send(
             {"type": "http.response.start", "status": reply.status, "headers": headers}
         )
-        await self._send({"type": "http.response.body", "body": reply.body})
+        last = reply.body if len(reply.body) <= _PART else await self._send_parts(reply.body)
+        await self._send({"type": "http.response.body", "body": last})
 
     async def stream(self, head: Reply, pieces: AsyncIterator[bytes], request_id: str) -> None:
         """Takes each piece only when the client has room for it. `end` completes the reply."""
@@ -83,12 +87,21 @@ class Client:
         with self.while_connected():
             async for piece in pieces:
                 if piece:
+                    last = piece if len(piece) <= _PART else await self._send_parts(piece)
                     await self._send(
-                        {"type": "http.response.body", "body": piece, "more_body": True}
+                        {"type": "http.response.body", "body": last, "more_body": True}
                     )
 
     async def end(self, last_piece: bytes = b"") -> None:
         await self._send({"type": "http.response.body", "body": last_piece})
+
+    async def _send_parts(self, body: bytes) -> bytes:
+        """Gives back the last, unsent."""
+        starts = range(0, len(body), _PART)
+        for start in starts[:-1]:
+            part = body[start : start + _PART]
+            await self._send({"type": "http.response.body", "body": part, "more_body": True})
+        return body[starts[-1] :]
 
     async def _receive_body(self, limit: BodyLimit) -> bytes:
         body = bytearray()

@@ -28,7 +28,10 @@ def next_deployment(running: Deployment) -> Deployment:
         "server": old.server == new.server,
         "metrics": old.metrics == new.metrics,
         "state.url": old.state.url.secret.value == new.state.url.secret.value,
-        "limits.header_bytes": old.limits.header_bytes == new.limits.header_bytes,
+        **{
+            f"limits.{key}": getattr(old.limits, key) == getattr(new.limits, key)
+            for key in ("header_bytes", "header_timeout", "idle_timeout", "send_timeout")
+        },
     }
     for key, is_same in fixed.items():
         if not is_same:
