@@ -12,12 +12,12 @@ from memwarden.admin.names import tenant_named
 from memwarden.cli.adopt import output
 from memwarden.cli.adopt.run import Order, Outcome, Run
 from memwarden.cli.adopt.sheet import Entry, write_entries
+from memwarden.cli.check.command import DEFAULT_DAYS, Days
+from memwarden.cli.check.output import say
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
 from memwarden.cli.common.admin_client import Json
 from memwarden.cli.common.spreadsheet import Unreadable
 from memwarden.cli.common.tenants import Ground, grounds_of, state_of
-from memwarden.cli.survey.command import DEFAULT_DAYS, Days
-from memwarden.cli.survey.output import say
 from memwarden.directory.survey import Thing, Unadoptable
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.refusal import Reason, Refusal

@@ -7,7 +7,7 @@ from typing import Any
 from memwarden.cli.adopt.copies import Copy
 from memwarden.cli.adopt.run import Outcome
 from memwarden.cli.adopt.store import Step
-from memwarden.cli.survey.output import named
+from memwarden.cli.check.output import named
 
 _DONE = {"adopt": "adopted", "replace": "replaced", "release": "released", "copy": "copied"}
 

@@ -71,7 +71,7 @@ def _upstream(answers: Answers, secret: dict[str, str], separate_sessions: bool)
     yield "# The kernel's TDAI_GATEWAY_API_KEY."
     yield _optional("token", secret.get("kernel_api_key"))
     yield "# Keeps different people's equal session ids apart in the kernel. Sessions that were"
-    yield '# stored without it can no longer be picked by id: see docs/kernels/tencentdb.md.'
+    yield "# stored without it can no longer be picked by id: see docs/kernels/tencentdb.md."
     yield f"separate_sessions = {json.dumps(separate_sessions)}"
 
 

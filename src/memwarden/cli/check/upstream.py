@@ -7,12 +7,11 @@ from typing import Annotated
 
 import typer
 
-from memwarden.cli import undecided
 from memwarden.cli.adopt.sheet import Entry, write_entries
+from memwarden.cli.check import output, undecided
+from memwarden.cli.check.findings import Report, Stray, TenantReport, examine
 from memwarden.cli.common import fail, failing_plainly
 from memwarden.cli.common.tenants import grounds_of, state_of
-from memwarden.cli.survey import output
-from memwarden.cli.survey.findings import Report, Stray, TenantReport, examine
 from memwarden.gateway.deployment import Deployment
 from memwarden.state.database import Database
 

@@ -1,4 +1,4 @@
-"""`memwarden share`, `unshare` and `resources` for an owner, and `memwarden tenant` for root."""
+"""`memwarden share`, `unshare` and `resources`: an owner's own things."""
 
 import json
 from datetime import UTC, date, datetime, time
@@ -7,22 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, option
+from memwarden.cli.common import fail, option
 from memwarden.cli.common.admin_client import (
     Json,
-    Tenant,
-    Url,
-    administer,
     every_page,
-    tenant_or_usual,
 )
 from memwarden.cli.common.terminal import moment, noted, print_table
 from memwarden.cli.common.user_client import GatewayUrl, MyTenant, ask
 from memwarden.config.bounded import MAIN_REALM
-
-tenant_app = typer.Typer(
-    no_args_is_help=True, help="See and end a tenant's shares, on the local state or with --url."
-)
 
 Kind = Annotated[str, typer.Argument(metavar="KIND", help="Such as thread.", show_default=False)]
 Id = Annotated[str, typer.Argument(metavar="ID", help="The kernel's id.", show_default=False)]
@@ -77,9 +69,9 @@ def share(
     as_json: Json = False,
 ) -> None:
     """Let a user, a role, a channel or everyone in the tenant read a thing of yours."""
-    grantee = _grantee(user, realm, role, channel, everyone)
+    grantee = grantee_of(user, realm, role, channel, everyone)
     owned = ask(url, tenant, "share", kind, id, **grantee, until=until, version=if_version)
-    _print_one(owned, as_json)
+    print_resource(owned, as_json)
 
 
 def unshare(
@@ -97,8 +89,8 @@ def unshare(
     as_json: Json = False,
 ) -> None:
     """Take back one share of a thing of yours, or all of them, and show those that are left."""
-    grantee = _grantee(user, realm, role, channel, everyone, all_shares)
-    _print_one(ask(url, tenant, "unshare", kind, id, **grantee, version=if_version), as_json)
+    grantee = grantee_of(user, realm, role, channel, everyone, all_shares)
+    print_resource(ask(url, tenant, "unshare", kind, id, **grantee, version=if_version), as_json)
 
 
 def resources(
@@ -118,45 +110,13 @@ def resources(
     if by_me + with_me + (id is not None) > 1:
         fail("give just one of ID, --shared-by-me and --shared-with-me")
     if kind is not None and id is not None:
-        _print_one(ask(url, tenant, "show_resource", kind, id), as_json)
+        print_resource(ask(url, tenant, "show_resource", kind, id), as_json)
         return
     name = "list_shared_by_me" if by_me else "list_shared_with_me" if with_me else "list_resources"
-    _print_all(every_page(partial(ask, url, tenant, name, kind=kind), "resources"), as_json)
+    print_resources(every_page(partial(ask, url, tenant, name, kind=kind), "resources"), as_json)
 
 
-@tenant_app.command("shares")
-def list_shares(
-    tenant: Tenant = None, config: Config = DEFAULT_CONFIG, url: Url = None, as_json: Json = False
-) -> None:
-    """List all that the tenant's users are sharing, by id and without its content."""
-    fetch = partial(administer, config, url, "list_shares", tenant_or_usual(config, url, tenant))
-    _print_all(every_page(fetch, "resources"), as_json)
-
-
-@tenant_app.command("unshare")
-def revoke_share(
-    kind: Kind,
-    id: Id,
-    user: User = None,
-    realm: Realm = None,
-    role: Role = None,
-    channel: Channel = None,
-    everyone: Everyone = False,
-    all_shares: All = False,
-    if_version: IfVersion = None,
-    tenant: Tenant = None,
-    config: Config = DEFAULT_CONFIG,
-    url: Url = None,
-    as_json: Json = False,
-) -> None:
-    """Take back a share in its owner's place. They can share the thing again."""
-    grantee = _grantee(user, realm, role, channel, everyone, all_shares)
-    path = (tenant_or_usual(config, url, tenant), kind, id)
-    owned = administer(config, url, "revoke_share", *path, **grantee, version=if_version)
-    _print_one(owned, as_json)
-
-
-def _grantee(
+def grantee_of(
     user: str | None,
     realm: str | None,
     role: str | None,
@@ -172,14 +132,14 @@ def _grantee(
     return named | {"realm": realm}
 
 
-def _print_one(owned: dict[str, Any], as_json: bool) -> None:
+def print_resource(owned: dict[str, Any], as_json: bool) -> None:
     if as_json:
         typer.echo(json.dumps(owned))
     else:
-        _print_all([owned], as_json)
+        print_resources([owned], as_json)
 
 
-def _print_all(things: list[dict[str, Any]], as_json: bool) -> None:
+def print_resources(things: list[dict[str, Any]], as_json: bool) -> None:
     if as_json:
         typer.echo(json.dumps({"resources": things}))
         return

@@ -1,4 +1,4 @@
-"""`memwarden user`: people, their tokens, their tenants and their links."""
+"""The commands under `memwarden user`, and their flags."""
 
 import json
 import re
@@ -13,9 +13,9 @@ from memwarden.admin.operations import OPERATIONS
 from memwarden.admin.tokens import forget_stranded
 from memwarden.cli.common import DEFAULT_CONFIG, Config, failing_plainly, option
 from memwarden.cli.common.admin_client import Json, Url, administer, every_page, record_command
-from memwarden.cli.leavers import erase, transfer
-from memwarden.cli.user_import import import_users
-from memwarden.cli.user_report import print_outcome, print_users
+from memwarden.cli.user.from_csv import import_users
+from memwarden.cli.user.leavers import erase, transfer
+from memwarden.cli.user.output import print_outcome, print_users
 from memwarden.config.load import load_settings
 from memwarden.state.changes import changing_people
 

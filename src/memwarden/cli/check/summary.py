@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+import typer
+
 from memwarden.config.bounded import MAIN_REALM
 from memwarden.config.load import admitting_secrets
 from memwarden.config.settings import Auth
@@ -32,6 +34,11 @@ def summary(deployment: Deployment, state: str) -> Iterator[str]:
 def profile_summary(profile: Profile) -> str:
     closed = sum(each.closed is not None for each in profile.table.endpoints)
     return f"profile {profile.file.stem}: {len(profile.table.open)} open routes, {closed} closed"
+
+
+def print_warnings(deployment: Deployment) -> None:
+    for warning in warnings(deployment):
+        typer.echo(f"warning: {warning}", err=True)
 
 
 def warnings(deployment: Deployment) -> Iterator[str]:

@@ -16,7 +16,7 @@ from memwarden.cli.common.admin_client import (
     tenant_or_usual,
 )
 from memwarden.cli.common.terminal import noted, print_table
-from memwarden.cli.sharing import IfVersion
+from memwarden.cli.share import IfVersion
 from memwarden.config.bounded import MAIN_REALM
 
 app = typer.Typer(no_args_is_help=True, help="Manage channels, on the local state or with --url.")

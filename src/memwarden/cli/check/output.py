@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from memwarden.cli.survey.findings import Report, TenantReport
+from memwarden.cli.check.findings import Report, TenantReport
 from memwarden.directory.survey import Thing
 
 

@@ -1,0 +1,1 @@
+"""`memwarden check`: the settings, and with --upstream a populated kernel. It changes nothing."""

@@ -1,1 +1,0 @@
-"""`memwarden check --upstream`: reads a populated kernel, and changes nothing."""

@@ -1,0 +1,1 @@
+"""`memwarden user`: people, their tokens, their tenants and their links."""
