@@ -1,4 +1,6 @@
+import gc
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -16,6 +18,7 @@ from tests.support.postgres import postgres
 from tests.support.provider import providing
 from tests.support.servers import Gate, tapped
 from tests.support.settings import PEPPER, merged, minimal, write_toml
+from tests.support.state import database_at
 from tests.support.studio import Studio, studio_settings
 from tests.support.toy_graph import ToyGraph
 
@@ -25,6 +28,17 @@ hypothesis_settings.register_profile(
     "fuzz", max_examples=FUZZ_EXAMPLES, deadline=None, database=None
 )
 hypothesis_settings.load_profile("fuzz" if FUZZ_EXAMPLES > 1 else "seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported stays for good, so the garbage collector need never look through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="session")
@@ -92,13 +106,25 @@ def office(http, kernel):
     return Office(http, kernel.url)
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """An empty state to copy. Migrating a new one would take longer than most tests do."""
+    file = tmp_path_factory.mktemp("state") / "migrated.db"
+    with database_at(f"sqlite:///{file}") as database:
+        database.prepare()
+    return file
+
+
 @pytest.fixture
-def start(http, host, tmp_path):
+def start(http, host, tmp_path, migrated):
     """Starts a gateway from whole settings."""
 
     def start(settings):
         settings = merged({"audit": {"path": "audit.jsonl"}}, settings)
-        host.replace(create_app(write_toml(tmp_path / "gateway.toml", settings)))
+        file = write_toml(tmp_path / "gateway.toml", settings)
+        if (state := load_settings(file).state.url.file) and not state.exists():
+            shutil.copy(migrated, state)
+        host.replace(create_app(file))
         return Gateway(http, host.url, tmp_path / "audit.jsonl")
 
     yield start

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from memwarden.config.document import ConfigError, Invalid
@@ -9,7 +10,7 @@ from memwarden.config.load import load_settings
 from memwarden.config.settings import Settings, Tenant
 from memwarden.directory import ai_memory, hindsight, langgraph, ledger, openai, tencentdb, xmemo
 from memwarden.identity.kernel_ids import Naming
-from memwarden.profiles.load import load_profile, locate
+from memwarden.profiles.load import SHIPPED, load_profile, locate
 from memwarden.profiles.route import Profile, sources
 from memwarden.profiles.schema import Document, Rule
 
@@ -113,7 +114,15 @@ def _profile_of(upstream: str, settings: Settings, folder: Path) -> Profile:
 
 def load_usable_profile(file: Path) -> Profile:
     """A profile, checked against the directory that it names."""
+    return _load_shipped(file) if file.parent == SHIPPED else _load(file)
+
+
+def _load(file: Path) -> Profile:
     return load_profile(file, _check_directory, _check_against_adapter)
+
+
+# These change only with the code, and a deployment may name one for each of many upstreams.
+_load_shipped = cache(_load)
 
 
 def _check_directory(document: Document) -> None:

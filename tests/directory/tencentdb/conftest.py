@@ -1,24 +1,11 @@
 import pytest
 
-from memwarden.gateway import deployment
-from memwarden.profiles.load import load_profile
 from tests.directory.tencentdb.stage import staged
-from tests.directory.tencentdb.support import CORE, PANEL, PEOPLE, Firm, in_front
+from tests.directory.tencentdb.support import PEOPLE, Firm, in_front
 from tests.support.office import KERNEL_KEY
 from tests.support.panel import create_panel
 from tests.support.servers import tapped
 from tests.support.settings import merged
-
-
-@pytest.fixture(autouse=True)
-def profiles_loaded_once(monkeypatch):
-    """Reading them is most of what it takes to start a gateway."""
-    loaded = {profile.file: profile for profile in (CORE, PANEL)}
-    monkeypatch.setattr(
-        deployment,
-        "load_profile",
-        lambda file, *checks: loaded.get(file) or load_profile(file, *checks),
-    )
 
 
 @pytest.fixture
