@@ -26,6 +26,8 @@ IGNORED_PINS = _counter(
 CACHE = _counter("cache", "Reads, by whether the cache had their reply", "result")
 REDACTIONS = _counter("redactions", "Secrets found", "kind", "where")
 AUDIT_FAILURES = _counter("audit_failures", "Records that could not be written")
+SHADOW = _counter("shadow_comparisons", "Requests, by how the candidate treats them", "result")
+SHADOW_FINDINGS = _counter("shadow_findings", "What differed, or could not be told", "finding")
 RELOADS = _counter("reloads", "Reloads of the settings, by each worker", "result")
 UPSTREAM_SECONDS = Histogram(
     "memwarden_upstream_seconds",

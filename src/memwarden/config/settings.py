@@ -38,6 +38,13 @@ class Audit(Table, frozen=True):
     max_items: Annotated[int, Meta(ge=0)] = 100
 
 
+class Shadow(Table, frozen=True):
+    config: Path
+    sample: Annotated[float, Meta(gt=0, le=1)] = 1
+    backlog: Count = 1000
+    timeout: Timeout = 5
+
+
 class Cache(Table, frozen=True):
     ttl: Seconds = 5
     facts_ttl: Seconds = 5
@@ -201,6 +208,7 @@ class Settings(Table, frozen=True):
     limits: Limits = field(default_factory=Limits)
     policy: Policy = field(default_factory=Policy)
     redaction: Redaction = field(default_factory=Redaction)
+    shadow: Shadow | None = None
 
     def redaction_of(self, tenant: str) -> Redacting:
         """The tenant's own setting, or else its upstream's, or else the general one."""

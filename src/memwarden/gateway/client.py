@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack
-from typing import cast
+from typing import Any, cast
 
 from starlette.types import Receive, Scope, Send
 
@@ -20,9 +20,12 @@ _PART = 1 << 20
 
 
 class Client:
+    # In shadow mode: given the tenant and the actor, returns the tenant to use for this request.
+    watch: Callable[[Any, Any], Any] | None = None
+
     def __init__(self, scope: Scope, receive: Receive, send: Send, limits: Limits) -> None:
         self._receive, self._send, self._limits = receive, send, limits
-        self._body: bytes | None = None
+        self.body: bytes | None = None  # once it has been read
         self.exits = ExitStack()  # closed when the exchange is over, however it ends
         # Writes a refusal, given the request's id, where that is not done in the kernel's format.
         self.errors: Callable[[Refusal, str], Reply] | None = None
@@ -44,8 +47,8 @@ class Client:
 
     async def read_body(self, limit: BodyLimit) -> bytes:
         """The body, inflated. Its declared type is ignored: it is JSON or it is refused."""
-        if self._body is not None:
-            return self._body
+        if self.body is not None:
+            return self.body
         limit.enforce(int((self.request.header("content-length") or "").lstrip("0") or 0))
         try:
             async with asyncio.timeout(self._limits.body_timeout):
@@ -61,7 +64,7 @@ class Client:
         except Corrupt as error:
             raise Refusal(Reason.BAD_ENCODING, f"the body cannot be read: {error}") from None
         limit.enforce(len(body))
-        self._body = body
+        self.body = body
         return body
 
     def while_connected(self) -> "_HangUpWatch":

@@ -1,7 +1,7 @@
 """Settings and profiles, checked against each other. Nothing here touches the network."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -32,6 +32,7 @@ class Deployment:
     file: Path
     settings: Settings
     profiles: dict[str, Profile]  # by the upstream's name
+    candidate: "Deployment | None" = None  # what runs beside it, in shadow mode
 
     def faces_of(self, kernel: str) -> list[str]:
         """The kernel's own upstream, and those that stand in front of it."""
@@ -66,6 +67,24 @@ def _naming(profile: Profile) -> Naming:
 
 
 def load_deployment(file: Path) -> Deployment:
+    """A candidate's own `[shadow]` is not followed, so it can begin as a copy of the file."""
+    deployment = _load_alone(file)
+    if (shadow := deployment.settings.shadow) is None:
+        return deployment
+    if not shadow.config.is_file():
+        raise ConfigError(file, "shadow.config", f"{shadow.config} is not a file")
+    candidate = _load_alone(shadow.config)
+    ours, its = (
+        url.file.resolve() if url.file else url.secret.value
+        for url in (deployment.settings.state.url, candidate.settings.state.url)
+    )
+    if ours != its:
+        cause = f"must be the state of {file}, since a candidate is judged on its users and owners"
+        raise ConfigError(candidate.file, "state.url", cause)
+    return replace(deployment, candidate=candidate)
+
+
+def _load_alone(file: Path) -> Deployment:
     settings = load_settings(file)
     try:
         profiles = {name: _profile_of(name, settings, file.parent) for name in settings.upstreams}

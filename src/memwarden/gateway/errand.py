@@ -68,7 +68,12 @@ class Errand:
             return skipped_reply(route.rule.capture, len(removal.skipped), self.request_id)
         if removal.counts:
             self.outbound = self._build()
-        parsed = await (self.face.hook(hook)(self.judge.directory, self) if hook else self.send())
+        if self.tenant.intercept is not None:
+            parsed = await self.tenant.intercept(self)
+        elif hook:
+            parsed = await self.face.hook(hook)(self.judge.directory, self)
+        else:
+            parsed = await self.send()
         if parsed.rest:
             return streamed_reply(route, parsed, self.tally)
         if parsed.succeeded:

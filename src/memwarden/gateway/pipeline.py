@@ -58,6 +58,8 @@ class Pipeline:
         if standing.caller.rung == SHARED_BEARER:
             return Answer.plain(await self._changeover.answer(path, client, record))
         tenant, actor = await self._admission.place(standing, request, record)
+        if client.watch is not None:
+            tenant = client.watch(tenant, actor)
         self._quotas.admit(actor, client.exits)
 
         face, endpoint, variables = tenant.match(request.method, path)

@@ -1,5 +1,6 @@
 """Everything that serves one tenant, wired together once."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +19,7 @@ from memwarden.identity.roster import Roster
 from memwarden.identity.standing import Registrar
 from memwarden.policy.digest import digest
 from memwarden.policy.model import Resource
+from memwarden.profiles.reply import Parsed
 from memwarden.profiles.route import Endpoint, Profile
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import permissions_of
@@ -53,6 +55,9 @@ class Tenant:
     scrubber: Scrubber
     database: Database
     personal_faces: dict[tuple[str, str], Face]  # by realm and id
+    # Given an `Errand`, in place of its hook or its send. Only on one request's copy of a tenant,
+    # in shadow mode or a rehearsal.
+    intercept: Callable[[Any], Awaitable[Parsed]] | None = None
 
     def face_for(self, identity: tuple[str, str], face: Face) -> Face:
         """Where anyone has a server or a credential of their own, nobody gets the common one."""
@@ -84,12 +89,14 @@ class Tenant:
         return Door(self.name, self.config.service_id, clients, identify) if clients else None
 
 
-def connect_faces(deployment: Deployment) -> dict[str, Face]:
+def connect_faces(
+    deployment: Deployment, connect: Callable[..., Upstream] = Upstream
+) -> dict[str, Face]:
     faces = {}
     for name, config in deployment.settings.upstreams.items():
         profile = deployment.profiles[name]
         token = config.token.value if config.token else profile.document.placeholder_token
-        upstream = Upstream(name, config, token, deployment.settings.limits.reply_bytes)
+        upstream = connect(name, config, token, deployment.settings.limits.reply_bytes)
         faces[name] = Face(profile, upstream, _body_limit(deployment, name))
     return faces
 

@@ -27,15 +27,15 @@ from memwarden.gateway.mcp.messages import (
 from memwarden.policy.model import Ref
 from memwarden.profiles.items import Tally
 from memwarden.profiles.reply import Answer
-from memwarden.profiles.request import decode_body, parse_call
-from memwarden.profiles.route import Endpoint
+from memwarden.profiles.request import Call, decode_body, parse_call
+from memwarden.profiles.route import Endpoint, RouteTable
 from memwarden.profiles.terms import RPC, TOOL
 from memwarden.profiles.tools import cases_at, require_literal_ids
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.database import Database
 from memwarden.upstream import Opened, Upstream
 from memwarden.wire import sse, strict_json
-from memwarden.wire.http import Outbound, Reply
+from memwarden.wire.http import Outbound, Reply, Request
 from memwarden.wire.jsonrpc import (
     Json,
     Rpc,
@@ -80,35 +80,14 @@ class McpEndpoint:
         visit, rpc = _Visit(arrival, endpoint, variables, link, holder), errors.rpc
         if rpc is None:
             return await self._on_session(visit)
-        if rpc.id is None or rpc.method in (None, *_INTRODUCTIONS, "ping", "tools/list"):
+        if is_conversation(rpc):
             return await self._converse(visit, rpc)
         return await self._call(visit, rpc)
 
     async def _call(self, visit: _Visit, rpc: Rpc) -> Answer:
-        arrival, is_tool = visit.arrival, rpc.method == "tools/call"
-        name, closed = (
-            (rpc.name, Reason.TOOL_CLOSED) if is_tool else (rpc.method, Reason.METHOD_CLOSED)
-        )
-        named = arrival.face.profile.table.named(TOOL if is_tool else RPC, name)
-        if named:
-            arrival.record.route = named.pattern.text
-        if named is None or not (cases := cases_at(named, visit.variables)):
-            raise Refusal(
-                closed, f"this is closed: {named.closed.reason}" if named and named.closed else ""
-            )
-        given = (
-            rpc.params.get("arguments")
-            if is_tool
-            else {k: v for k, v in rpc.params.items() if k != "_meta"}
-        )
-        if type(given := {} if given is None else given) is not dict:
-            raise Refusal(Reason.BAD_FIELD, "arguments must be an object")
-
-        body, request = strict_json.encode(given), arrival.client.request
-        decided = Endpoint(named.pattern, tuple(cases))
-        call = parse_call(decided, visit.variables, request, body, self._settings.limits.json_depth)
-        if is_tool:
-            require_literal_ids(call.route, call.message)
+        arrival, depth = visit.arrival, self._settings.limits.json_depth
+        table, request = arrival.face.profile.table, arrival.client.request
+        call, body = call_in(rpc, table, visit.variables, request, depth, arrival.record)
         schema_of = partial(self._schema_of, visit, rpc)
         courier = RpcCourier(
             self._settings, arrival.client.exits, visit.endpoint.pattern, rpc, visit.link, schema_of
@@ -254,6 +233,44 @@ class McpEndpoint:
         return await self._dispatcher.allow(
             visit.arrival, parse_call(visit.endpoint, dict(visit.variables), request, b"", depth)
         )
+
+
+def is_conversation(rpc: Rpc) -> bool:
+    """The protocol's own business, which the endpoint's rule decides."""
+    return rpc.id is None or rpc.method in (None, *_INTRODUCTIONS, "ping", "tools/list")
+
+
+def call_in(
+    rpc: Rpc,
+    table: RouteTable,
+    variables: dict[str, str],
+    request: Request,
+    max_depth: int,
+    record: Record,
+) -> tuple[Call, bytes]:
+    """Any other message, as a call to a route, and its arguments as that call's body."""
+    is_tool = rpc.method == "tools/call"
+    name, closed = (rpc.name, Reason.TOOL_CLOSED) if is_tool else (rpc.method, Reason.METHOD_CLOSED)
+    named = table.named(TOOL if is_tool else RPC, name)
+    if named:
+        record.route = named.pattern.text
+    if named is None or not (cases := cases_at(named, variables)):
+        raise Refusal(
+            closed, f"this is closed: {named.closed.reason}" if named and named.closed else ""
+        )
+    given = (
+        rpc.params.get("arguments")
+        if is_tool
+        else {k: v for k, v in rpc.params.items() if k != "_meta"}
+    )
+    if type(given := {} if given is None else given) is not dict:
+        raise Refusal(Reason.BAD_FIELD, "arguments must be an object")
+
+    body = strict_json.encode(given)
+    call = parse_call(Endpoint(named.pattern, tuple(cases)), variables, request, body, max_depth)
+    if is_tool:
+        require_literal_ids(call.route, call.message)
+    return call, body
 
 
 def _with_id(reply: Reply, rpc: Rpc) -> Reply:
