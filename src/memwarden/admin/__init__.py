@@ -1,1 +1,1 @@
-"""Managing users. The API and the commands run the same operations."""
+"""The gateway's own operations. Its API and the commands run the same ones."""

@@ -5,11 +5,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from sqlalchemy import Connection, delete, insert, select
 
-from memwarden.admin.accounts import Accounts
-from memwarden.admin.models import Page, Versioned, check_ids
-from memwarden.admin.names import tenant_named
-from memwarden.admin.persons import person_named
-from memwarden.admin.visit import Visit
+from memwarden.admin.fields import Next, Page, Versioned, check_ids
+from memwarden.admin.names import person_named, tenant_named
+from memwarden.admin.visit import RootVisit, Visit
 from memwarden.config.settings import Settings
 from memwarden.policy.model import Action
 from memwarden.refusal import Reason, Refusal
@@ -55,24 +53,24 @@ class Channel(Struct):
 
 class Channels(Struct):
     channels: list[Channel]
-    next: Annotated[str | None, Meta(description="Null on the last page")]
+    next: Next
 
 
-def list_channels(accounts: Accounts, tenant: str, page: Page) -> Channels:
+def list_channels(root: RootVisit, tenant: str, page: Page) -> Channels:
     """List a tenant's channels."""
-    return _list(accounts.database, tenant_named(accounts.settings, tenant), page, None)
+    return _list(root.database, tenant_named(root.settings, tenant), page, None)
 
 
-def show_channel(accounts: Accounts, tenant: str, channel: str) -> Channel:
+def show_channel(root: RootVisit, tenant: str, channel: str) -> Channel:
     """Show a channel's members."""
-    with accounts.database.connected() as db:
-        return _describe(db, tenant_named(accounts.settings, tenant), channel)
+    with root.database.connected() as db:
+        return _describe(db, tenant_named(root.settings, tenant), channel)
 
 
-def set_members(accounts: Accounts, tenant: str, channel: str, change: MemberChange) -> Channel:
+def set_members(root: RootVisit, tenant: str, channel: str, change: MemberChange) -> Channel:
     """Set a channel's members. Whoever leaves loses access at once."""
-    settings = accounts.settings
-    return _change(settings, accounts.database, tenant_named(settings, tenant), channel, change)
+    settings = root.settings
+    return _change(settings, root.database, tenant_named(settings, tenant), channel, change)
 
 
 def list_my_channels(visit: Visit, page: Page) -> Channels:

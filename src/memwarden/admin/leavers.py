@@ -8,9 +8,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from sqlalchemy import Connection, delete, select
 
-from memwarden.admin.accounts import Accounts
-from memwarden.admin.models import Input, check_ids
-from memwarden.admin.persons import ledger_ids, person_named
+from memwarden.admin.fields import Input, check_ids
+from memwarden.admin.names import ledger_ids, person_named
+from memwarden.admin.visit import RootVisit
 from memwarden.identity.kernel_ids import in_one_space
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import changing_people
@@ -42,10 +42,10 @@ class Estate(Struct):
     applied: bool
 
 
-def transfer(accounts: Accounts, username: str, handover: Handover) -> Estate:
+def transfer(root: RootVisit, username: str, handover: Handover) -> Estate:
     """Give all that a leaver owns to another user. Its shares end."""
-    with _estate(accounts, username, handover) as (db, entries, ids, estate):
-        heir = person_named(db, accounts.settings, estate.tenant, handover.to, handover.realm)
+    with _estate(root, username, handover) as (db, entries, ids, estate):
+        heir = person_named(db, root.settings, estate.tenant, handover.to, handover.realm)
         person = find_person(db, *heir)
         if person and _has_left(person, estate.tenant):
             raise Refusal(Reason.BAD_FIELD, "to names somebody who has left as well")
@@ -58,9 +58,9 @@ def transfer(accounts: Accounts, username: str, handover: Handover) -> Estate:
     return estate
 
 
-def erase(accounts: Accounts, username: str, departure: Departure) -> Estate:
+def erase(root: RootVisit, username: str, departure: Departure) -> Estate:
     """Have the kernel delete all that is a leaver's own. What belongs to a channel stays."""
-    with _estate(accounts, username, departure) as (db, entries, ids, estate):
+    with _estate(root, username, departure) as (db, entries, ids, estate):
         tenant = estate.tenant
         owned = _owned(entries, tenant, ids, State.HELD, State.GONE)
         own = [entry for entry in owned if entry.channel is None]
@@ -76,11 +76,11 @@ def erase(accounts: Accounts, username: str, departure: Departure) -> Estate:
 
 @contextmanager
 def _estate(
-    accounts: Accounts, username: str, departure: Departure
+    root: RootVisit, username: str, departure: Departure
 ) -> Iterator[tuple[Connection, Entries, list[str], Estate]]:
-    tenant = accounts.ledger_tenant(departure.tenant)
-    with changing_people(accounts.database) as db:
-        entries = Entries(db, accounts.settings.tenants[tenant].upstream)
+    tenant = root.ledger_tenant(departure.tenant)
+    with changing_people(root.database) as db:
+        entries = Entries(db, root.settings.tenants[tenant].upstream)
         ids = _leavers_ids(db, username, tenant)
         estate = Estate(username, tenant, {}, 0, applied=not departure.dry_run)
         yield db, entries, ids, estate

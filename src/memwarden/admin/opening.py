@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from memwarden.admin.tokens import count_stranded
+from memwarden.admin.users.tokens import count_stranded
 from memwarden.config.document import ConfigError
 from memwarden.config.settings import Settings
 from memwarden.state.database import Database, StateError

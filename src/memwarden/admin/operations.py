@@ -6,18 +6,22 @@ from typing import Any, get_type_hints
 import msgspec
 
 from memwarden.admin import channels, leavers, sharing
-from memwarden.admin.accounts import Accounts
-from memwarden.admin.models import Input, Versioned, is_credential
+from memwarden.admin.fields import Input, Versioned, is_credential
 from memwarden.admin.user_import import import_users
+from memwarden.admin.users import accounts
 from memwarden.profiles.terms import Pattern
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id, no_route
 
+_LOGGED = (
+    "username", "tenant", "label", "realm", "issuer", "subject", "kernel_user",
+    "kind", "id", "user", "role", "channel", "until", "to",
+)  # fmt: skip
 _NAMES_LOGGED = 100
 
 
 class Operation:
-    """`run` takes the `Accounts` or the `Visit`, the path's variables, and then any `Input`."""
+    """`run` takes the `RootVisit` or the `Visit`, the path's variables, and then any `Input`."""
 
     def __init__(self, pattern: str, run: Callable[..., Any]) -> None:
         self.pattern, self.run = Pattern(pattern), run
@@ -54,19 +58,19 @@ _USER, _TENANT = "/admin/users/{username}", "/admin/tenants/{tenant}"
 _CHANNELS = f"{_TENANT}/channels"
 
 OPERATIONS = table_of(
-    Operation("GET /admin/users", Accounts.list_users),
-    Operation("POST /admin/users", Accounts.add),
-    Operation(f"GET {_USER}", Accounts.show),
-    Operation(f"POST {_USER}/suspend", Accounts.suspend),
-    Operation(f"POST {_USER}/resume", Accounts.resume),
-    Operation(f"PUT {_USER}/memberships/{{tenant}}", Accounts.set_membership),
-    Operation(f"POST {_USER}/link", Accounts.link),
-    Operation(f"POST {_USER}/unlink", Accounts.unlink),
-    Operation(f"POST {_USER}/tokens", Accounts.add_token),
-    Operation(f"DELETE {_USER}/tokens/{{label}}", Accounts.remove_token),
-    Operation(f"POST {_USER}/rotate-token", Accounts.rotate_token),
-    Operation(f"POST {_USER}/expire", Accounts.expire),
-    Operation(f"POST {_USER}/revive", Accounts.revive),
+    Operation("GET /admin/users", accounts.list_users),
+    Operation("POST /admin/users", accounts.add),
+    Operation(f"GET {_USER}", accounts.show),
+    Operation(f"POST {_USER}/suspend", accounts.suspend),
+    Operation(f"POST {_USER}/resume", accounts.resume),
+    Operation(f"PUT {_USER}/memberships/{{tenant}}", accounts.set_membership),
+    Operation(f"POST {_USER}/link", accounts.link),
+    Operation(f"POST {_USER}/unlink", accounts.unlink),
+    Operation(f"POST {_USER}/tokens", accounts.add_token),
+    Operation(f"DELETE {_USER}/tokens/{{label}}", accounts.remove_token),
+    Operation(f"POST {_USER}/rotate-token", accounts.rotate_token),
+    Operation(f"POST {_USER}/expire", accounts.expire),
+    Operation(f"POST {_USER}/revive", accounts.revive),
     Operation("POST /admin/import", import_users),
     Operation(f"POST {_USER}/transfer", leavers.transfer),
     Operation(f"POST {_USER}/erase", leavers.erase),
@@ -90,28 +94,18 @@ def find_operation(
 def concerned(variables: dict[str, str], fields: Any) -> list[str]:
     """Whom and what an operation is about, for the audit log."""
     named = (fields if isinstance(fields, dict) else {}) | variables
-    keys: tuple[str, ...] = (
-        "username",
-        "tenant",
-        "label",
-        "realm",
-        "issuer",
-        "subject",
-        "kernel_user",
-    )
-    keys += ("kind", "id", "user", "role", "channel", "until", "to")
-    about = [f"{k}:{named[k]}" for k in keys if is_id(named.get(k)) and not is_credential(named[k])]
+    about = [f"{key}:{named[key]}" for key in _LOGGED if _is_name(named.get(key))]
     if isinstance(rows := named.get("rows"), list):
         about.append(f"rows:{len(rows)}")
     for key in ("members", "add", "remove"):
         names = named[key] if isinstance(named.get(key), list) else []
-        about += [
-            f"{key}:{name}"
-            for name in names[:_NAMES_LOGGED]
-            if is_id(name) and not is_credential(name)
-        ]
+        about += [f"{key}:{name}" for name in filter(_is_name, names[:_NAMES_LOGGED])]
         if len(names) > _NAMES_LOGGED:
             about.append(f"{key}_more:{len(names) - _NAMES_LOGGED}")
     given = fields if isinstance(fields, dict) else {}
     switches = ("active", "dry_run", "tenant", "require_channel", "manage_channels")
     return about + [f"{k}:{str(given[k]).lower()}" for k in switches if type(given.get(k)) is bool]
+
+
+def _is_name(value: Any) -> bool:
+    return is_id(value) and not is_credential(value)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from memwarden.admin.models import Input
+from memwarden.admin.fields import Input
 from memwarden.admin.visit import Visit
 from memwarden.policy.model import Action
 from memwarden.state.changes import changing_people

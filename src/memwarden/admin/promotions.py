@@ -1,12 +1,12 @@
 """Promotions as their authors and deciders see them. Each docstring is an operation's summary."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct, msgpack
 from sqlalchemy import ColumnElement, Connection, or_
 
-from memwarden.admin.models import Page
+from memwarden.admin.fields import Next, Page, to_the_second
 from memwarden.admin.visit import Visit
 from memwarden.policy.model import Action, Home
 from memwarden.refusal import Reason, Refusal
@@ -56,7 +56,7 @@ class Promoted(Struct):
 
 class Promotions(Struct):
     promotions: list[Promoted]
-    next: Annotated[str | None, Meta(description="Null on the last page")]
+    next: Next
 
 
 def list_promotions(visit: Visit, page: StatusPage) -> Promotions:
@@ -113,9 +113,9 @@ def describe_promotion(promotion: Promotion, kernel_status: int | None = None) -
         source=Source(promotion.channel, promotion.thread, promotion.message_id),
         route=promotion.route,
         write=write,
-        created_at=_at(promotion.created_at),
+        created_at=to_the_second(promotion.created_at),
         decided_by=promotion.decided_by,
-        decided_at=_at(promotion.decided_at) if promotion.decided_at else None,
+        decided_at=to_the_second(promotion.decided_at) if promotion.decided_at else None,
         kernel_status=kernel_status,
     )
 
@@ -139,7 +139,3 @@ def _concerns(visit: Visit) -> ColumnElement[bool]:
 def _text(sent: bytes) -> str:
     """One body that could not be shown would hide the whole list from those who decide."""
     return sent.decode(errors="backslashreplace")
-
-
-def _at(seconds: float) -> datetime:
-    return datetime.fromtimestamp(int(seconds), UTC)

@@ -9,10 +9,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from sqlalchemy import Connection
 
-from memwarden.admin.accounts import Accounts
-from memwarden.admin.models import Page, Versioned, check_ids
-from memwarden.admin.persons import ledger_ids, person_named
-from memwarden.admin.visit import Visit
+from memwarden.admin.fields import Next, Page, Versioned, check_ids
+from memwarden.admin.names import ledger_ids, person_named
+from memwarden.admin.visit import RootVisit, Visit
 from memwarden.config.bounded import Role
 from memwarden.config.settings import Settings
 from memwarden.identity.kernel_ids import in_one_space, person_in_one_space
@@ -82,7 +81,7 @@ class Owned(Struct):
 
 class OwnedPage(Struct):
     resources: list[Owned]
-    next: Annotated[str | None, Meta(description="Null on the last page")]
+    next: Next
 
 
 def list_resources(visit: Visit, page: KindPage) -> OwnedPage:
@@ -151,23 +150,23 @@ def unshare(visit: Visit, kind: str, id: str, old: Grantee) -> Owned:
         return _store(entries, entry, _without(db, visit.settings, entry, old))
 
 
-def list_shares(accounts: Accounts, tenant: str, page: Page) -> OwnedPage:
+def list_shares(root: RootVisit, tenant: str, page: Page) -> OwnedPage:
     """List all that a tenant's users are sharing, by id and without its content."""
-    tenant = accounts.ledger_tenant(tenant)
-    with accounts.database.connected() as db:
-        entries = Entries(db, accounts.settings.tenants[tenant].upstream)
+    tenant = root.ledger_tenant(tenant)
+    with root.database.connected() as db:
+        entries = Entries(db, root.settings.tenants[tenant].upstream)
         found = entries.where(claims.c.tenant == tenant, shares.c.grantee.is_not(None))
     named = {f"{entry.kind}/{entry.id}": entry for entry in found if _lasting(entry)}
     return _page(named, page, lambda name: _describe(named[name]))
 
 
-def revoke_share(accounts: Accounts, tenant: str, kind: str, id: str, old: Grantee) -> Owned:
+def revoke_share(root: RootVisit, tenant: str, kind: str, id: str, old: Grantee) -> Owned:
     """Take a share back in its owner's place, or by default all of a thing's shares."""
-    tenant = accounts.ledger_tenant(tenant)
-    with changing_permissions(accounts.database, tenant) as db:
-        entries = Entries(db, accounts.settings.tenants[tenant].upstream)
+    tenant = root.ledger_tenant(tenant)
+    with changing_permissions(root.database, tenant) as db:
+        entries = Entries(db, root.settings.tenants[tenant].upstream)
         entry = _held(entries, tenant, kind, id)
-        return _store(entries, entry, _without(db, accounts.settings, entry, old))
+        return _store(entries, entry, _without(db, root.settings, entry, old))
 
 
 def _without(db: Connection, settings: Settings, entry: Entry, old: Grantee) -> list[Share]:

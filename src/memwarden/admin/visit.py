@@ -1,8 +1,9 @@
-"""A signed-in user's call to the API under `/memwarden/`."""
+"""Whom an operation is run for: a signed-in user under `/memwarden/`, or root under `/admin/`."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from memwarden.admin.names import tenant_named
 from memwarden.config.settings import Settings
 from memwarden.policy.model import Action, Actor
 from memwarden.policy.rules import decide_token
@@ -33,3 +34,16 @@ class Visit:
     def require_token_for(self, action: Action) -> None:
         if not (decision := decide_token(self.actor, action, names_resource=False)).allowed:
             raise Refusal(Reason[decision.reason])
+
+
+@dataclass(frozen=True)
+class RootVisit:
+    settings: Settings
+    database: Database
+    is_in_ledger: Callable[[str], bool]  # of a tenant
+
+    def ledger_tenant(self, name: str | None) -> str:
+        tenant = tenant_named(self.settings, name)
+        if not self.is_in_ledger(tenant):
+            raise Refusal(Reason.BAD_FIELD, "that tenant's kernel keeps its own owners")
+        return tenant

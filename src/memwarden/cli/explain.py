@@ -11,8 +11,7 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from memwarden.admin.names import tenant_named
-from memwarden.admin.persons import person_named
+from memwarden.admin.names import person_named, tenant_named
 from memwarden.audit import Record
 from memwarden.cache.versions import Versions
 from memwarden.cli.audit.log import LogReader

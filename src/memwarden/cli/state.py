@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from memwarden.admin.opening import open_state
-from memwarden.admin.tokens import count_stranded
+from memwarden.admin.users.tokens import count_stranded
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly, option
 from memwarden.cli.common.admin_client import Json, record_command
 from memwarden.config.load import load_settings

@@ -8,9 +8,9 @@ import msgspec
 
 from memwarden import metrics
 from memwarden.admin import channels, preferences, promotions, sharing
-from memwarden.admin.accounts import Accounts
 from memwarden.admin.openapi import describe_api
 from memwarden.admin.operations import OPERATIONS, Operation, concerned, find_operation, table_of
+from memwarden.admin.visit import RootVisit
 from memwarden.audit import AuditLog, Record
 from memwarden.gateway.admission import Admission
 from memwarden.gateway.client import Client
@@ -65,7 +65,7 @@ class OwnRoutes:
     ) -> None:
         self._deployment, self._database = deployment, database
         self._admission, self._audit = admission, audit
-        self._accounts = Accounts(deployment.settings, database, deployment.is_in_ledger)
+        self._root = RootVisit(deployment.settings, database, deployment.is_in_ledger)
 
     async def answer(
         self, path: tuple[str, ...], standing: Standing, client: Client, record: Record
@@ -87,9 +87,7 @@ class OwnRoutes:
             record.route = operation.pattern.text
             if api != "admin" and operation.changes_nothing:
                 record.action = Action.READ  # so that nothing is shown unrecorded
-            caller = (
-                self._accounts if api == "admin" else await self._visit(standing, request, record)
-            )
+            caller = self._root if api == "admin" else await self._visit(standing, request, record)
             fields = await self._fields(operation, client, _BODY_LIMITS[api])
             record.resource = concerned(variables, fields)
             result = await self._database.in_background(

@@ -1,23 +1,23 @@
 """Imports many people at once: planned in memory, and then written in a few statements."""
 
-from memwarden.admin.accounts import Accounts
 from memwarden.admin.user_import.plan import Plan
 from memwarden.admin.user_import.rows import Import, Report
 from memwarden.admin.user_import.store import read_people, write_people
+from memwarden.admin.visit import RootVisit
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import changing_people
 
 MAX_ERRORS = 100
 
 
-def import_users(accounts: Accounts, batch: Import) -> Report:
+def import_users(root: RootVisit, batch: Import) -> Report:
     """Add users, memberships and links: all of them, or none. A dry run lists the mistakes."""
-    plan = Plan(accounts.settings, batch.rows)
+    plan = Plan(root.settings, batch.rows)
     if batch.dry_run:
-        with accounts.database.connected() as db:
+        with root.database.connected() as db:
             plan.compare(read_people(db))
     else:
-        with changing_people(accounts.database) as db:
+        with changing_people(root.database) as db:
             plan.compare(read_people(db))
             if plan.mistakes:
                 first = min(plan.mistakes)

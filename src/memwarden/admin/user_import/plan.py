@@ -1,13 +1,13 @@
-"""What rows would add to the stored people, by the rules of `Accounts`. It only ever adds."""
+"""What rows would add to the stored people, by the rules of `users.accounts`. It only adds."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from memwarden.admin.models import DEFAULT_ROLES
 from memwarden.admin.names import realm_of, tenant_named
 from memwarden.admin.user_import.rows import Mistake, Row, faults
 from memwarden.admin.user_import.store import Changes, Link, Membership, People, User
+from memwarden.admin.users.models import DEFAULT_ROLES
 from memwarden.config.settings import Settings
 from memwarden.identity.kernel_ids import among_own_users
 from memwarden.refusal import Refusal

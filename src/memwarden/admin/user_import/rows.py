@@ -7,7 +7,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from memwarden.admin.models import Identity, Input, check_contact, check_ids, check_username
+from memwarden.admin.fields import Input, check_ids
+from memwarden.admin.users.models import Identity, check_contact, check_username
 from memwarden.config.bounded import Role
 
 _SCIENTIFIC = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+")

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Mapping
 
-from memwarden.admin.persons import person_named
+from memwarden.admin.names import person_named
 from memwarden.config.settings import Settings
 from memwarden.directory.survey import Unadoptable
 from memwarden.identity.kernel_ids import in_one_space, is_in_tenant, person_in_one_space

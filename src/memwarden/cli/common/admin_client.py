@@ -12,10 +12,10 @@ import httpx
 import msgspec
 import typer
 
-from memwarden.admin.accounts import Accounts
 from memwarden.admin.names import tenant_named
 from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS, Operation, concerned
+from memwarden.admin.visit import RootVisit
 from memwarden.audit import AuditLog, Record
 from memwarden.cli.common import fail, failing_plainly, secret_from_environment
 from memwarden.cli.common.terminal import inert
@@ -84,7 +84,7 @@ def _locally(config: Path, operation: Operation, variables: dict[str, str], fiel
     settings = load_settings(config)
     with closing(open_state(config, settings)) as database:
         result = operation.perform(
-            Accounts(
+            RootVisit(
                 settings, database, lambda tenant: load_deployment(config).is_in_ledger(tenant)
             ),
             variables,

@@ -10,7 +10,7 @@ import typer
 
 from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS
-from memwarden.admin.tokens import forget_stranded
+from memwarden.admin.users.tokens import forget_stranded
 from memwarden.cli.common import DEFAULT_CONFIG, Config, failing_plainly, option
 from memwarden.cli.common.admin_client import Json, Url, administer, every_page, record_command
 from memwarden.cli.user.from_csv import import_users

@@ -1,12 +1,12 @@
 """Stored users as root sees them. No hash ever leaves the state."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, select
 
-from memwarden.admin.models import Link, Membership, Token, User
+from memwarden.admin.fields import to_the_second
+from memwarden.admin.users.models import Link, Membership, Token, User
 from memwarden.state.schema import identities, memberships, tokens, users
 
 
@@ -31,8 +31,8 @@ def describe_users(connection: Connection, which: ColumnElement[bool], limit: in
 
 
 def _user(row: Any) -> User:
-    suspended = row.suspended_at and _at(row.suspended_at)
-    return User(row.username, row.name, row.email, _at(row.created_at), suspended)
+    suspended = row.suspended_at and to_the_second(row.suspended_at)
+    return User(row.username, row.name, row.email, to_the_second(row.created_at), suspended)
 
 
 def _membership(row: Any) -> Membership:
@@ -41,11 +41,7 @@ def _membership(row: Any) -> Membership:
 
 
 def _token(row: Any) -> Token:
-    expires = row.lifetime and _at(row.created_at + row.lifetime)
-    expired = row.expired_at and _at(row.expired_at)
+    expires = row.lifetime and to_the_second(row.created_at + row.lifetime)
+    expired = row.expired_at and to_the_second(row.expired_at)
     limits = (row.read_only, row.agent, row.tenant, row.require_channel, row.manage_channels)
-    return Token(row.label, _at(row.created_at), expires, expired, *limits)
-
-
-def _at(seconds: float) -> datetime:
-    return datetime.fromtimestamp(int(seconds), UTC)
+    return Token(row.label, to_the_second(row.created_at), expires, expired, *limits)

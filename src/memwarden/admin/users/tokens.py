@@ -5,7 +5,7 @@ from time import time
 from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
-from memwarden.admin.models import DEFAULT_LABEL, NewToken, User
+from memwarden.admin.users.models import DEFAULT_LABEL, NewToken, User
 from memwarden.config.values import Secret
 from memwarden.identity.user_tokens import hash_token, new_token, pepper_id
 from memwarden.refusal import Reason, Refusal

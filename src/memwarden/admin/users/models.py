@@ -1,4 +1,4 @@
-"""What the admin API takes and gives."""
+"""What the operations on users take and give."""
 
 import re
 import unicodedata
@@ -7,9 +7,8 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from memwarden.admin.fields import Input, Next, check_ids, is_credential
 from memwarden.config.bounded import Role
-from memwarden.identity.user_tokens import PREFIX
-from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id
 
 DEFAULT_LABEL = "default"
@@ -17,11 +16,6 @@ DEFAULT_ROLES = ("member",)
 
 Label = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$(?!\n)")]
 Lifetime = Annotated[int, Meta(ge=1, le=100 * 365 * 86_400, description="Seconds")]
-
-
-def is_credential(text: str) -> bool:
-    """One is easily pasted where a name belongs, and names are shown and logged."""
-    return bool(re.search(rf"({PREFIX}|\bsk-)[\w-]{{20}}|\beyJ[\w=-]+\.[\w=-]+\.", text))
 
 
 def check_username(username: str) -> None:
@@ -40,38 +34,6 @@ def check_contact(name: str | None, email: str | None) -> None:
         raise ValueError("name must be one line of 1 to 256 characters")
     if email is not None and not (is_id(email) and re.fullmatch(r"[^@\s]+@[^@\s]+", email)):
         raise ValueError("email must be one address, with one @")
-
-
-def check_ids(**values: object) -> None:
-    for field, value in values.items():
-        if isinstance(value, str) and not (is_id(value) and value == value.strip()):
-            raise ValueError(f"{field} must be 1 to 512 printable characters, and not padded")
-        if isinstance(value, str) and is_credential(value):
-            raise ValueError(f"{field} looks like a token or a key, and must be an id")
-
-
-class Input(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
-
-
-class Versioned(Input, frozen=True, kw_only=True):
-    version: Annotated[
-        int | None, Meta(description="Like If-Match: only if this is still its version")
-    ] = None
-
-    def require_version(self, present: int) -> None:
-        if self.version not in (None, present):
-            raise Refusal(
-                Reason.VERSION_MISMATCH, f"it has changed, and is now at version {present}"
-            )
-
-
-class Page(Input, frozen=True):
-    after: Annotated[str, Meta(description="The `next` of the page before")] = ""
-    limit: Annotated[int, Meta(ge=1, le=1000)] = 1000
-
-    def __post_init__(self) -> None:
-        check_ids(after=self.after or None)
 
 
 class NewUser(Input, frozen=True):
@@ -199,4 +161,4 @@ class Outcome(Struct, omit_defaults=True):
 
 class Users(Struct):
     users: list[User]
-    next: Annotated[str | None, Meta(description="Null on the last page")]
+    next: Next

@@ -1,0 +1,1 @@
+"""Stored users: their accounts, memberships, links and tokens."""
