@@ -13,33 +13,37 @@ import typer
 
 from memwarden.admin.names import person_named, tenant_named
 from memwarden.audit import Record
-from memwarden.cache.versions import Versions
 from memwarden.cli.audit.log import LogReader
 from memwarden.cli.common import (
     DEFAULT_CONFIG,
     Config,
+    Json,
     fail,
     failing_plainly,
     option,
     secret_from_environment,
 )
-from memwarden.cli.common.admin_client import Json
 from memwarden.cli.common.tenants import state_of
 from memwarden.cli.common.terminal import inert
-from memwarden.gateway.admission import admission_for
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.gateway.health import Health
 from memwarden.gateway.own_routes import PREFIXES
-from memwarden.gateway.rehearsal import Rehearsal, rehearse
-from memwarden.gateway.tenants import connect_faces, connect_tenants
+from memwarden.gateway.read_only import Gap
+from memwarden.gateway.rehearsal import Rehearsal, Script, Stage
 from memwarden.identity.caller import Caller
-from memwarden.identity.shared_bearer import SHARED_BEARER
-from memwarden.refusal import Refusal
+from memwarden.profiles.request import to_outbound
 from memwarden.state.database import Database
 from memwarden.state.people import find_person
+from memwarden.wire import strict_json
+from memwarden.wire.fields import is_given
 from memwarden.wire.http import Request, is_id
 
 TOKEN_VARIABLE = "MEMWARDEN_TOKEN"  # noqa: S105
+
+_ADVICE = {
+    Gap.SHARED_BEARER: f"{Gap.SHARED_BEARER.value}; give --user, or a person's own token",
+    Gap.NEEDS_KEY: f"{Gap.NEEDS_KEY.value}, which is a write; --mint-keys allows it",
+}
 
 
 def explain(
@@ -55,6 +59,9 @@ def explain(
         list[str] | None, option("NAME: VALUE; may be repeated.", "--header", "-H")
     ] = None,
     tool: Annotated[str | None, option("A tool to call at PATH, an MCP endpoint.")] = None,
+    mint_keys: Annotated[
+        bool, option("Let it mint and revoke a kernel key, if a fact needs one.", "--mint-keys")
+    ] = False,
     config: Config = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
@@ -73,9 +80,9 @@ def explain(
                     None if user is None else _caller(deployment, database, user, realm, tenant)
                 )
                 body = data.encode(errors="surrogateescape")
-                rehearsals = [
-                    asyncio.run(_rehearsed(deployment, database, caller, request, body, tool))
-                ]
+                body = body if tool is None else _tool_call(tool, body)
+                stage = Stage(deployment, database, may_mint_keys=mint_keys)
+                rehearsals = [asyncio.run(_rehearsed(stage, caller, request, body))]
     for rehearsal in rehearsals:
         shown = _as_json(rehearsal)
         for line in [json.dumps(shown)] if as_json else map(inert, _as_lines(shown)):
@@ -118,35 +125,21 @@ def _caller(
         return Caller("assumed", *person_named(db, settings, name, user, realm), {name: ()})
 
 
+def _tool_call(tool: str, arguments: bytes) -> bytes:
+    """The arguments go in as they are, so that the gateway's own parser judges them."""
+    call = b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%b,"arguments":%b}}'
+    return call % (strict_json.encode(tool), arguments or b"{}")
+
+
 async def _rehearsed(
-    deployment: Deployment,
-    database: Database,
-    caller: Caller | None,
-    request: Request,
-    body: bytes,
-    tool: str | None,
+    stage: Stage, caller: Caller | None, request: Request, body: bytes
 ) -> Rehearsal:
-    faces, versions = connect_faces(deployment), Versions(database, 0)
-    tenants = connect_tenants(deployment, faces, database, versions)
-    admission, rehearsal = (
-        admission_for(deployment, tenants, database, versions),
-        Rehearsal(Record(request_id="")),
-    )
+    rehearsal = Rehearsal(Record(request_id=""))
     async with AsyncExitStack() as stack:
-        for face in faces.values():
-            stack.push_async_callback(face.upstream.close)
-        for tenant in tenants.values():
-            stack.push_async_callback(tenant.connection.close)
-        try:
-            if caller:
-                standing = await admission.admit(caller, request, rehearsal.record)
-            else:
-                standing = await admission.identify(request, rehearsal.record)
-            if standing.caller.rung == SHARED_BEARER:
-                fail("the shared bearer is not judged; give --user, or a person's own token")
-            await rehearse(deployment.settings, admission, standing, request, body, tool, rehearsal)
-        except Refusal as refusal:
-            rehearsal.record.note(refusal)
+        stack.push_async_callback(stage.close)
+        await stage.rehearse(rehearsal, request, body, Script(), caller)
+    if rehearsal.gap not in (None, Gap.NO_REPLY):
+        fail(_ADVICE.get(rehearsal.gap) or rehearsal.gap.value)
     return rehearsal
 
 
@@ -158,22 +151,26 @@ def _as_json(rehearsal: Rehearsal) -> dict[str, Any]:
         shown |= {"kernel_user": actor.user, "roles": list(actor.roles)}
     shown["facts"] = [
         {
-            key: getattr(fact.resource, key)
+            key: getattr(resource, key)
             for key in ("kind", "id", "owner", "visibility", "team", "channel")
         }
-        | {"shares": [share.to + _until(share.until) for share in fact.resource.shares]}
-        | {relation.value: holds for relation, holds in fact.relations.items()}
-        for fact in rehearsal.facts
+        | {"shares": [share.to + _until(share.until) for share in resource.shares]}
+        | {relation.value: holds for relation, holds in relations.items()}
+        for resource, relations in rehearsal.facts.items()
     ]
-    if sent := rehearsal.outbound:
-        body = sent.body.decode() if sent.body else None
+    if errand := rehearsal.errand:
+        rule = errand.route.rule
+        for field in filter(None, (rule.sign_in, rule.own_key)):
+            if is_given(field.get(errand.message)):
+                field.set(errand.message, "***")
+        sent = to_outbound(errand.route, errand.message, rehearsal.door)
         shown["rewritten"] = {
             "method": sent.method,
             "target": sent.target,
             "headers": dict(sent.headers),
-            "body": body,
+            "body": sent.body.decode() if sent.body else None,
         }
-        shown["hook"] = rehearsal.hook
+        shown["hook"] = rule.hook
     return {key: value for key, value in shown.items() if value}
 
 

@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from memwarden.config.values import StateUrl
 from memwarden.refusal import Reason, Refusal
+from memwarden.state.errors import StateError
 from memwarden.state.migrate import migrate, stored_revision
 from memwarden.state.schema import clock
 
@@ -21,10 +22,6 @@ T = TypeVar("T")
 _TIMEOUT = 5
 _WRITERS = 4
 _WRITE_TIMEOUT = 30  # a writer may wait for its turn behind a bulk import
-
-
-class StateError(Exception):
-    """The database's own words for what went wrong, without the statement and its values."""
 
 
 class Database:
@@ -36,7 +33,7 @@ class Database:
         self._readers: ThreadPoolExecutor | None = None
 
     def prepare(self) -> None:
-        """Creates or migrates the schema. Raises `StateError` or `ForeignDatabase`."""
+        """Creates or migrates the schema. Raises `StateError`."""
         if self._file:
             _create_private(self._file)
         with self.connected() as connection:
