@@ -1,65 +1,83 @@
 # Each target sets up what it needs in .venv. PYTHON must be 3.11 or later.
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
+# uv takes a tenth of pip's time. It does not read pip's settings: for those, INSTALLER=pip.
+INSTALLER ?= uv pip
 PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: fuzz demo test test-all test-hindsight lint docs bench bench-users bench-streams bench-search bench-writes install
+# Modules are compiled when first used. Without the cache, every process would do it again.
+unexport PYTHONDONTWRITEBYTECODE
 
-demo: .venv/.installed
+.PHONY: fuzz demo test test-all test-install test-oldest test-newest test-hindsight lint docs bench bench-users bench-streams bench-search bench-writes install
+
+demo: $(VENV)/.installed
 	@exec $(BIN)/memwarden demo $(ARGS)
 
-test: .venv/.installed-dev
+test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q $(PARALLEL) $(ARGS)
 
-# Also the tests that need nginx, oauth2-proxy, PostgreSQL, Node or LangGraph.
-# Only those: ARGS='-m programs'.
-test-all: .venv/.installed-dev
+# Also the slow tests, and those that need nginx, oauth2-proxy, PostgreSQL, Node or LangGraph.
+test-all: $(VENV)/.installed-dev
 	PYTHON=$(BIN)/python scripts/install-programs
-	$(BIN)/pytest -q $(PARALLEL) -m 'not hindsight' $(ARGS)
+	$(BIN)/pytest -q $(PARALLEL) -m 'not (install or hindsight)' $(ARGS)
+
+# Installs a wheel, and the last commit by its git URL, into empty environments, and uses them.
+test-install: $(VENV)/.installed-dev
+	$(BIN)/pytest -q -m install tests/test_installed.py $(ARGS)
+
+# The two ends of what pyproject.toml allows.
+test-oldest:
+	UV_RESOLUTION=lowest-direct $(MAKE) test VENV=.venv-oldest PYTHON=python3.11 INSTALLER='uv pip'
+
+test-newest:
+	$(MAKE) test VENV=.venv-newest PYTHON=python3.15
 
 # Against a real Hindsight, which it installs into .hindsight. It takes micromamba.
-test-hindsight: .venv/.installed-dev
+test-hindsight: $(VENV)/.installed-dev
 	PYTHON=$(BIN)/python scripts/install-hindsight
 	PATH="$(CURDIR)/.hindsight/postgres/bin:$$PATH" $(BIN)/pytest -q -m hindsight tests/directory/hindsight tests/cli/verify $(ARGS)
 
 # The parsers' property tests, unseeded and with many more examples.
 EXAMPLES ?= 20000
-fuzz: .venv/.installed-dev
+fuzz: $(VENV)/.installed-dev
 	FUZZ_EXAMPLES=$(EXAMPLES) $(BIN)/pytest -q $(PARALLEL) tests/wire tests/profiles/test_any_profile.py
 
-lint: .venv/.installed-dev
+lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-docs: .venv/.installed
+docs: $(VENV)/.installed
 	$(BIN)/python scripts/write_tables.py
 
-bench: .venv/.installed-dev
+bench: $(VENV)/.installed-dev
 	$(BIN)/python -m bench $(ARGS)
 
-bench-users: .venv/.installed-dev
+bench-users: $(VENV)/.installed-dev
 	$(BIN)/python -m bench.users
 
-bench-streams: .venv/.installed-dev
+bench-streams: $(VENV)/.installed-dev
 	$(BIN)/python -m bench.streams
 
-bench-search: .venv/.installed-dev
+bench-search: $(VENV)/.installed-dev
 	$(BIN)/python -m bench.search
 
-bench-writes: .venv/.installed-dev
+bench-writes: $(VENV)/.installed-dev
 	$(BIN)/python -m bench.writes
 
-install: .venv/.installed
+install: $(VENV)/.installed
+	$(BIN)/memwarden --version
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
-.venv/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+$(VENV)/.installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/python -m $(INSTALLER) install --quiet --editable .
 	@touch $@
 
-.venv/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
-	@touch $@ .venv/.installed
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/uv
+	$(BIN)/python -m $(INSTALLER) install --quiet --editable '.[dev]'
+	@touch $@ $(VENV)/.installed

@@ -14,10 +14,10 @@ COMMAND = [sys.executable, "-m", "memwarden"]
 
 
 @contextmanager
-def started(*arguments):
+def started(*arguments, command=COMMAND):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     env = os.environ | {"COLUMNS": "80"}
-    with subprocess.Popen([*COMMAND, *arguments], env=env, **pipes) as process:
+    with subprocess.Popen([*command, *arguments], env=env, **pipes) as process:
         try:
             yield process
         finally:
@@ -28,6 +28,14 @@ def announced_url(process):
     return next(
         found[0] for line in process.stderr if (found := re.search(r"(https?://|unix:)\S+", line))
     )
+
+
+def output_until(process, words):
+    lines = []
+    while not lines or words not in lines[-1]:
+        lines.append(process.stdout.readline())
+        assert lines[-1], process.stderr.read()
+    return lines
 
 
 def memwarden(*arguments, env=None):
