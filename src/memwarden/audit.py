@@ -83,7 +83,7 @@ class AuditLog:
         record.returned_more = len(returned) - len(record.returned)
         record.stripped_more = len(stripped) - len(record.stripped)
 
-    def write(self, record: Record) -> bool:
+    def write(self, record: msgspec.Struct) -> bool:
         """Whether the record was written. To a file it is one append, so workers can share."""
         line = msgspec.json.encode(record)
         if not line.isascii():

@@ -29,6 +29,7 @@ from memwarden.gateway.health import Health
 from memwarden.gateway.own_routes import OwnRoutes
 from memwarden.gateway.pipeline import Pipeline
 from memwarden.gateway.refusals import render
+from memwarden.gateway.shadow.runner import Shadow
 from memwarden.gateway.tenants import connect_faces, connect_tenants
 from memwarden.gateway.upkeep import Upkeep
 from memwarden.profiles.reply import Answer
@@ -68,9 +69,11 @@ class Gateway:
         tenants, database = self._tenants, self._database
         admission = admission_for(deployment, tenants, database, versions)
         own = OwnRoutes(deployment, database, admission, self._audit)
-        self._pipeline = Pipeline(
-            settings, tenants, admission, own, database, versions, self._audit
+        pipeline = Pipeline(settings, tenants, admission, own, database, versions, self._audit)
+        self._shadow = deployment.candidate and Shadow(
+            deployment, pipeline.run, admission, versions, self._audit
         )
+        self._pipeline = self._shadow or pipeline
         in_ledger = [tenants[name] for name in tenants if deployment.is_in_ledger(name)]
         self._upkeep = Upkeep(in_ledger, database, versions)
 
@@ -108,6 +111,8 @@ class Gateway:
 
     async def close(self) -> None:
         await self._upkeep.stop()
+        if self._shadow:
+            await self._shadow.close()
         for tenant in self._tenants.values():
             await tenant.connection.close()
         for upstream in self._upstreams.values():

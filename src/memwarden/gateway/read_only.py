@@ -49,7 +49,7 @@ class ReadOnlyDatabase(Database):
     def prepare(self) -> NoReturn:
         raise Unknowable(Gap.WOULD_WRITE)
 
-    def writing(self) -> NoReturn:  # type: ignore[override]
+    def writing(self) -> NoReturn:
         raise Unknowable(Gap.WOULD_WRITE)
 
     async def in_background(self, work: Callable[[], T]) -> NoReturn:

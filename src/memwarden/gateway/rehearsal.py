@@ -19,7 +19,7 @@ from memwarden.gateway.mcp.catalogue import callable_tools
 from memwarden.gateway.mcp.endpoint import call_in, is_conversation
 from memwarden.gateway.mcp.resource import ProtectedResource
 from memwarden.gateway.promotions import is_asked_for
-from memwarden.gateway.read_only import Gap, LookupsOnly, ReadOnlyDatabase, Unknowable
+from memwarden.gateway.read_only import Gap, LookupsOnly, Unknowable
 from memwarden.gateway.tenants import Face, Tenant, connect_faces, connect_tenants
 from memwarden.identity.caller import Caller
 from memwarden.identity.shared_bearer import SHARED_BEARER
@@ -66,12 +66,12 @@ class Script:
 
 
 class Stage:
-    """A deployment whose state and kernels can only be read."""
+    """A deployment whose kernels can only be asked."""
 
     def __init__(
         self,
         deployment: Deployment,
-        state: Database,
+        database: Database,
         *,
         kernels_of: Deployment | None = None,
         may_mint_keys: bool = False,
@@ -85,10 +85,7 @@ class Stage:
             addresses={each.address for each in upstreams},
             admin_keys=() if may_mint_keys else admin_keys,
         )
-        self._database, self._faces = (
-            ReadOnlyDatabase(state.url),
-            connect_faces(deployment, connect),
-        )
+        self._database, self._faces = database, connect_faces(deployment, connect)
         self._versions = Versions(self._database, 0)
         self._tenants = connect_tenants(deployment, self._faces, self._database, self._versions)
         self._admission = admission_for(deployment, self._tenants, self._database, self._versions)

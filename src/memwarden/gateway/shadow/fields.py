@@ -14,19 +14,11 @@ def differing_fields(
 
     `made_up` has the ids that each side chose at random, which stand for one another.
     """
-    roots = sorted(one.keys() | other.keys())
-    return sorted(
-        {
-            name
-            for root in roots
-            for name in _differences(
-                *(_root(message, root) for message in (one, other)),
-                _under(shapes, root),
-                root,
-                made_up,
-            )
-        }
-    )
+    names: set[str] = set()
+    for root in one.keys() | other.keys():
+        ours, its = _root(one, root), _root(other, root)
+        names.update(_differences(ours, its, _under(shapes, root), root, made_up))
+    return sorted(names)
 
 
 def _root(message: Message, name: str) -> Any:

@@ -81,9 +81,9 @@ class Replay(Script):
         elif not await self._is_handled_alike(exchange, errand):
             has_hook = errand.route.rule.hook or exchange.errand.route.rule.hook
             self.gaps.append(Gap.HOOK if has_hook else Gap.OTHER_REQUEST)
-        if (refusal := exchange.refusal) and refusal.reason.status < Reason.CLIENT_LEFT.status:
-            if not self.gaps:
-                raise refusal
+        refusal = exchange.refusal
+        if refusal and refusal.reason.status < Reason.CLIENT_LEFT.status and not self.gaps:
+            raise refusal
         if exchange.reply is None:
             raise Unknowable(Gap.NO_REPLY)
         if exchange.reply.rest:
@@ -206,7 +206,7 @@ def _value(secret: Secret | None) -> str | None:
 
 
 def _afresh(exchange: Exchange, reply: Parsed, errand: Errand) -> Parsed:
-    """The reply as it was before the enforced filter, held to what the candidate's route expects."""
+    """The reply as it was before the enforced filter, checked by the candidate's route."""
     route = errand.route
     if exchange.unfiltered is None:
         return parse_reply(route, reply.raw, errand.settings.limits.json_depth)

@@ -15,11 +15,10 @@ from cachetools import TTLCache
 from memwarden import metrics
 from memwarden.audit import AuditLog, Record
 from memwarden.cache.versions import Versions
-from memwarden.config import settings
 from memwarden.gateway.admission import Admission
 from memwarden.gateway.client import Client
 from memwarden.gateway.deployment import Deployment
-from memwarden.gateway.read_only import Gap
+from memwarden.gateway.read_only import Gap, ReadOnlyDatabase
 from memwarden.gateway.rehearsal import Rehearsal, Stage
 from memwarden.gateway.shadow.comparison import IDENTITY, STANDING, Comparison, compare
 from memwarden.gateway.shadow.replay import Replay
@@ -42,16 +41,17 @@ class Shadow:
     def __init__(
         self,
         enforced: Deployment,
-        candidate: Deployment,
-        config: settings.Shadow,
         run: Run,
         admission: Admission,
         versions: Versions,
         audit: AuditLog,
     ) -> None:
+        candidate, config = enforced.candidate, enforced.settings.shadow
+        assert candidate and config, "there is a shadow only where one is set"  # noqa: S101, PT018
         self._enforced, self._candidate, self._config = enforced, candidate, config
         self._run, self._admission, self._versions, self._audit = run, admission, versions, audit
-        self._stage = Stage(candidate, enforced.settings.state.url, kernels_of=enforced)
+        database = ReadOnlyDatabase(enforced.settings.state.url)
+        self._stage = Stage(candidate, database, kernels_of=enforced)
         self._backlog: deque[tuple[Witness, int]] = deque()
         self._backlog_bytes = 0
         self._worker: asyncio.Task[None] | None = None
@@ -69,7 +69,7 @@ class Shadow:
         try:
             answer = await self._run(client, record)
             witness.tally, exchange = answer.tally, witness.exchange
-            # A stream's end may be hours away. But a tool that reports progress has a result to come.
+            # A stream's end may be hours away. But after progress, a tool's result is to come.
             if is_over := bool(answer.rest) and (exchange is None or exchange.is_over):
                 witness.record = copy(record)
             return answer
