@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import inspect, text
 
 from memwarden import ConfigError
-from memwarden.state.migrate import ForeignDatabase
+from memwarden.state.errors import ForeignDatabase
 from memwarden.state.schema import REVISION, metadata
 from tests.support.servers import dead_url
 from tests.support.state import connected, database_at

@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 from memwarden import create_app
 from memwarden.cli.server import listen, serving
-from memwarden.state.database import StateError
+from memwarden.state.errors import StateError
 from tests.support.gateway import Gateway, refusal
 from tests.support.servers import eventually
 from tests.support.state import connected, database_at

@@ -7,8 +7,8 @@ from pathlib import Path
 from memwarden.admin.users.tokens import count_stranded
 from memwarden.config.document import ConfigError
 from memwarden.config.settings import Settings
-from memwarden.state.database import Database, StateError
-from memwarden.state.migrate import ForeignDatabase
+from memwarden.state.database import Database
+from memwarden.state.errors import StateError
 from memwarden.state.schema import REVISION
 
 
@@ -37,7 +37,7 @@ def inspect_state(file: Path, settings: Settings) -> str:
 def _blaming_the_url(file: Path, settings: Settings) -> Iterator[None]:
     try:
         yield
-    except (StateError, ForeignDatabase) as error:
+    except StateError as error:
         raise ConfigError(file, "state.url", f"{settings.state.url}: {error}") from None
 
 

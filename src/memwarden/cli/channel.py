@@ -1,29 +1,21 @@
 """`memwarden channel`: who is in each of a tenant's channels."""
 
-import json
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, option
-from memwarden.cli.common.admin_client import (
-    Json,
-    Tenant,
-    Url,
-    administer,
-    every_page,
-    tenant_or_usual,
-)
-from memwarden.cli.common.terminal import noted, print_table
-from memwarden.cli.share import IfVersion
-from memwarden.config.bounded import MAIN_REALM
+from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, fail, option
+from memwarden.cli.common.admin_client import Tenant, Url, administer, every_page, tenant_or_usual
+from memwarden.cli.common.flags import IfVersion
+from memwarden.cli.common.terminal import noted, print_json, print_table, unless_main
 
 app = typer.Typer(no_args_is_help=True, help="Manage channels, on the local state or with --url.")
 
-_USERS = typer.Argument(metavar="USER...", help="Usernames or SSO ids.", show_default=False)
+_USERS = argument("USER...", "Usernames or SSO ids.")
 
-Name = Annotated[str, typer.Argument(metavar="CHANNEL", show_default=False)]
+Name = Annotated[str, argument("CHANNEL", "Its name, as X-Memory-Channel gives it.")]
 Realm = Annotated[str | None, option("The users' realm, where there are several.")]
 
 
@@ -65,10 +57,14 @@ def set_members(
     """Make these a channel's only members, and make the channel if it is new."""
     if bool(users) == empty:
         fail("give either the members or --empty")
-    path = (tenant_or_usual(config, url, tenant), channel)
-    change = {"members": users or [], "realm": realm, "version": if_version}
-    changed = administer(config, url, "set_members", *path, **change)
-    _print(changed, [changed], as_json)
+    _change(
+        config,
+        url,
+        tenant,
+        channel,
+        {"members": users or [], "realm": realm, "version": if_version},
+        as_json,
+    )
 
 
 def _add_command(field: str, help_text: str) -> None:
@@ -83,19 +79,36 @@ def _add_command(field: str, help_text: str) -> None:
         url: Url = None,
         as_json: Json = False,
     ) -> None:
-        path = (tenant_or_usual(config, url, tenant), channel)
-        change = {field: users, "realm": realm, "version": if_version}
-        changed = administer(config, url, "set_members", *path, **change)
-        _print(changed, [changed], as_json)
+        _change(
+            config,
+            url,
+            tenant,
+            channel,
+            {field: users, "realm": realm, "version": if_version},
+            as_json,
+        )
 
 
 _add_command("add", "Add members, who can then read all that the channel already holds.")
 _add_command("remove", "Remove members, who lose access at once.")
 
 
+def _change(
+    config: Path,
+    url: str | None,
+    tenant: str | None,
+    channel: str,
+    change: dict[str, Any],
+    as_json: bool,
+) -> None:
+    path = (tenant_or_usual(config, url, tenant), channel)
+    changed = administer(config, url, "set_members", *path, **change)
+    _print(changed, [changed], as_json)
+
+
 def _print(result: Any, channels: list[dict[str, Any]], as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps(result))
+        print_json(result)
         return
     rows = (
         ([each["channel"]], map(_member, each["members"]), [str(each["version"])])
@@ -105,4 +118,4 @@ def _print(result: Any, channels: list[dict[str, Any]], as_json: bool) -> None:
 
 
 def _member(member: dict[str, str]) -> str:
-    return noted(member["user"], None if member["realm"] == MAIN_REALM else f"in {member['realm']}")
+    return noted(member["user"], unless_main(member["realm"]))

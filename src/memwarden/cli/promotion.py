@@ -1,22 +1,22 @@
 """`memwarden promotion`: writes that wait for the caller's word."""
 
-import json
 from functools import partial
 from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.common import fail
-from memwarden.cli.common.admin_client import Json, every_page
-from memwarden.cli.common.terminal import inert, moment, noted, print_table
-from memwarden.cli.common.user_client import GatewayUrl, MyTenant, ask
+from memwarden.cli.common import Json, argument, fail
+from memwarden.cli.common.admin_client import every_page
+from memwarden.cli.common.flags import MyTenant
+from memwarden.cli.common.terminal import moment, noted, print_json, print_table, say
+from memwarden.cli.common.user_client import GatewayUrl, ask
 from memwarden.state.promotions import Status
 
 app = typer.Typer(
     no_args_is_help=True, help="Decide on writes that would cross scopes, with your own token."
 )
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="The promotion's.", show_default=False)]
+Id = Annotated[str, argument("ID", "The promotion's.")]
 
 _NOT_WRITTEN = {
     Status.FAILED: "the kernel refused the write, with status {kernel_status}",
@@ -35,7 +35,7 @@ def list_promotions(
     fetch = partial(ask, url, tenant, "list_promotions", status=status.value)
     found = sorted(every_page(fetch, "promotions"), key=lambda each: each["created_at"])
     if as_json:
-        typer.echo(json.dumps({"promotions": found}))
+        print_json({"promotions": found})
         return
     rows = (
         (
@@ -64,7 +64,7 @@ def confirm(id: Id, tenant: MyTenant = None, url: GatewayUrl = None, as_json: Js
     _print(promotion, as_json)
     if promotion["status"] != Status.CONFIRMED:
         cause = _NOT_WRITTEN.get(promotion["status"], _NOT_WRITTEN[Status.UNKNOWN])
-        fail(inert(cause.format_map(promotion)))
+        fail(cause.format_map(promotion))
 
 
 @app.command()
@@ -75,7 +75,7 @@ def reject(id: Id, tenant: MyTenant = None, url: GatewayUrl = None, as_json: Jso
 
 def _print(promotion: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps(promotion))
+        print_json(promotion)
         return
     decider = promotion["decided_by"] and f"by {promotion['decided_by']}"
     facts = {
@@ -92,5 +92,4 @@ def _print(promotion: dict[str, Any], as_json: bool) -> None:
         sent = (f"{write['method']} {write['target']}", *headers, *write["body"].split("\n"))
         # Indented, so that no line of the body can pass for one of ours.
         lines += ["", *(f"    {line}" for line in sent)]
-    for line in lines:
-        typer.echo(inert(line))
+    say(*lines)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from msgspec import Struct, to_builtins
 
-from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
+from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, fail
 from memwarden.gateway.deployment import load_deployment, load_usable_profile
 from memwarden.policy.model import Action
 from memwarden.profiles.load import locate
@@ -40,14 +40,11 @@ class Row(Struct):
 def routes(
     config: Config = DEFAULT_CONFIG,
     profile: ProfileName = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: Json = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
 ) -> None:
     """List every route of a profile: open with its rule, or closed with its reason."""
-    with failing_plainly():
-        profiles = (
-            [named_profile(profile)] if profile else load_deployment(config).profiles.values()
-        )
+    profiles = [named_profile(profile)] if profile else load_deployment(config).profiles.values()
     tables = {each.file: list(rows_of(each)) for each in profiles}.values()
     if as_json:
         typer.echo(json.dumps(to_builtins([row for rows in tables for row in rows]), indent=2))
@@ -83,8 +80,7 @@ def named_profile(name: str) -> Profile:
         file = locate(name, Path())
     except ValueError as error:
         fail(f"--profile: {error}")
-    with failing_plainly():
-        return load_usable_profile(file)
+    return load_usable_profile(file)
 
 
 def _in_order(endpoint: Endpoint) -> tuple[bool, tuple[str, ...], str]:

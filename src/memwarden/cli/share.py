@@ -1,30 +1,26 @@
 """`memwarden share`, `unshare` and `resources`: an owner's own things."""
 
-import json
 from datetime import UTC, date, datetime, time
 from functools import partial
 from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.common import fail, option
-from memwarden.cli.common.admin_client import (
-    Json,
-    every_page,
-)
-from memwarden.cli.common.terminal import moment, noted, print_table
-from memwarden.cli.common.user_client import GatewayUrl, MyTenant, ask
+from memwarden.cli.common import Json, argument, fail, option
+from memwarden.cli.common.admin_client import every_page
+from memwarden.cli.common.flags import IfVersion, MyTenant
+from memwarden.cli.common.terminal import moment, noted, print_json, print_table, unless_main
+from memwarden.cli.common.user_client import GatewayUrl, ask
 from memwarden.config.bounded import MAIN_REALM
 
-Kind = Annotated[str, typer.Argument(metavar="KIND", help="Such as thread.", show_default=False)]
-Id = Annotated[str, typer.Argument(metavar="ID", help="The kernel's id.", show_default=False)]
+Kind = Annotated[str, argument("KIND", "Such as thread.")]
+Id = Annotated[str, argument("ID", "The kernel's id.")]
 User = Annotated[str | None, option("One person, by username or SSO id.", "--user")]
 Realm = Annotated[str | None, option("The realm of --user, where there are several.")]
 Role = Annotated[str | None, option("Everyone with this role in the tenant.")]
 Channel = Annotated[str | None, option("The members of this channel.")]
 Everyone = Annotated[bool, option("Everyone in the tenant.", "--everyone")]
 All = Annotated[bool, option("End all of its shares.", "--all")]
-IfVersion = Annotated[int | None, option("Change nothing unless it is still at this version.")]
 
 _GRANTEES = "--user, --role, --channel and --everyone"
 
@@ -94,12 +90,8 @@ def unshare(
 
 
 def resources(
-    kind: Annotated[
-        str | None, typer.Argument(metavar="[KIND]", help="Only this kind.", show_default=False)
-    ] = None,
-    id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Only this one.", show_default=False)
-    ] = None,
+    kind: Annotated[str | None, argument("[KIND]", "Only this kind.")] = None,
+    id: Annotated[str | None, argument("[ID]", "Only this one.")] = None,
     by_me: Annotated[bool, option("Only what you are sharing.", "--shared-by-me")] = False,
     with_me: Annotated[bool, option("What others share with you.", "--shared-with-me")] = False,
     tenant: MyTenant = None,
@@ -134,14 +126,14 @@ def grantee_of(
 
 def print_resource(owned: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps(owned))
+        print_json(owned)
     else:
         print_resources([owned], as_json)
 
 
 def print_resources(things: list[dict[str, Any]], as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps({"resources": things}))
+        print_json({"resources": things})
         return
     rows = (
         (
@@ -158,5 +150,5 @@ def print_resources(things: list[dict[str, Any]], as_json: bool) -> None:
 
 def _share(grant: dict[str, Any]) -> str:
     whom = next((f"{k} {grant[k]}" for k in ("user", "role", "channel") if k in grant), "everyone")
-    realm = None if grant.get("realm", MAIN_REALM) == MAIN_REALM else f"in {grant['realm']}"
+    realm = unless_main(grant.get("realm", MAIN_REALM))
     return noted(whom, realm, f"until {moment(grant['until'])}" if "until" in grant else None)

@@ -1,6 +1,5 @@
 """`memwarden state`: backups, which may be made and restored while gateways are running."""
 
-import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -13,24 +12,34 @@ import typer
 
 from memwarden.admin.opening import open_state
 from memwarden.admin.users.tokens import count_stranded
-from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly, option
-from memwarden.cli.common.admin_client import Json, record_command
+from memwarden.cli.common import (
+    DEFAULT_CONFIG,
+    Config,
+    Json,
+    argument,
+    fail,
+    option,
+)
+from memwarden.cli.common.admin_client import record_command
+from memwarden.cli.common.terminal import print_json, say
 from memwarden.config.load import load_settings
 from memwarden.config.values import StateUrl
 from memwarden.state.backup import copy_state, holds_anything
-from memwarden.state.database import Database, StateError
-from memwarden.state.migrate import ForeignDatabase
+from memwarden.state.database import Database
+from memwarden.state.errors import StateError
 from memwarden.state.schema import REVISION
 
 app = typer.Typer(no_args_is_help=True, help="Back up and restore the gateway's own database.")
 
-File = Annotated[Path, typer.Argument(metavar="FILE", show_default=False)]
-
 
 @app.command()
-def backup(file: File, config: Config = DEFAULT_CONFIG, as_json: Json = False) -> None:
+def backup(
+    file: Annotated[Path, argument("FILE", "It must not exist yet.")],
+    config: Config = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
     """Write the state, as it stands at one moment, to a new SQLite file."""
-    with failing_plainly(), _blaming(file):
+    with _blaming(file):
         settings = load_settings(config)
         if file.exists():
             fail(f"{file} exists, and might be the only good backup; name a new file")
@@ -47,13 +56,13 @@ def backup(file: File, config: Config = DEFAULT_CONFIG, as_json: Json = False) -
 
 @app.command()
 def restore(
-    file: File,
+    file: Annotated[Path, argument("FILE", "One that `state backup` wrote.")],
     replace: Annotated[bool, option("Discard what the state holds now.", "--replace")] = False,
     config: Config = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
     """Put a backup in the state's place: all of it, or none."""
-    with failing_plainly(), _blaming(file), _scratch(None) as (path, copy):
+    with _blaming(file), _scratch(None) as (path, copy):
         settings = load_settings(config)
         if settings.policy.unowned == "shared":
             fail(
@@ -67,7 +76,7 @@ def restore(
             if copy.revision() is None:
                 fail(f"{file} is not a backup of Memwarden's state")
             copy.prepare()
-        except (StateError, ForeignDatabase) as error:
+        except StateError as error:
             fail(f"{file} cannot be restored: {error}")
         with copy.connected() as connection:
             if stranded := count_stranded(connection, settings.auth.token_pepper):
@@ -98,8 +107,7 @@ def _blaming(file: Path) -> Iterator[None]:
 
 def _report(verb: str, file: Path, counts: dict[str, int], as_json: bool) -> None:
     held = ", ".join(f"{count} {table}" for table, count in sorted(counts.items()) if count)
-    typer.echo(
-        json.dumps({"file": str(file), "rows": counts})
-        if as_json
-        else f"{verb} {file}: {held or 'empty'}"
-    )
+    if as_json:
+        print_json({"file": str(file), "rows": counts})
+    else:
+        say(f"{verb} {file}: {held or 'empty'}")

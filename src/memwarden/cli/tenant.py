@@ -4,21 +4,14 @@ from functools import partial
 
 import typer
 
-from memwarden.cli.common import DEFAULT_CONFIG, Config
-from memwarden.cli.common.admin_client import (
-    Json,
-    Tenant,
-    Url,
-    administer,
-    every_page,
-    tenant_or_usual,
-)
+from memwarden.cli.common import DEFAULT_CONFIG, Config, Json
+from memwarden.cli.common.admin_client import Tenant, Url, administer, every_page, tenant_or_usual
+from memwarden.cli.common.flags import IfVersion
 from memwarden.cli.share import (
     All,
     Channel,
     Everyone,
     Id,
-    IfVersion,
     Kind,
     Realm,
     Role,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, inspect, text
 
+from memwarden.state.errors import ForeignDatabase
 from memwarden.state.schema import REVISION
 
 if TYPE_CHECKING:
@@ -14,10 +15,6 @@ SCRIPTS = Path(__file__).with_name("migrations")
 
 # Workers start together, and must not both find the database empty.
 _TAKE_TURNS = {"sqlite": "BEGIN IMMEDIATE", "postgresql": "SELECT pg_advisory_xact_lock(8700)"}
-
-
-class ForeignDatabase(Exception):
-    """Its schema is not one that this release knows."""
 
 
 def stored_revision(connection: Connection) -> str | None:

@@ -1,7 +1,6 @@
 """The command's flags, and how it ends."""
 
 import asyncio
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -11,13 +10,14 @@ import typer
 from memwarden.admin.names import tenant_named
 from memwarden.cli.adopt import output
 from memwarden.cli.adopt.run import Order, Outcome, Run
-from memwarden.cli.adopt.sheet import Entry, write_entries
-from memwarden.cli.check.command import DEFAULT_DAYS, Days
-from memwarden.cli.check.output import say
-from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly
-from memwarden.cli.common.admin_client import Json
+from memwarden.cli.adopt.sheet import Assignment, write_assignments
+from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, fail
+from memwarden.cli.common.failing import fail_with_mistakes
+from memwarden.cli.common.flags import DryRun, IgnoredColumns
+from memwarden.cli.common.inventory import DEFAULT_DAYS, Days
 from memwarden.cli.common.spreadsheet import Unreadable
-from memwarden.cli.common.tenants import Ground, grounds_of, state_of
+from memwarden.cli.common.tenants import TenantView, state_of, tenant_views
+from memwarden.cli.common.terminal import print_json, say
 from memwarden.directory.survey import Thing, Unadoptable
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.refusal import Reason, Refusal
@@ -29,7 +29,10 @@ _MAX_MISTAKES = 50
 
 
 def adopt(
-    file: Annotated[Path | None, typer.Argument(metavar="FILE.csv", show_default=False)] = None,
+    file: Annotated[
+        Path | None,
+        argument("[FILE.csv]", "Who gets what; `check --upstream --drafts` starts one."),
+    ] = None,
     tenant: Annotated[str | None, typer.Option(help="Needed where there are several.")] = None,
     by_writer: Annotated[
         bool, typer.Option("--by-writer", help="Give each space to its one writer.")
@@ -47,11 +50,9 @@ def adopt(
         bool, typer.Option("--release", help="Undo the adoption of what the file names.")
     ] = False,
     show: Annotated[bool, typer.Option("--list", help="Print all adoptions as CSV.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
+    dry_run: DryRun = False,
     days: Days = DEFAULT_DAYS,
-    ignore_column: Annotated[
-        list[str] | None, typer.Option(help="A heading to leave out; may be repeated.")
-    ] = None,
+    ignore_column: IgnoredColumns = None,
     config: Config = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
@@ -72,22 +73,20 @@ def adopt(
     )
     _check_flags(order, show, as_json)
     outcome = Outcome()
-    with failing_plainly():
-        deployment = load_deployment(config)
-        name = tenant_named(deployment.settings, tenant)
-        with state_of(deployment, to_change=not (dry_run or show)) as database:
-            try:
-                asyncio.run(_perform(deployment, database, name, None if show else order, outcome))
-            except Unreadable as error:
-                fail(f"{file}: {error}")
-            except Unadoptable as error:
-                fail(f"--all-to: {error}")
-            except Refusal as refusal:
-                if not outcome.is_copying:
-                    raise
-                for line in output.as_lines(outcome):
-                    say(line, err=True)
-                fail(f"copying stopped: {refusal.detail}; what is done stays, so run this again")
+    deployment = load_deployment(config)
+    name = tenant_named(deployment.settings, tenant)
+    with state_of(deployment, to_change=not (dry_run or show)) as database:
+        try:
+            asyncio.run(_perform(deployment, database, name, None if show else order, outcome))
+        except Unreadable as error:
+            fail(f"{file}: {error}")
+        except Unadoptable as error:
+            fail(f"--all-to: {error}")
+        except Refusal as refusal:
+            if not outcome.is_copying:
+                raise
+            say(*output.as_lines(outcome), err=True)
+            fail(f"copying stopped: {refusal.detail}; what is done stays, so run this again")
     if not show:
         _report(file, outcome, as_json)
 
@@ -109,40 +108,39 @@ def _check_flags(order: Order, show: bool, as_json: bool) -> None:
 async def _perform(
     deployment: Deployment, database: Database, tenant: str, order: Order | None, outcome: Outcome
 ) -> None:
-    async with grounds_of(deployment, database) as grounds:
-        (ground,) = (each for each in grounds if each.tenant == tenant)
-        if not ground.surveyor.kinds:
+    async with tenant_views(deployment, database) as views:
+        (view,) = (each for each in views if each.tenant == tenant)
+        if not view.surveyor.kinds:
             raise Refusal(Reason.BAD_FIELD, f"the profile of {tenant} has nothing to adopt")
         if order is None:
-            return await _print_claims(database, ground)
-        if order.copy and not ground.surveyor.can_copy:
+            return await _print_claims(database, view)
+        if order.copy and not view.surveyor.can_copy:
             fail(f"--copy needs personal spaces, and the profile of {tenant} has none")
-        run = Run(deployment.settings, database, ground, order, outcome)
+        run = Run(deployment.settings, database, view, order, outcome)
         if order.release:
             return run.release()
-        others = (each for each in grounds if each is not ground)
-        return await run.adopt([each for each in others if each.address == ground.address])
+        others = (each for each in views if each is not view)
+        return await run.adopt([each for each in others if each.address == view.address])
 
 
-async def _print_claims(database: Database, ground: Ground) -> None:
-    ledger, kinds = Ledger(database, ground.kernel, ground.tenant), ground.surveyor.kinds
-    entries = [
-        Entry(Thing(kind, claim.id[-len(parts) :]), claim.owner, filed_under=claim.filed_under)
+async def _print_claims(database: Database, view: TenantView) -> None:
+    ledger, kinds = Ledger(database, view.kernel, view.tenant), view.surveyor.kinds
+    assignments = [
+        Assignment(Thing(kind, claim.id[-len(parts) :]), claim.owner, filed_under=claim.filed_under)
         for kind, parts in kinds.items()
         for claim in await ledger.claims(kind)
     ]
-    if unfit := len(entries) - write_entries(sys.stdout, kinds, entries, "kernel_user"):
+    if unfit := len(assignments) - write_assignments(sys.stdout, kinds, assignments, "kernel_user"):
         say(f"warning: {unfit} more have an id that no cell can hold safely", err=True)
 
 
 def _report(file: Path | None, outcome: Outcome, as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps(output.as_json(outcome)))
+        print_json(output.as_json(outcome))
     if mistakes := outcome.mistakes:
-        for each in mistakes[:_MAX_MISTAKES]:
-            say(f"{file}: row {each.row}: {each.cause}" if each.row else each.cause, err=True)
-        capped = f", of which the first {_MAX_MISTAKES} are above" * (len(mistakes) > _MAX_MISTAKES)
-        fail(f"{len(mistakes)} mistake(s){capped}; nothing was changed")
+        lines = [
+            f"{file}: row {each.row}: {each.cause}" if each.row else each.cause for each in mistakes
+        ]
+        fail_with_mistakes(lines[:_MAX_MISTAKES], len(lines))
     if not as_json:
-        for line in (*output.as_lines(outcome), output.summary(outcome)):
-            say(line)
+        say(*output.as_lines(outcome), output.summary(outcome))

@@ -5,8 +5,8 @@ from functools import partial
 
 from msgspec import Struct
 
-from memwarden.cli.adopt.people import Roster
-from memwarden.cli.common.tenants import Ground
+from memwarden.cli.adopt.owners import Owners
+from memwarden.cli.common.tenants import TenantView
 from memwarden.directory.survey import Holding, Thing, Unadoptable
 from memwarden.state.claims import Claim
 from memwarden.state.entries import Entries
@@ -22,8 +22,8 @@ class Copy(Struct, frozen=True):
 
 
 async def copy_rows(
-    ground: Ground,
-    roster: Roster,
+    view: TenantView,
+    owners: Owners,
     holdings: Iterable[Holding],
     claims: Mapping[Thing, Claim],
     *,
@@ -38,30 +38,30 @@ async def copy_rows(
             if writer == filed_under:
                 continue
             try:
-                owner = _recipient(ground, roster, writer, holder)
+                owner = _recipient(view, owners, writer, holder)
             except Unadoptable as error:
                 yield Copy(space, writer, obstacle=str(error))
                 continue
-            count = await ground.surveyor.copy(
-                space, writer, owner, mark_sessions=ground.separate_sessions, dry_run=dry_run
+            count = await view.surveyor.copy(
+                space, writer, owner, mark_sessions=view.separate_sessions, dry_run=dry_run
             )
             yield Copy(space, writer, owner, count)
 
 
 async def copy_whole(
-    ground: Ground, ledger: Ledger, named: Mapping[Thing, Claim], *, dry_run: bool
+    view: TenantView, ledger: Ledger, named: Mapping[Thing, Claim], *, dry_run: bool
 ) -> AsyncIterator[Copy]:
     """Those named in this run, and any whose copy was cut short.
 
     A finished one is marked, or each later run would bring back what its owner has deleted.
     """
-    kind = str(ground.surveyor.copied_kind)
+    kind = str(view.surveyor.copied_kind)
     unfinished = {
         Thing(kind, claim.id): claim for claim in await ledger.claims(kind) if not claim.filed_under
     }
     for space, claim in (unfinished | dict(named)).items():
         if space.kind == kind:
-            count = await ground.surveyor.copy(
+            count = await view.surveyor.copy(
                 space, claim.owner, claim.owner, mark_sessions=False, dry_run=dry_run
             )
             if not dry_run:
@@ -74,10 +74,10 @@ def _mark_copied(claim: Claim, entries: Entries) -> None:
         entries.change(entry, filed_under=claim.owner)
 
 
-def _recipient(ground: Ground, roster: Roster, writer: str, holder: str | None) -> str:
-    if writer == ground.surveyor.nobody:
+def _recipient(view: TenantView, owners: Owners, writer: str, holder: str | None) -> str:
+    if writer == view.surveyor.nobody:
         raise Unadoptable("they were written without a user id")
-    owner = roster.owner_named(writer)
+    owner = owners.owner_named(writer)
     if owner == holder:
         raise Unadoptable(f"{owner} has adopted the space, and so would not see a copy")
     return owner

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from memwarden.cli.adopt.copies import Copy
+from memwarden.cli.adopt.register import Step
 from memwarden.cli.adopt.run import Outcome
-from memwarden.cli.adopt.store import Step
-from memwarden.cli.check.output import named
+from memwarden.cli.common.inventory import thing_as_json
 
 _DONE = {"adopt": "adopted", "replace": "replaced", "release": "released", "copy": "copied"}
 
@@ -16,9 +16,9 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
     return {
         "applied": outcome.applied,
         "claims": [_step_as_json(step) for step in outcome.steps],
-        "left": [named(thing) | {"cause": cause} for thing, cause in outcome.left],
+        "left": [thing_as_json(thing) | {"cause": cause} for thing, cause in outcome.left],
         "copies": [
-            named(copy.space)
+            thing_as_json(copy.space)
             | {"writer": copy.writer, "owner": copy.owner}
             | {"messages": copy.messages, "cause": copy.obstacle}
             for copy in outcome.copies
@@ -77,7 +77,7 @@ def _copy(copy: Copy) -> str:
 
 def _step_as_json(step: Step) -> dict[str, Any]:
     wish = step.wish
-    return named(wish.thing) | {
+    return thing_as_json(wish.thing) | {
         "action": step.verb,
         "row": wish.row,
         "owner": wish.claim.owner or None,

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from memwarden.admin.user_import.rows import Row, faults
-from memwarden.cli.adopt.people import Roster
-from memwarden.cli.adopt.sheet import Entry
+from memwarden.cli.adopt.owners import Owners
+from memwarden.cli.adopt.sheet import Assignment
 from memwarden.cli.common.inventory import Inventory
-from memwarden.cli.common.tenants import Ground
+from memwarden.cli.common.tenants import TenantView
 from memwarden.directory.survey import Holding, Thing, Unadoptable
 from memwarden.state.claims import Claim
 from memwarden.wire.http import is_id
@@ -25,25 +25,31 @@ class Wish(Struct, frozen=True):
 
 class Planner:
     def __init__(
-        self, ground: Ground, neighbours: Sequence[Ground], roster: Roster, inventory: Inventory
+        self,
+        view: TenantView,
+        neighbours: Sequence[TenantView],
+        owners: Owners,
+        inventory: Inventory,
     ) -> None:
         """`neighbours` are the other tenants of the same kernel."""
-        self._ground, self._neighbours, self._roster = ground, neighbours, roster
+        self._view, self._neighbours, self._owners = view, neighbours, owners
         self._inventory = inventory
-        self._holdings = {each.thing: each for each in inventory.holdings[ground.tenant]}
+        self._holdings = {each.thing: each for each in inventory.holdings[view.tenant]}
 
-    async def wish(self, entry: Entry, name: str) -> Wish:
+    async def wish(self, assignment: Assignment, name: str) -> Wish:
         """Raises `Unadoptable`."""
-        surveyor, thing = self._ground.surveyor, entry.thing
-        if entry.row is not None:
-            self._require_unharmed(entry, name)
-        roster = self._roster
-        owner = roster.owner_with_id(name) if entry.is_kernel_user else roster.owner_named(name)
-        if not all(map(is_id, (*thing.id, owner, entry.filed_under or owner))):
+        surveyor, thing = self._view.surveyor, assignment.thing
+        if assignment.row is not None:
+            self._require_unharmed(assignment, name)
+        owners = self._owners
+        owner = (
+            owners.owner_with_id(name) if assignment.is_kernel_user else owners.owner_named(name)
+        )
+        if not all(map(is_id, (*thing.id, owner, assignment.filed_under or owner))):
             raise Unadoptable("it has an id that no request could name")
         if owner == surveyor.nobody:
             raise Unadoptable(f"{owner} is the kernel's word for nobody; name a person")
-        filed_under = None if entry.filed_under == owner else entry.filed_under
+        filed_under = None if assignment.filed_under == owner else assignment.filed_under
 
         await self._require_no_neighbour(thing)
         registered, present = await surveyor.registered_owner(thing), await surveyor.owner(thing)
@@ -51,33 +57,33 @@ class Planner:
             raise Unadoptable(f"the kernel's own records give it to {registered}")
         is_registered = registered == present == owner
         warnings = await surveyor.review(thing, owner, filed_under)
-        warnings += self._roster.warnings_about(owner)
+        warnings += self._owners.warnings_about(owner)
         own_ids = {owner, filed_under or owner}
         if surveyor.keeps_ledger:  # nothing is looked up by an old id there
             own_ids, filed_under = own_ids | {name}, None
         warnings += self._others_in(thing, own_ids)
-        claim = Claim(thing.kind, surveyor.claim_id(thing), self._ground.tenant, owner, filed_under)
-        return Wish(thing, claim, entry.row, present, is_registered, tuple(warnings))
+        claim = Claim(thing.kind, surveyor.claim_id(thing), self._view.tenant, owner, filed_under)
+        return Wish(thing, claim, assignment.row, present, is_registered, tuple(warnings))
 
-    def by_rule(self, all_to: str | None) -> Iterator[Entry]:
+    def by_rule(self, all_to: str | None) -> Iterator[Assignment]:
         """One for each ownerless thing. One that the rule leaves has no owner, and says why."""
         for holding in self._holdings.values():
             if holding.owner is None:
                 writer = holding.writers[0] if holding.writers else None
                 why_not = None if all_to else self._no_writer(holding)
                 if why_not := self._inventory.obstacle(holding) or why_not:
-                    yield Entry(holding.thing, note=why_not)
+                    yield Assignment(holding.thing, note=why_not)
                 else:
-                    yield Entry(holding.thing, all_to or writer, filed_under=writer)
+                    yield Assignment(holding.thing, all_to or writer, filed_under=writer)
 
-    def _require_unharmed(self, entry: Entry, name: str) -> None:
+    def _require_unharmed(self, assignment: Assignment, name: str) -> None:
         """An id that the kernel or the state has is real, however it looks."""
-        if not entry.is_kernel_user:
-            self._roster.require_no_look_alike(name)
-        holding = self._holdings.get(entry.thing)
+        if not assignment.is_kernel_user:
+            self._owners.require_no_look_alike(name)
+        holding = self._holdings.get(assignment.thing)
         real = {*holding.thing.id, *holding.writers} if holding else set()
-        for id in (*entry.thing.id, name, entry.filed_under):
-            if id and id not in real and not self._roster.knows(id):
+        for id in (*assignment.thing.id, name, assignment.filed_under):
+            if id and id not in real and not self._owners.knows(id):
                 # `user import` knows what a spreadsheet does to an id.
                 for _, cause in faults(Row(username="any", subject=id)):
                     raise Unadoptable(cause.replace("subject", "an id", 1))
@@ -92,13 +98,13 @@ class Planner:
     def _no_writer(self, holding: Holding) -> str | None:
         if not holding.is_space:
             return "--by-writer assigns only spaces"
-        if holding.writers in ((), (self._ground.surveyor.nobody,)):
+        if holding.writers in ((), (self._view.surveyor.nobody,)):
             return "its writer is unknown"
         return None
 
     async def _require_no_neighbour(self, thing: Thing) -> None:
         """A claim would open that tenant's data to this one."""
-        if not self._ground.surveyor.is_kernel_wide(thing.kind):
+        if not self._view.surveyor.is_kernel_wide(thing.kind):
             return
         for other in self._neighbours:
             surveyor = other.surveyor

@@ -19,7 +19,7 @@ _ABOUT_THE_OWNER = ("owner", "kernel_user", "filed_under")
 _NOT_TEXT_TO_A_SPREADSHEET = re.compile(r"""[=+@'"-]|[\d.,:/eE+-]+$""")
 
 
-class Entry(Struct, frozen=True):
+class Assignment(Struct, frozen=True):
     thing: Thing
     owner: str | None = None  # a username, or a kernel user id
     is_kernel_user: bool = False  # it is certainly the latter
@@ -33,39 +33,41 @@ class Mistake(Struct, frozen=True):
     cause: str
 
 
-def read_entries(
+def read_assignments(
     file: Path, kinds: Kinds, ignored: Collection[str], canonical: Callable[[Thing], Thing]
-) -> tuple[list[Entry], list[Mistake]]:
+) -> tuple[list[Assignment], list[Mistake]]:
     """Raises `Unreadable`."""
     sheet = read_sheet(file, ["kind", *_parts(kinds), *_ABOUT_THE_OWNER, "note"], ignored)
-    entries, mistakes = [], []
+    assignments, mistakes = [], []
     for row, cells in sheet.rows.items():
         try:
-            entry = _entry(row, cells, kinds)
-            entries.append(replace(entry, thing=canonical(entry.thing)))
+            assignment = _assignment(row, cells, kinds)
+            assignments.append(replace(assignment, thing=canonical(assignment.thing)))
         except Unadoptable as error:
             mistakes.append(Mistake(row, str(error)))
-    return entries, mistakes
+    return assignments, mistakes
 
 
-def write_entries(stream: TextIO, kinds: Kinds, entries: Iterable[Entry], owner_column: str) -> int:
-    """Counts the rows. An entry that would not be read back as it is gets none."""
+def write_assignments(
+    stream: TextIO, kinds: Kinds, assignments: Iterable[Assignment], owner_column: str
+) -> int:
+    """Counts the rows. An assignment that would not be read back as it is gets none."""
     columns = ["kind", *_parts(kinds), owner_column, "filed_under", "note"]
     writer, written = csv.DictWriter(stream, columns, lineterminator="\n"), 0
     writer.writeheader()
-    for entry in entries:
-        ids = dict(zip(kinds[entry.thing.kind], entry.thing.id, strict=True))
-        given = ids | {owner_column: entry.owner, "filed_under": entry.filed_under}
+    for assignment in assignments:
+        ids = dict(zip(kinds[assignment.thing.kind], assignment.thing.id, strict=True))
+        given = ids | {owner_column: assignment.owner, "filed_under": assignment.filed_under}
         cells = {name: _cell(value) for name, value in given.items() if value is not None}
         if all(cells.values()):
             # A semicolon or a tab starts a cell in some spreadsheets, and so could start a formula.
-            note = "".join(c if c.isprintable() and c != ";" else "?" for c in entry.note)
-            writer.writerow({"kind": entry.thing.kind, "note": note, **cells})
+            note = "".join(c if c.isprintable() and c != ";" else "?" for c in assignment.note)
+            writer.writerow({"kind": assignment.thing.kind, "note": note, **cells})
             written += 1
     return written
 
 
-def _entry(row: int, cells: dict[str, str], kinds: Kinds) -> Entry:
+def _assignment(row: int, cells: dict[str, str], kinds: Kinds) -> Assignment:
     kind = cells.get("kind", "").casefold()
     if kind not in kinds:
         wrong = f"unknown kind {cells['kind'][:40]!r}" if kind else "kind is empty"
@@ -79,7 +81,7 @@ def _entry(row: int, cells: dict[str, str], kinds: Kinds) -> Entry:
         raise Unadoptable("give owner or kernel_user, not both")
     thing = Thing(kind, tuple(cells[name] for name in kinds[kind]))
     owner = cells.get("owner") or cells.get("kernel_user")
-    return Entry(thing, owner, "kernel_user" in cells, cells.get("filed_under"), row=row)
+    return Assignment(thing, owner, "kernel_user" in cells, cells.get("filed_under"), row=row)
 
 
 def _parts(kinds: Kinds) -> list[str]:

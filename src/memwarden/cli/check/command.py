@@ -7,9 +7,9 @@ import typer
 
 from memwarden.admin.opening import inspect_state
 from memwarden.cli.check.summary import print_warnings, profile_summary, summary
-from memwarden.cli.check.upstream import DEFAULT_DAYS, Days, check_upstream
-from memwarden.cli.common import DEFAULT_CONFIG, Config, fail
-from memwarden.cli.common.admin_client import Json
+from memwarden.cli.check.upstream import check_upstream
+from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, fail
+from memwarden.cli.common.inventory import DEFAULT_DAYS, Days
 from memwarden.cli.routes import ProfileName, named_profile
 from memwarden.gateway.deployment import load_deployment
 

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec import Struct
 
 from memwarden.cli.common.inventory import Inventory, take_inventory
-from memwarden.cli.common.tenants import Ground
+from memwarden.cli.common.tenants import TenantView
 from memwarden.directory.interface import NoSurveyor
 from memwarden.directory.survey import Cause, Holding, Loss, Probe, Thing
 from memwarden.gateway.authorize import decide_for
@@ -30,7 +30,7 @@ class Stray(Struct):
 
 
 class TenantReport(Struct):
-    ground: Ground
+    view: TenantView
     probes: list[Probe]
     examined: int = 0
     strays: list[Stray] = []
@@ -44,7 +44,7 @@ class TenantReport(Struct):
 
     @property
     def has_surveyor(self) -> bool:
-        return not isinstance(self.ground.surveyor, NoSurveyor)
+        return not isinstance(self.view.surveyor, NoSurveyor)
 
 
 class Report(Struct):
@@ -52,23 +52,23 @@ class Report(Struct):
     shared: list[tuple[Thing, list[str]]]
 
 
-async def examine(grounds: list[Ground], policy: Policy, days: int) -> Report:
+async def examine(views: list[TenantView], policy: Policy, days: int) -> Report:
     decide = partial(decide_for, policy)
 
-    report = Report([TenantReport(each, await each.surveyor.probe()) for each in grounds], [])
+    report = Report([TenantReport(each, await each.surveyor.probe()) for each in views], [])
     by_kernel = defaultdict(list)
     for tenant in report.tenants:
         if tenant.works:
-            by_kernel[tenant.ground.address].append(tenant)
+            by_kernel[tenant.view.address].append(tenant)
     for tenants in by_kernel.values():
-        inventory = await take_inventory([tenant.ground for tenant in tenants], days, {})
+        inventory = await take_inventory([tenant.view for tenant in tenants], days, {})
         report.shared += inventory.shared.items()
         for tenant in tenants:
-            ground, surveyor = tenant.ground, tenant.ground.surveyor
-            holdings = inventory.holdings[ground.tenant]
+            view, surveyor = tenant.view, tenant.view.surveyor
+            holdings = inventory.holdings[view.tenant]
             tenant.examined, tenant.strays = len(holdings), _strays(inventory, holdings)
             tenant.losses = [*_unreachable(holdings), *await surveyor.losses(decide)]
-            tenant.unmapped_users = sorted({*await surveyor.users()} - {*ground.stored.values()})
+            tenant.unmapped_users = sorted({*await surveyor.users()} - {*view.stored.values()})
             tenant.blind_spots = surveyor.blind_spots(days)
     return report
 

@@ -4,34 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-import typer
-
 from memwarden.cli.check.findings import Report, TenantReport
-from memwarden.directory.survey import Thing
-
-
-def say(line: str, *, err: bool = False) -> None:
-    """An id is the kernel's text, and must not move the cursor or start a line of its own."""
-    shown = (char if char.isprintable() else ascii(char)[1:-1] for char in line)
-    typer.echo("".join(shown), err=err)
-
-
-def named(thing: Thing) -> dict[str, Any]:
-    return {"kind": thing.kind, "id": list(thing.id)}
+from memwarden.cli.common.inventory import thing_as_json
 
 
 def as_json(report: Report) -> dict[str, Any]:
     return {
         "ok": all(tenant.works for tenant in report.tenants),
-        "tenants": {tenant.ground.tenant: _tenant_as_json(tenant) for tenant in report.tenants},
-        "shared": [named(thing) | {"tenants": tenants} for thing, tenants in report.shared],
+        "tenants": {tenant.view.tenant: _tenant_as_json(tenant) for tenant in report.tenants},
+        "shared": [thing_as_json(thing) | {"tenants": tenants} for thing, tenants in report.shared],
     }
 
 
 def as_lines(report: Report) -> Iterator[str]:
     surveyed = [tenant for tenant in report.tenants if tenant.has_surveyor]
     for tenant in report.tenants:
-        heading = f"tenant {tenant.ground.tenant}"
+        heading = f"tenant {tenant.view.tenant}"
         if not tenant.has_surveyor:
             yield from ("", f"{heading}: not surveyed; its profile has no way to list its data")
             continue
@@ -73,7 +61,7 @@ def _tenant_as_json(tenant: TenantReport) -> dict[str, Any]:
         "settings": {probe.setting: probe.problem or "ok" for probe in tenant.probes},
         "examined": tenant.examined,
         "findings": [
-            {"code": loss.cause.code, **named(loss.thing), "users": list(loss.users)}
+            {"code": loss.cause.code, **thing_as_json(loss.thing), "users": list(loss.users)}
             for loss in tenant.losses
         ],
         "unmapped_users": tenant.unmapped_users,

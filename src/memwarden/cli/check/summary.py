@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-import typer
-
+from memwarden.cli.common.terminal import say
 from memwarden.config.bounded import MAIN_REALM
 from memwarden.config.load import admitting_secrets
 from memwarden.config.settings import Auth
@@ -38,7 +37,7 @@ def profile_summary(profile: Profile) -> str:
 
 def print_warnings(deployment: Deployment) -> None:
     for warning in warnings(deployment):
-        typer.echo(f"warning: {warning}", err=True)
+        say(f"warning: {warning}", err=True)
 
 
 def warnings(deployment: Deployment) -> Iterator[str]:

@@ -17,8 +17,8 @@ from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS, Operation, concerned
 from memwarden.admin.visit import RootVisit
 from memwarden.audit import AuditLog, Record
-from memwarden.cli.common import fail, failing_plainly, secret_from_environment
-from memwarden.cli.common.terminal import inert
+from memwarden.cli.common import fail, secret_from_environment
+from memwarden.cli.common.environment import ROOT_TOKEN_VARIABLE
 from memwarden.config.load import load_settings
 from memwarden.config.settings import Settings
 from memwarden.config.values import HttpUrl, Secret
@@ -27,7 +27,6 @@ from memwarden.refusal import Reason
 from memwarden.wire import strict_json
 from memwarden.wire.http import is_id, is_plain_segment
 
-ROOT_TOKEN_VARIABLE = "MEMWARDEN_ROOT_TOKEN"  # noqa: S105
 _TIMEOUT = 300
 
 Url = Annotated[
@@ -37,16 +36,14 @@ Url = Annotated[
 Tenant = Annotated[
     str | None, typer.Option(help="Default: the default or only one.", show_default=False)
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def administer(config: Path, url: str | None, name: str, /, *path: str, **fields: Any) -> Any:
     """The reply of the operation `name`, as JSON values. A field that is None is left out."""
     operation = OPERATIONS[name]
-    with failing_plainly():
-        if url:
-            return ask_gateway(url, _root_token(config), {}, operation, path, fields)
-        return _locally(config, operation, _variables(operation, path), _given(fields))
+    if url:
+        return ask_gateway(url, _root_token(config), {}, operation, path, fields)
+    return _locally(config, operation, _variables(operation, path), _given(fields))
 
 
 def tenant_or_usual(config: Path, url: str | None, tenant: str | None) -> str:
@@ -55,8 +52,7 @@ def tenant_or_usual(config: Path, url: str | None, tenant: str | None) -> str:
         return tenant
     if url:
         fail("--url needs --tenant")
-    with failing_plainly():
-        return tenant_named(load_settings(config), None)
+    return tenant_named(load_settings(config), None)
 
 
 def every_page(fetch: Callable[..., Any], key: str) -> list[Any]:
@@ -145,7 +141,7 @@ def ask_gateway(
         cause = str(reply.get("message")).partition(": ")[2]
         if reply.get("error") == Reason.TENANT_REQUIRED.name:
             cause = "you have several tenants; choose one with --tenant"
-        fail(inert(cause) or f"it answered {response.status_code}")
+        fail(cause or f"it answered {response.status_code}")
     return reply
 
 

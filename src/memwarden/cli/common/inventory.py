@@ -3,9 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
-from memwarden.cli.common.tenants import Ground
+import typer
+
+from memwarden.cli.common.tenants import TenantView
 from memwarden.directory.survey import Holding, Leads, Thing
+
+DEFAULT_DAYS = 360
+Days = Annotated[
+    int, typer.Option(min=1, max=3650, help="How far back to search the kernel's logs.")
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,23 +32,23 @@ class Inventory:
         return None if holding.traced else "nothing ties it to this tenant's service id"
 
 
-async def take_inventory(grounds: Sequence[Ground], days: int, named: Leads) -> Inventory:
+async def take_inventory(views: Sequence[TenantView], days: int, named: Leads) -> Inventory:
     """`named` is what the operator knows of, which may be more than can be discovered."""
     leads = defaultdict(set, {thing: set(users) for thing, users in named.items()})
-    for ground in grounds:
-        for space, writers in (await ground.surveyor.leads(days)).items():
+    for view in views:
+        for space, writers in (await view.surveyor.leads(days)).items():
             leads[space].update(writers)
     found = {
-        ground.tenant: await ground.surveyor.holdings(
-            {*ground.stored, *ground.stored.values()}, leads, days
+        view.tenant: await view.surveyor.holdings(
+            {*view.stored, *view.stored.values()}, leads, days
         )
-        for ground in grounds
+        for view in views
     }
     sightings = defaultdict(list)
-    for ground in grounds:
-        for holding in found[ground.tenant]:
-            if ground.surveyor.is_kernel_wide(holding.thing.kind):
-                sightings[holding.thing].append((ground.tenant, holding))
+    for view in views:
+        for holding in found[view.tenant]:
+            if view.surveyor.is_kernel_wide(holding.thing.kind):
+                sightings[holding.thing].append((view.tenant, holding))
 
     shared, foreign = {}, set[tuple[str, Thing]]()
     for thing, seen in sorted(sightings.items()):
@@ -61,3 +69,7 @@ def _title(holding: Holding) -> int:
     if holding.has_lead:
         return 4 if holding.owner else 3
     return 2 if holding.owner or holding.writers else int(holding.traced)
+
+
+def thing_as_json(thing: Thing) -> dict[str, object]:
+    return {"kind": thing.kind, "id": list(thing.id)}

@@ -22,7 +22,7 @@ from memwarden.state.schema import REVISION, memberships, users
 
 
 @dataclass(frozen=True, slots=True)
-class Ground:
+class TenantView:
     tenant: str
     kernel: str  # the upstream's name
     address: str  # the same for two upstreams that are one kernel
@@ -62,16 +62,18 @@ def state_of(deployment: Deployment, *, to_change: bool) -> Iterator[Database]:
 
 
 @asynccontextmanager
-async def grounds_of(deployment: Deployment, database: Database) -> AsyncIterator[list[Ground]]:
-    faces, grounds = connect_faces(deployment), []
+async def tenant_views(
+    deployment: Deployment, database: Database
+) -> AsyncIterator[list[TenantView]]:
+    faces, views = connect_faces(deployment), []
     async with AsyncExitStack() as stack:
         for face in faces.values():
             stack.push_async_callback(face.upstream.close)
         for tenant in connect_tenants(deployment, faces, database, Versions(database, 0)).values():
             stack.push_async_callback(tenant.connection.close)
             kernel, surveyor = tenant.config.upstream, tenant.connection.surveyor()
-            grounds.append(
-                Ground(
+            views.append(
+                TenantView(
                     tenant.name,
                     kernel,
                     deployment.settings.upstreams[kernel].address,
@@ -80,7 +82,7 @@ async def grounds_of(deployment: Deployment, database: Database) -> AsyncIterato
                     _stored_users(database, tenant.name, in_ledger=surveyor.keeps_ledger),
                 )
             )
-        yield grounds
+        yield views
 
 
 def _stored_users(database: Database, tenant: str, *, in_ledger: bool) -> dict[str, str]:

@@ -4,13 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.common import fail, secret_from_environment
+from memwarden.cli.common import fail
 from memwarden.cli.common.admin_client import ask_gateway
+from memwarden.cli.common.environment import TOKEN_VARIABLE, URL_VARIABLE, own_token
 from memwarden.gateway.own_routes import USER_OPERATIONS
-
-# Never a flag, which others could read in the list of processes.
-TOKEN_VARIABLE = "MEMWARDEN_TOKEN"  # noqa: S105
-URL_VARIABLE = "MEMWARDEN_URL"
 
 GatewayUrl = Annotated[
     str | None,
@@ -21,16 +18,13 @@ GatewayUrl = Annotated[
         help=f"The gateway, reached with your own token in {TOKEN_VARIABLE}.",
     ),
 ]
-MyTenant = Annotated[
-    str | None, typer.Option(help="Which of your tenants, if you have several.", show_default=False)
-]
 
 
 def ask(url: str | None, tenant: str | None, name: str, /, *path: str, **fields: Any) -> Any:
     """The reply of the operation `name`, as JSON values. A field that is None is left out."""
     if not url:
         fail(f"give the gateway's address in --url or {URL_VARIABLE}")
-    token = secret_from_environment(TOKEN_VARIABLE) or fail(f"put your token in {TOKEN_VARIABLE}")
+    token = own_token()
     if tenant is not None and not (tenant.isascii() and tenant.isprintable() and tenant.strip()):
         fail("no tenant can be spelt that way")
     headers = {"x-memory-tenant": tenant.strip()} if tenant else {}

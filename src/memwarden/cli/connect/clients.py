@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from memwarden.cli.common.user_client import TOKEN_VARIABLE
+from memwarden.cli.common.environment import TOKEN_VARIABLE
 
 _IGNORED = "set-by-the-gateway"
 

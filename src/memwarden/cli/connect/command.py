@@ -9,20 +9,18 @@ import typer
 
 from memwarden.cli.common import (
     DEFAULT_CONFIG,
+    argument,
     fail,
-    failing_plainly,
     option,
-    secret_from_environment,
 )
-from memwarden.cli.common.user_client import TOKEN_VARIABLE, URL_VARIABLE, MyTenant
+from memwarden.cli.common.environment import TOKEN_VARIABLE, URL_VARIABLE, own_token
+from memwarden.cli.common.flags import MyTenant
 from memwarden.cli.connect.address import base_url, given_path, mcp_path, public_url
 from memwarden.cli.connect.clients import CLIENTS, Target
 from memwarden.config.values import HttpUrl
 from memwarden.gateway.deployment import Deployment, load_deployment
 
-ClientName = Annotated[
-    str, typer.Argument(metavar="CLIENT", help=f"{', '.join(CLIENTS)}.", show_default=False)
-]
+ClientName = Annotated[str, argument("CLIENT", f"{', '.join(CLIENTS)}.")]
 
 
 def connect(
@@ -59,13 +57,12 @@ def connect(
     if tenant and not tenant.isascii():
         fail("--tenant goes in a header, so must be ASCII; use a token issued for that tenant")
 
-    with failing_plainly():
-        address, deployment = _gateway(url, config)
+    address, deployment = _gateway(url, config)
     if deployment and tenant and tenant not in deployment.settings.tenants:
         fail(f"--tenant must be one of: {', '.join(deployment.settings.tenants)}")
     if chosen.speaks_mcp:
         address += given_path(path) if path else mcp_path(deployment, tenant, bank)
-    token = _token() if with_token else None
+    token = own_token().value if with_token else None
     if chosen.expands_variables and "${" in f"{token} {tenant}":
         fail(f"{client} would read the ${{ in the token or the tenant as a variable")
 
@@ -89,8 +86,3 @@ def _gateway(url: str | None, config: Path | None) -> tuple[str, Deployment | No
         return base_url(url, "--url"), load_deployment(config) if config else None
     deployment = load_deployment(config or DEFAULT_CONFIG)
     return public_url(deployment), deployment
-
-
-def _token() -> str:
-    secret = secret_from_environment(TOKEN_VARIABLE) or fail(f"put your token in {TOKEN_VARIABLE}")
-    return secret.value

@@ -1,6 +1,5 @@
 """The commands under `memwarden user`, and their flags."""
 
-import json
 import re
 from contextlib import closing
 from functools import partial
@@ -11,8 +10,9 @@ import typer
 from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS
 from memwarden.admin.users.tokens import forget_stranded
-from memwarden.cli.common import DEFAULT_CONFIG, Config, failing_plainly, option
-from memwarden.cli.common.admin_client import Json, Url, administer, every_page, record_command
+from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, option
+from memwarden.cli.common.admin_client import Url, administer, every_page, record_command
+from memwarden.cli.common.terminal import print_json
 from memwarden.cli.user.from_csv import import_users
 from memwarden.cli.user.leavers import erase, transfer
 from memwarden.cli.user.output import print_outcome, print_users
@@ -25,7 +25,7 @@ app.command("import")(import_users)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
-Name = Annotated[str, typer.Argument(metavar="USERNAME", show_default=False)]
+Name = Annotated[str, argument("USERNAME", "One word, which may be their id at the SSO.")]
 Roles = Annotated[list[str] | None, option("A role there; may be repeated.", "--role")]
 Label = Annotated[str | None, option("Which token.")]
 Subject = Annotated[str | None, option("The person's id at their SSO.")]
@@ -62,7 +62,7 @@ def list_users(config: Config = DEFAULT_CONFIG, url: Url = None, as_json: Json =
     """List users, with their tenants, tokens and links."""
     users = every_page(partial(administer, config, url, "list_users"), "users")
     if as_json:
-        typer.echo(json.dumps({"users": users}))
+        print_json({"users": users})
     else:
         print_users(users)
 
@@ -210,10 +210,9 @@ app.command()(erase)
 @app.command()
 def forget_tokens(config: Config = DEFAULT_CONFIG) -> None:
     """Drop the tokens that were issued under another pepper. Users and links stay."""
-    with failing_plainly():
-        settings = load_settings(config)
-        state = open_state(config, settings, any_pepper=True)
-        with closing(state), changing_people(state) as db:
-            dropped = forget_stranded(db, settings.auth.token_pepper)
+    settings = load_settings(config)
+    state = open_state(config, settings, any_pepper=True)
+    with closing(state), changing_people(state) as db:
+        dropped = forget_stranded(db, settings.auth.token_pepper)
     record_command(settings, "forget-tokens", [f"tokens:{dropped}"])
     typer.echo(f"dropped {dropped} token(s); `memwarden user rotate-token` issues new ones")

@@ -1,6 +1,5 @@
 """`memwarden user import`: many people at once, from a spreadsheet."""
 
-import json
 import re
 import unicodedata
 from pathlib import Path
@@ -8,9 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.common import DEFAULT_CONFIG, Config, fail
-from memwarden.cli.common.admin_client import Json, Url, administer
+from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, fail
+from memwarden.cli.common.admin_client import Url, administer
+from memwarden.cli.common.failing import fail_with_mistakes
+from memwarden.cli.common.flags import DryRun, IgnoredColumns
 from memwarden.cli.common.spreadsheet import Unreadable, read_sheet
+from memwarden.cli.common.terminal import print_json
 
 COLUMNS = (
     "username", "name", "email", "tenant", "roles", "subject", "realm", "issuer", "kernel_user"
@@ -18,11 +20,9 @@ COLUMNS = (
 
 
 def import_users(
-    file: Annotated[Path, typer.Argument(metavar="FILE.csv", show_default=False)],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
-    ignore_column: Annotated[
-        list[str] | None, typer.Option(help="A heading to leave out; may be repeated.")
-    ] = None,
+    file: Annotated[Path, argument("FILE.csv", "A header, and a row for each person or link.")],
+    dry_run: DryRun = False,
+    ignore_column: IgnoredColumns = None,
     config: Config = DEFAULT_CONFIG,
     url: Url = None,
     as_json: Json = False,
@@ -38,9 +38,10 @@ def import_users(
         report = administer(config, url, "import_users", rows=rows)
 
     if as_json:
-        typer.echo(json.dumps(report))
+        print_json(report)
     if report["error_count"]:
-        _fail_with_errors(file, report)
+        first = [f"{file}: row {e['row']}, {e['column']}: {e['cause']}" for e in report["errors"]]
+        fail_with_mistakes(first, report["error_count"])
     if not as_json:
         typer.echo(_summary(report))
 
@@ -64,14 +65,6 @@ def _as_row(number: int, cells: dict[str, str]) -> dict[str, Any]:
     if "roles" in cells:
         row["roles"] = re.findall(r"[^\s,;|]+", cells["roles"])
     return row
-
-
-def _fail_with_errors(file: Path, report: dict[str, Any]) -> None:
-    for error in report["errors"]:
-        typer.echo(f"{file}: row {error['row']}, {error['column']}: {error['cause']}", err=True)
-    count, shown = report["error_count"], len(report["errors"])
-    capped = f", of which the first {shown} are above" if shown < count else ""
-    fail(f"{count} mistake(s){capped}; nothing was changed")
 
 
 def _summary(report: dict[str, Any]) -> str:

@@ -1,21 +1,13 @@
 """`memwarden user transfer` and `erase`."""
 
-import json
 from typing import Annotated, Any
 
-import typer
+from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, option
+from memwarden.cli.common.admin_client import Tenant, Url, administer
+from memwarden.cli.common.flags import DryRun
+from memwarden.cli.common.terminal import print_json, say
 
-from memwarden.cli.common import DEFAULT_CONFIG, Config, option
-from memwarden.cli.common.admin_client import Json, Tenant, Url, administer
-from memwarden.cli.common.terminal import inert
-
-Leaver = Annotated[
-    str,
-    typer.Argument(
-        metavar="USERNAME", help="Suspended, or made to leave the tenant.", show_default=False
-    ),
-]
-DryRun = Annotated[bool, option("Count, and change nothing.", "--dry-run")]
+Leaver = Annotated[str, argument("USERNAME", "Suspended, or made to leave the tenant.")]
 
 
 def transfer(
@@ -31,8 +23,10 @@ def transfer(
     """Give a leaver's threads and other owned things to another user. Their shares end."""
     fields = {"to": to, "realm": realm, "tenant": tenant, "dry_run": dry_run}
     estate = administer(config, url, "transfer", username, **fields)
-    verb = "gave" if estate["applied"] else "would give"
-    typer.echo(json.dumps(estate) if as_json else inert(f"{verb} {to}: {_counted(estate)}"))
+    if as_json:
+        print_json(estate)
+    else:
+        say(f"{'gave' if estate['applied'] else 'would give'} {to}: {_counted(estate)}")
 
 
 def erase(
@@ -46,12 +40,12 @@ def erase(
     """Have the kernel delete, for good, all that is a leaver's own. A channel's things stay."""
     estate = administer(config, url, "erase", username, tenant=tenant, dry_run=dry_run)
     if as_json:
-        typer.echo(json.dumps(estate))
+        print_json(estate)
         return
     verb = "erasing" if estate["applied"] else "would erase"
-    typer.echo(inert(f"{verb}: {_counted(estate)}, and any personal store"))
+    say(f"{verb}: {_counted(estate)}, and any personal store")
     if estate["erasing"]:
-        typer.echo(f"a running gateway has {estate['erasing']} left to delete in the kernel")
+        say(f"a running gateway has {estate['erasing']} left to delete in the kernel")
 
 
 def _counted(estate: dict[str, Any]) -> str:

@@ -1,18 +1,17 @@
 """Users, as a table."""
 
-import json
 from datetime import UTC, datetime
 from typing import Any
 
 import typer
 
-from memwarden.cli.common.terminal import moment, noted, print_table
+from memwarden.cli.common.terminal import moment, noted, print_json, print_table
 
 
 def print_outcome(outcome: dict[str, Any], as_json: bool) -> None:
     """A new token is alone on standard output, so that a script can take it."""
     if as_json:
-        typer.echo(json.dumps(outcome))
+        print_json(outcome)
     elif token := outcome.get("token"):
         typer.echo(f"The token of {outcome['username']}, which cannot be shown again:", err=True)
         typer.echo(token)

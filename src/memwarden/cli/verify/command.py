@@ -14,12 +14,14 @@ from rich.progress import Progress as Bars
 from memwarden.cli.common import (
     DEFAULT_CONFIG,
     Config,
+    Json,
     fail,
     failing_plainly,
     option,
     secret_from_environment,
 )
-from memwarden.cli.common.admin_client import ROOT_TOKEN_VARIABLE, Json, Url
+from memwarden.cli.common.admin_client import Url
+from memwarden.cli.common.environment import ROOT_TOKEN_VARIABLE
 from memwarden.cli.common.terminal import inert
 from memwarden.cli.verify import output
 from memwarden.cli.verify.cast import Venue

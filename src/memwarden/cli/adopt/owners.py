@@ -11,7 +11,7 @@ from memwarden.refusal import Reason, Refusal
 from memwarden.state.database import Database
 
 
-class Roster:
+class Owners:
     def __init__(self, stored: Mapping[str, str], kernel_users: Collection[str]) -> None:
         """`stored` has the kernel user id of each username."""
         self._stored, self._ids = stored, {*stored.values(), *kernel_users}
@@ -47,7 +47,7 @@ class Roster:
         return [f"{id} is no stored or kernel user; it goes to whoever signs in with that id"]
 
 
-class LedgerRoster(Roster):
+class LedgerOwners(Owners):
     """For a kernel without users, where an owner's id is made from their tenant, realm and name."""
 
     def __init__(
