@@ -176,14 +176,17 @@ class Pattern:
 
     def overlaps(self, other: "Pattern") -> bool:
         """One with a star gives way to one without, and to a longer one."""
-        if (self.method, len(self.segments), self.spread) != (
+        if (self.method, len(self.segments), self.spread is None) != (
             other.method,
             len(other.segments),
-            other.spread,
+            other.spread is None,
         ):
             return False
+        # In a path that is long enough, each star takes in what the other has between them.
+        between_stars = range(*sorted((self.spread or 0, other.spread or 0)))
         return all(
             ours == theirs
+            or index in between_stars
             or (index in self.variables and theirs)
             or (index in other.variables and ours)
             for index, (ours, theirs) in enumerate(zip(self.segments, other.segments, strict=True))

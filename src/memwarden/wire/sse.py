@@ -51,6 +51,7 @@ class EventReader:
             if len(text) == len(piece):
                 break
             line, self._mark = bytes(self._line).removeprefix(self._mark), b""
+            self._size -= len(self._line) - len(line)
             self._line.clear()
             if line:
                 self._read(line)
