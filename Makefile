@@ -38,10 +38,11 @@ test-hindsight: $(VENV)/.installed-dev
 	PYTHON=$(BIN)/python scripts/install-hindsight
 	PATH="$(CURDIR)/.hindsight/postgres/bin:$$PATH" $(BIN)/pytest -q -m hindsight tests/directory/hindsight tests/cli/verify $(ARGS)
 
-# The parsers' property tests, unseeded and with many more examples.
-EXAMPLES ?= 20000
+# The parsers, under a fuzzer. Only some: ARGS='json paths'.
+SECONDS ?= 600
 fuzz: $(VENV)/.installed-dev
-	FUZZ_EXAMPLES=$(EXAMPLES) $(BIN)/pytest -q $(PARALLEL) tests/wire tests/profiles/test_any_profile.py
+	$(BIN)/python -m $(INSTALLER) install --quiet 'atheris>=3'
+	$(BIN)/python -m tests.fuzz --seconds $(SECONDS) $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

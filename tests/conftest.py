@@ -1,5 +1,4 @@
 import gc
-import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -22,12 +21,8 @@ from tests.support.state import database_at
 from tests.support.studio import Studio, studio_settings
 from tests.support.toy_graph import ToyGraph
 
-FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "1"))
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-hypothesis_settings.register_profile(
-    "fuzz", max_examples=FUZZ_EXAMPLES, deadline=None, database=None
-)
-hypothesis_settings.load_profile("fuzz" if FUZZ_EXAMPLES > 1 else "seeded")
+hypothesis_settings.load_profile("seeded")
 
 
 @pytest.hookimpl(wrapper=True)

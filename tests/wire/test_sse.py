@@ -1,13 +1,12 @@
 """However a stream is cut into chunks, it is read as the standard says."""
 
-import re
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memwarden.refusal import Refusal
 from memwarden.wire.sse import HEARTBEAT, Event, EventReader
+from tests.fuzz import references
 
 BOM = "\ufeff".encode()
 ATOMS = [b"data", b"data: ", b"event:", b"id: ", b"retry:", b":", b" ", b"x", b"\x0b\x85", BOM]
@@ -20,11 +19,7 @@ def read(*chunks, limit=1000):
 
 
 def by_the_standard(stream):
-    text = re.sub(rb"\r\n?", b"\n", stream.removeprefix(BOM))
-    for block in re.findall(rb"((?:.+\n)+)\n", text):
-        lines = [re.fullmatch(rb"([^:]*):? ?(.*)", line).groups() for line in block.splitlines()]
-        data, last = [value for name, value in lines if name == b"data"], dict(lines).get
-        yield Event(last(b"event"), b"\n".join(data) if data else None, last(b"id"), last(b"retry"))
+    return [Event(*each) for each in references.events(stream)]
 
 
 @given(STREAMS.map(b"".join), st.data())
@@ -32,13 +27,13 @@ def test_chunking_changes_nothing(stream, data):
     cuts = sorted(data.draw(st.lists(st.integers(0, len(stream)))))
     chunks = [stream[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
     single_bytes = [bytes([byte]) for byte in stream]
-    assert read(*chunks) == read(*single_bytes) == list(by_the_standard(stream))
+    assert read(*chunks) == read(*single_bytes) == by_the_standard(stream)
 
 
 @given(STREAMS.map(b"".join))
 def test_what_is_written_is_read_as_what_was_judged(stream):
     events = read(stream)
-    assert list(by_the_standard(b"".join(event.encode() for event in events))) == events
+    assert by_the_standard(b"".join(event.encode() for event in events)) == events
 
 
 @pytest.mark.parametrize(
@@ -47,6 +42,7 @@ def test_what_is_written_is_read_as_what_was_judged(stream):
         (b"data:a\r\ndata\r\ndata:  b\r\n\r\n", b"data: a\ndata: \ndata:  b\n\n"),
         (b"id:1\rsecret: x\revent:e\r\r", b"event: e\nid: 1\n\n"),
         (BOM + b"data: a\n\n", b"data: a\n\n"),
+        (BOM + b"\n", b""),
         (b": a comment\n\n\n\n", HEARTBEAT),
         (b"data: unfinished\n", b""),
     ],
