@@ -1,6 +1,6 @@
 """What a kernel's adapter provides. The plain classes know nothing and grant nothing."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from memwarden.config.settings import Limits, Settings, Tenant
 from memwarden.directory.recall import Recall
 from memwarden.directory.staging import Staging
-from memwarden.directory.survey import Holding, Leads, Loss, Probe, Thing
+from memwarden.directory.survey import NoSurveyor, Surveyor
 from memwarden.identity.kernel_ids import Naming
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Action, Actor, Decision, Ref, Relation, Resource
@@ -64,79 +64,6 @@ class Directory:
 
     async def release(self, resources: Sequence[Resource]) -> None:
         """The kernel has deleted these."""
-
-
-Decide = Callable[[Actor, Directory, Action, Resource | None], Awaitable[Decision]]
-
-
-class Surveyor:
-    """Reads one tenant's data in bulk, for one command. Only `copy` changes the kernel."""
-
-    # What can be adopted, and the names of the parts of each kind's id.
-    kinds: Mapping[str, tuple[str, ...]] = {}
-    nobody: str | None = None  # the user id on what was written without one
-    can_copy = False
-    keeps_ledger = False  # the kernel records no owners, and knows people by their encoded ids
-    copied_kind: str | None = None  # a kind that reaches its owner only by being copied
-
-    def canonical(self, thing: Thing) -> Thing:
-        """In the one spelling that the ledger holds. Raises `Unadoptable`."""
-        return thing
-
-    def claim_id(self, thing: Thing) -> tuple[str, ...]:
-        """Its id in the ledger, which ends with the thing's own parts."""
-        return thing.id
-
-    def is_kernel_wide(self, kind: str) -> bool:
-        """Whether an id of this kind names the same data for every tenant of the kernel."""
-        return True
-
-    async def probe(self) -> list[Probe]:
-        """Whether each of the tenant's settings works."""
-        return []
-
-    async def users(self) -> Collection[str]:
-        """The kernel's own, without those whose keys the gateway holds."""
-        return ()
-
-    async def leads(self, days: int) -> Leads:
-        """Unregistered spaces that this tenant's records mention. They may be another's."""
-        return {}
-
-    async def holdings(self, people: Collection[str], leads: Leads, days: int) -> list[Holding]:
-        """All that can be found. `people` may have written; `days` bounds a search of logs."""
-        return []
-
-    def blind_spots(self, days: int) -> list[str]:
-        """What `holdings` and `losses` cannot find."""
-        return []
-
-    async def losses(self, decide: Decide) -> list[Loss]:
-        """Who may read what today, by the kernel's own rules, and is refused by `decide`."""
-        return []
-
-    async def owner(self, thing: Thing) -> str | None:
-        """As the gateway sees it."""
-        return None
-
-    async def registered_owner(self, thing: Thing) -> str | None:
-        """As the kernel's own records have it, whatever the ledger says."""
-        return None
-
-    async def review(self, thing: Thing, owner: str, filed_under: str | None) -> list[str]:
-        """Warnings about such a claim. Raises `Unadoptable` if it cannot be right."""
-        return []
-
-    async def copy(
-        self, space: Thing, writer: str, owner: str, *, mark_sessions: bool, dry_run: bool
-    ) -> int:
-        """Copies those of a writer's rows that the owner's own space lacks, and counts them."""
-        return 0
-
-
-class NoSurveyor(Surveyor):
-    def blind_spots(self, days: int) -> list[str]:
-        return ["All of its data: its profile has no way to list it."]
 
 
 class Connection:
@@ -202,6 +129,11 @@ class Turn(Protocol):
 
 
 Hook = Callable[[Any, Turn], Awaitable[Parsed]]  # given the adapter's own kind of directory
+
+
+def by_name(*hooks: Hook) -> dict[str, Hook]:
+    """A profile names a hook as its function is named."""
+    return {hook.__name__: hook for hook in hooks}
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from memwarden.admin.opening import inspect_state, open_state
 from memwarden.cache.versions import Versions
 from memwarden.config.document import ConfigError
 from memwarden.config.values import StateUrl
-from memwarden.directory.interface import Surveyor
+from memwarden.directory.survey import Surveyor
 from memwarden.gateway.deployment import Deployment
 from memwarden.gateway.tenants import connect_faces, connect_tenants
 from memwarden.identity.kernel_ids import in_one_space

@@ -11,11 +11,11 @@ import msgspec
 from memwarden.cli.init.answers import ADMIN_KEY, API_KEY, LOOKUP_KEY, Answers, ask_secret
 from memwarden.config.values import Secret
 from memwarden.directory.tencentdb.api import USER_KEY_HEADER, Envelope
+from memwarden.directory.tencentdb.records import SYSTEM_ADMIN, Verification
 
 T = TypeVar("T")
 
 LOOKUP_USER = "memwarden-lookup"
-_ADMIN_TYPE = "system_admin"
 _TIMEOUT = 20
 
 
@@ -43,15 +43,6 @@ class _Refused(KernelError):
         self.name = name
 
 
-class _User(msgspec.Struct):
-    user_type: str
-
-
-class _Verdict(msgspec.Struct):
-    valid: bool
-    user: _User | None = None
-
-
 class _Admin(msgspec.Struct):
     user_key: str
 
@@ -71,8 +62,8 @@ class Kernel:
         }
 
     def type_of_user(self, key: Secret) -> str | None:
-        verdict = self._call("meta/auth/verify", _Verdict, user_key=key.value)
-        return verdict.user.user_type if verdict.valid and verdict.user else None
+        holder = self._call("meta/auth/verify", Verification, user_key=key.value).holder
+        return holder.user_type if holder else None
 
     def create_admin(self, key: Secret) -> Secret:
         route = "internal/meta/user/init-admin"
@@ -162,6 +153,6 @@ def _check_key(kernel: Kernel, answers: Answers, key: Secret, kind: str) -> None
     user_type = kernel.type_of_user(key)
     if user_type is None:
         raise KernelError(f"the {kind} key is nobody's in the service id {answers.service_id}")
-    if (user_type == _ADMIN_TYPE) != (kind == "admin"):
-        whose = "the system admin's" if user_type == _ADMIN_TYPE else "an ordinary user's"
+    if (user_type == SYSTEM_ADMIN) != (kind == "admin"):
+        whose = "the system admin's" if user_type == SYSTEM_ADMIN else "an ordinary user's"
         raise KernelError(f"the {kind} key must not be {whose}")

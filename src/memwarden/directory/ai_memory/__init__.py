@@ -3,32 +3,29 @@
 from memwarden.directory.ai_memory import events, listings, pages, receipts, search, sessions
 from memwarden.directory.ai_memory.connection import ProjectConnection
 from memwarden.directory.ai_memory.names import PROJECT
-from memwarden.directory.interface import Adapter, Connection
+from memwarden.directory.interface import Adapter, Connection, by_name
 from memwarden.identity.kernel_ids import Naming
 
 ADAPTER = Adapter(
     kinds={PROJECT: ({"id", "team"}, {"id", "team", "agent"})},
     connect=ProjectConnection,
     naming=Naming.LEDGER,
-    hooks={
-        hook.__name__: hook
-        for hook in (
-            events.file_event,
-            events.file_batch,
-            events.take_handoff,
-            listings.list_projects,
-            listings.list_workspaces,
-            pages.show,
-            pages.show_recent,
-            pages.read_page,
-            pages.change_page,
-            search.search,
-            search.query,
-            sessions.reach_own_work,
-            sessions.digest_project,
-            sessions.consolidate,
-        )
-    },
+    hooks=by_name(
+        events.file_event,
+        events.file_batch,
+        events.take_handoff,
+        listings.list_projects,
+        listings.list_workspaces,
+        pages.show,
+        pages.show_recent,
+        pages.read_page,
+        pages.change_page,
+        search.search,
+        search.query,
+        sessions.reach_own_work,
+        sessions.digest_project,
+        sessions.consolidate,
+    ),
 )
 
 # A server for each person needs no owners.
@@ -36,5 +33,5 @@ PERSONAL_ADAPTER = Adapter(
     kinds={},
     connect=lambda _: Connection(),
     naming=Naming.ONE_SPACE,
-    hooks={"forward_batch": receipts.forward_batch},
+    hooks=by_name(receipts.forward_batch),
 )

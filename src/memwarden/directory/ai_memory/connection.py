@@ -3,9 +3,10 @@
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.server import Server
 from memwarden.directory.ai_memory.surveyor import ProjectSurveyor
-from memwarden.directory.interface import Directory, Site, Surveyor
+from memwarden.directory.interface import Directory, Site
 from memwarden.directory.ledger.connection import LedgerConnection
 from memwarden.directory.recall import Recall
+from memwarden.directory.survey import Surveyor
 from memwarden.policy.model import Actor
 from memwarden.state.bookmarks import Bookmarks
 from memwarden.state.entries import PERSONAL_SPACE, Entry

@@ -1,16 +1,14 @@
 """The gateway's own questions to the server."""
 
-from contextlib import suppress
 from typing import Any
 
 from memwarden.cache.memo import Memo
 from memwarden.directory.ai_memory.names import Name
 from memwarden.directory.interface import Site
+from memwarden.directory.ledger.kernel import Kernel
 from memwarden.identity.kernel_ids import of_group
 from memwarden.refusal import Reason, Refusal
-from memwarden.wire import strict_json
 from memwarden.wire.fields import dig
-from memwarden.wire.http import Headers, Outbound, Reply
 
 _PROJECTS = "/api/v1/projects"
 _RECHECK_AFTER = 60
@@ -18,16 +16,14 @@ _RECHECK_AFTER = 60
 
 class Server:
     def __init__(self, site: Site) -> None:
-        self._site = site
+        self._tenant, self._kernel = site.tenant, Kernel(site)
         self._heeds_users: Memo[bool] = Memo(_RECHECK_AFTER, 1, lambda is_so: is_so or None)
 
     async def projects(self) -> dict[Name, dict[str, Any]]:
         """Everyone's, each with the server's figures."""
-        reply = await self._list([("x-memory-actor-user", of_group(self._site.tenant))])
-        rows: Any = None
-        if reply.status == 200:
-            with suppress(strict_json.JsonError):
-                rows = strict_json.decode(reply.body, self._site.limits.json_depth)
+        as_tenant = [("x-memory-actor-user", of_group(self._tenant))]
+        reply = await self._kernel.send("GET", _PROJECTS, headers=as_tenant)
+        rows = self._kernel.json_in(reply) if reply.status == 200 else None
         if type(rows) is not list:
             raise Refusal(Reason.LOOKUP_FAILED, "the kernel lists no projects; see --enable-web")
         return {name: row for row in rows if (name := _name_in(row))}
@@ -36,18 +32,12 @@ class Server:
         """With any other token it ignores who is named, and hands each handoff to anyone."""
 
         async def needs_a_name() -> bool:
-            return (await self._list(())).status == 400
+            return (await self._kernel.send("GET", _PROJECTS)).status == 400
 
         is_so, _ = await self._heeds_users.get((), needs_a_name)
         if not is_so:
             cause = "the upstream's token must be the kernel's actor_proxy_bearer_token"
             raise Refusal(Reason.LOOKUP_FAILED, cause)
-
-    async def _list(self, headers: Headers) -> Reply:
-        reply = await self._site.upstream.send(Outbound("GET", _PROJECTS, headers, None))
-        if reply.status == 401:
-            raise Refusal(Reason.UPSTREAM_REJECTED_GATEWAY)
-        return reply
 
 
 def _name_in(row: Any) -> Name | None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from memwarden.directory.hindsight.banks import BankConnection
 from memwarden.directory.hindsight.hooks import download_export, guard_settings
-from memwarden.directory.interface import Adapter
+from memwarden.directory.interface import Adapter, by_name
 from memwarden.directory.ledger.connection import require_one_ledger
 from memwarden.directory.staging import Staging
 from memwarden.identity.kernel_ids import Naming
@@ -15,5 +15,5 @@ ADAPTER = Adapter(
     check_tenants=require_one_ledger,
     naming=Naming.LEDGER,
     staging=Staging(probes=Path(__file__).with_name("probes.toml")),
-    hooks={"download_export": download_export, "guard_settings": guard_settings},
+    hooks=by_name(download_export, guard_settings),
 )

@@ -4,20 +4,19 @@ from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote
 
-from memwarden.directory.interface import Directory, Site, Surveyor
+from memwarden.directory.interface import Directory, Site
 from memwarden.directory.ledger.connection import LedgerConnection
 from memwarden.directory.ledger.directory import LedgerDirectory, same_hands
 from memwarden.directory.ledger.kernel import Kernel, Rejected
 from memwarden.directory.ledger.surveyor import LedgerSurveyor
 from memwarden.directory.recall import Recall
-from memwarden.directory.survey import Holding, Leads, Thing, Unadoptable
+from memwarden.directory.survey import Holding, Leads, Surveyor, Thing, Unadoptable
 from memwarden.policy.model import Actor, Ref, Resource
 from memwarden.profiles.paging import MAX_PAGES
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.entries import State
-from memwarden.wire import strict_json
 from memwarden.wire.fields import dig
-from memwarden.wire.http import Outbound, Reply, is_plain_segment
+from memwarden.wire.http import is_plain_segment
 
 BANK = "bank"
 _PAGE = 1000
@@ -31,21 +30,13 @@ class BankKernel(Kernel):
         deleted, and for a while that alias still leads to the bank's name.
         """
         path = str(self._site.kinds[kind].probe).format(id=quote(id, safe=""))
-        reply = await self._site.upstream.send(Outbound("GET", path, [], None))
-        match reply.status, self._json_in(reply):
+        reply = await self.send("GET", path)
+        match reply.status, self.json_in(reply):
             case 200, dict(found):
                 return found
             case 404, {"detail": detail} if detail == f"Bank '{id}' not found":
                 return None
-            case 401, _:
-                raise Refusal(Reason.UPSTREAM_REJECTED_GATEWAY)
         raise Rejected(reply)
-
-    def _json_in(self, reply: Reply) -> Any:
-        try:
-            return strict_json.decode(reply.body, self._site.limits.json_depth)
-        except strict_json.JsonError:
-            return None
 
 
 class BankDirectory(LedgerDirectory):
@@ -74,8 +65,7 @@ class BankSurveyor(LedgerSurveyor):
 
     async def holdings(self, people: Collection[str], leads: Leads, days: int) -> list[Holding]:
         names = await self._all_names()
-        entries = await self.site.ledger.read(lambda entries: entries.find(BANK, names))
-        taken = {entry.id for entry in entries if not entry.is_vacant}
+        taken = await self.taken(BANK, names)
         strays = [
             Holding(thing=Thing(BANK, (name,)), traced=False) for name in names if name not in taken
         ]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from memwarden.directory.interface import Adapter
+from memwarden.directory.interface import Adapter, by_name
 from memwarden.directory.langgraph import assistants, crons, lists, private_settings, runs, store
 from memwarden.directory.langgraph.connection import GraphConnection
 from memwarden.directory.ledger.connection import require_one_ledger
@@ -16,28 +16,25 @@ ADAPTER = Adapter(
     naming=Naming.LEDGER,
     staging=Staging(probes=Path(__file__).with_name("probes.toml")),
     can_share_unowned=True,
-    hooks={
-        hook.__name__: hook
-        for hook in (
-            runs.write_thread,
-            runs.update_state,
-            runs.start_run,
-            runs.start_threadless_runs,
-            private_settings.read_thread,
-            private_settings.read_runs,
-            crons.create_cron,
-            crons.update_cron,
-            assistants.write_assistant,
-            assistants.delete_assistant,
-            lists.search_threads,
-            lists.count_threads,
-            lists.search_assistants,
-            lists.count_assistants,
-            lists.search_crons,
-            lists.count_crons,
-            store.reach_item,
-            store.search_items,
-            store.list_namespaces,
-        )
-    },
+    hooks=by_name(
+        runs.write_thread,
+        runs.update_state,
+        runs.start_run,
+        runs.start_threadless_runs,
+        private_settings.read_thread,
+        private_settings.read_runs,
+        crons.create_cron,
+        crons.update_cron,
+        assistants.write_assistant,
+        assistants.delete_assistant,
+        lists.search_threads,
+        lists.count_threads,
+        lists.search_assistants,
+        lists.count_assistants,
+        lists.search_crons,
+        lists.count_crons,
+        store.reach_item,
+        store.search_items,
+        store.list_namespaces,
+    ),
 )

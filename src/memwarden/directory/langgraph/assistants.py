@@ -1,7 +1,8 @@
 """Assistants: saved settings for a graph, whose deletion takes other things along."""
 
 from memwarden.directory.interface import Turn
-from memwarden.directory.langgraph.directory import GraphDirectory, walk
+from memwarden.directory.langgraph.directory import GraphDirectory
+from memwarden.directory.langgraph.paging import walk
 from memwarden.directory.langgraph.pins import Json, settings_of, sign
 from memwarden.policy.model import Action, Ref, Resource
 from memwarden.profiles.reply import Parsed

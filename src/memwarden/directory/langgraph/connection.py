@@ -3,7 +3,7 @@
 from time import time
 
 from memwarden.cache.memo import Memo
-from memwarden.directory.interface import Directory, Site, Surveyor
+from memwarden.directory.interface import Directory, Site
 from memwarden.directory.langgraph.crons import align_crons
 from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.directory.langgraph.store import prefix_of
@@ -12,6 +12,7 @@ from memwarden.directory.langgraph.surveyor import GraphSurveyor
 from memwarden.directory.langgraph.unnamed_threads import doom_unnamed_threads
 from memwarden.directory.ledger.connection import LedgerConnection
 from memwarden.directory.recall import Recall
+from memwarden.directory.survey import Surveyor
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Actor
 from memwarden.state.entries import NAMESPACE, PERSONAL_SPACE, Entry, State

@@ -4,7 +4,8 @@ from functools import partial
 from time import time
 
 from memwarden.directory.interface import Site, Turn
-from memwarden.directory.langgraph.directory import GraphDirectory, walk
+from memwarden.directory.langgraph.directory import GraphDirectory
+from memwarden.directory.langgraph.paging import walk
 from memwarden.directory.langgraph.pins import (
     MADE_FOR,
     MASKS,

@@ -1,8 +1,6 @@
 """What a LangGraph server has besides claimed things: built-in assistants, runs and the store."""
 
-from collections.abc import AsyncGenerator
 from datetime import datetime
-from itertools import count
 from typing import Any
 from uuid import UUID, uuid5
 
@@ -11,21 +9,12 @@ from msgspec.structs import replace
 from memwarden.cache.memo import Memo
 from memwarden.directory.interface import Site
 from memwarden.directory.ledger.directory import LedgerDirectory, same_hands
-from memwarden.directory.ledger.kernel import Kernel
 from memwarden.identity.kernel_ids import of_group
 from memwarden.policy.model import EVERYONE, Actor, Home, Ref, Resource, Share
-from memwarden.profiles.paging import MAX_PAGES
 from memwarden.profiles.request import canonical_uuid
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.entries import State
 from memwarden.wire.fields import dig
-
-SEARCH = {
-    "thread": "/threads/search",
-    "assistant": "/assistants/search",
-    "cron": "/runs/crons/search",
-}
-PAGE = 1000  # the most that the server gives
 
 # The server makes one assistant for each graph, with an id made from the graph's name.
 _GRAPHS = UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
@@ -123,22 +112,3 @@ def is_built_in(assistant: dict[str, Any]) -> bool:
         uuid5(_GRAPHS, str(assistant.get("graph_id")))
     )
     return is_graphs_own and dig(assistant, ("metadata", "created_by")) == "system"
-
-
-async def walk(
-    kernel: Kernel, kind: str, query: dict[str, Any], size: int = PAGE
-) -> AsyncGenerator[list[dict[str, Any]]]:
-    """Each page of a search. Every row has its id."""
-    for number in count():
-        if number == MAX_PAGES:
-            raise Refusal(Reason.LIST_TOO_LONG)
-        rows = await kernel.ask(
-            "POST", SEARCH[kind], query | {"limit": size, "offset": number * size}
-        )
-        if type(rows) is not list or not all(
-            canonical_uuid(dig(row, (f"{kind}_id",))) for row in rows
-        ):
-            raise Refusal(Reason.BAD_REPLY, f"the kernel's search gave no list of {kind}s")
-        yield rows
-        if len(rows) < size:
-            return

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, ValidationError, convert
 
 from memwarden.directory.interface import Turn
-from memwarden.directory.langgraph.directory import PAGE, GraphDirectory, walk
+from memwarden.directory.langgraph.directory import GraphDirectory
+from memwarden.directory.langgraph.paging import PAGE, walk
 from memwarden.directory.langgraph.pins import Json
 from memwarden.directory.langgraph.private_settings import without_others_settings
 from memwarden.directory.langgraph.unnamed_threads import claim_unnamed_threads

@@ -1,15 +1,10 @@
 """The store in bulk, behind any request: erasing a person's items, and copying their old ones."""
 
-from collections.abc import AsyncIterator
-from itertools import count
-from typing import Any
-
-from memwarden.directory.langgraph.directory import PAGE
+from memwarden.directory.langgraph.paging import walk_store
 from memwarden.directory.langgraph.pins import Json
 from memwarden.directory.langgraph.store import is_under
 from memwarden.directory.ledger.kernel import Kernel
 from memwarden.identity.kernel_ids import is_encoded
-from memwarden.profiles.paging import MAX_PAGES
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import dig
 
@@ -22,7 +17,7 @@ def is_old(namespace: list[str]) -> bool:
 
 
 async def old_namespaces(kernel: Kernel) -> list[list[str]]:
-    found = [each async for each in _pages(kernel, "/store/namespaces", {}, "namespaces")]
+    found = [each async for each in walk_store(kernel, "/store/namespaces", {}, "namespaces")]
     if not all(type(each) is list and all(type(part) is str for part in each) for each in found):
         raise Refusal(Reason.BAD_REPLY, "the kernel's store gave no list of namespaces")
     return [each for each in found if each and is_old(each)]
@@ -33,7 +28,7 @@ async def items_under(kernel: Kernel, prefix: list[str]) -> list[Json]:
     search = {"namespace_prefix": prefix, "refresh_ttl": False}
     return [
         item
-        async for item in _pages(kernel, "/store/items/search", search, "items")
+        async for item in walk_store(kernel, "/store/items/search", search, "items")
         if is_under(dig(item, ("namespace",)), prefix)
         and (is_old(item["namespace"]) or not is_old(prefix))
     ]
@@ -67,16 +62,3 @@ async def copy_items(kernel: Kernel, old: list[str], new: list[str], *, dry_run:
                 if await kernel.ask("PUT", "/store/items", copy) is not None:
                     raise Refusal(Reason.BAD_REPLY, "the kernel's store did not take an item")
     return copied
-
-
-async def _pages(kernel: Kernel, path: str, query: Json, key: str) -> AsyncIterator[Any]:
-    for number in count():
-        if number == MAX_PAGES:
-            raise Refusal(Reason.LIST_TOO_LONG)
-        reply = await kernel.ask("POST", path, query | {"limit": PAGE, "offset": number * PAGE})
-        if type(rows := dig(reply, (key,))) is not list:
-            raise Refusal(Reason.BAD_REPLY, f"the kernel's store gave no list of {key}")
-        for row in rows:
-            yield row
-        if len(rows) < PAGE:
-            return

@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator, Collection
 from itertools import count
 
 from memwarden.directory.interface import Site
-from memwarden.directory.langgraph.directory import PAGE, is_built_in, walk
+from memwarden.directory.langgraph.directory import is_built_in
+from memwarden.directory.langgraph.paging import PAGE, walk
 from memwarden.directory.langgraph.pins import MADE_FOR, Json
 from memwarden.directory.langgraph.store import is_under, prefix_of
 from memwarden.directory.langgraph.store_in_bulk import (
@@ -72,7 +73,7 @@ class GraphSurveyor(LedgerSurveyor):
     async def _strays(self, kind: str, people: Collection[str]) -> AsyncIterator[Holding]:
         key = f"{kind}_id"
         async for rows in walk(self.kernel, kind, {"select": _SELECTED[kind], "sort_by": key}):
-            taken = await self._taken(kind, [row[key] for row in rows])
+            taken = await self.taken(kind, [row[key] for row in rows])
             for row in rows:
                 if row[key] in taken or is_built_in(row):
                     continue
@@ -81,10 +82,6 @@ class GraphSurveyor(LedgerSurveyor):
                     is_new = any(map(is_encoded, writers))
                     obstacle = "it was used through the gateway" if is_new else None
                     yield _stray(thing, writers, people, obstacle)
-
-    async def _taken(self, kind: str, ids: list[str]) -> set[str]:
-        found = await self.site.ledger.read(lambda entries: entries.find(kind, ids))
-        return {each.id for each in found if not each.is_vacant}
 
     async def _writers(self, row: Json, thing: Thing) -> list[str]:
         """A thread does not keep the settings of its runs, so each run is asked."""

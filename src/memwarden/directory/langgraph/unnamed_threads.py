@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 
 from memwarden.directory.interface import Site
-from memwarden.directory.langgraph.directory import walk
+from memwarden.directory.langgraph.paging import walk
 from memwarden.directory.langgraph.pins import MADE_FOR, identity
 from memwarden.directory.ledger.directory import same_hands
 from memwarden.directory.ledger.kernel import Kernel

@@ -5,11 +5,12 @@ from functools import partial
 
 from memwarden.config.document import Invalid
 from memwarden.config.settings import Settings, Tenant
-from memwarden.directory.interface import Connection, Directory, Site, Surveyor
+from memwarden.directory.interface import Connection, Directory, Site
 from memwarden.directory.ledger.directory import LedgerDirectory
 from memwarden.directory.ledger.kernel import Kernel, Rejected
 from memwarden.directory.ledger.surveyor import LedgerSurveyor
 from memwarden.directory.recall import Recall
+from memwarden.directory.survey import Surveyor
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Actor
 from memwarden.state.entries import Entries, Entry, State

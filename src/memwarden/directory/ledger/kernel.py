@@ -7,7 +7,7 @@ from memwarden.directory.interface import Site
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
 from memwarden.wire.fields import MISSING
-from memwarden.wire.http import Outbound, Reply, is_plain_segment
+from memwarden.wire.http import Headers, Outbound, Reply, is_plain_segment
 
 
 class Rejected(Refusal):
@@ -46,16 +46,26 @@ class Kernel:
 
     async def ask(self, method: str, path: str, body: Any = None) -> Any:
         """The reply's JSON, or MISSING for a 404."""
-        sent = None if body is None else strict_json.encode(body)
-        headers = [("content-type", "application/json")] if sent else []
-        reply = await self._site.upstream.send(Outbound(method, path, headers, sent))
+        reply = await self.send(method, path, body)
         if reply.status == 404:
             return MISSING
-        if reply.status == 401:
-            raise Refusal(Reason.UPSTREAM_REJECTED_GATEWAY)
         if not 200 <= reply.status < 300:
             raise Rejected(reply)
+        if (found := self.json_in(reply)) is MISSING:
+            raise Refusal(Reason.LOOKUP_FAILED)
+        return found
+
+    async def send(self, method: str, path: str, body: Any = None, headers: Headers = ()) -> Reply:
+        sent = None if body is None else strict_json.encode(body)
+        headers = [*headers, ("content-type", "application/json")] if sent else headers
+        reply = await self._site.upstream.send(Outbound(method, path, headers, sent))
+        if reply.status == 401:
+            raise Refusal(Reason.UPSTREAM_REJECTED_GATEWAY)
+        return reply
+
+    def json_in(self, reply: Reply) -> Any:
+        """MISSING if it is not JSON."""
         try:
             return strict_json.decode(reply.body or b"null", self._site.limits.json_depth)
         except strict_json.JsonError:
-            raise Refusal(Reason.LOOKUP_FAILED) from None
+            return MISSING

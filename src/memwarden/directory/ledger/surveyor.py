@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from uuid import uuid4
 
-from memwarden.directory.interface import Site, Surveyor
+from memwarden.directory.interface import Site
 from memwarden.directory.ledger.kernel import Kernel, Rejected
-from memwarden.directory.survey import Holding, Leads, Probe, Thing, Unadoptable
+from memwarden.directory.survey import Holding, Leads, Probe, Surveyor, Thing, Unadoptable
 from memwarden.profiles.request import canonical_uuid
 from memwarden.refusal import Refusal
 from memwarden.state.entries import Entry, State
@@ -66,6 +66,10 @@ class LedgerSurveyor(Surveyor):
 
     async def entry(self, thing: Thing) -> Entry | None:
         return await self.site.ledger.read(lambda entries: entries.get(thing.kind, thing.id[0]))
+
+    async def taken(self, kind: str, ids: list[str]) -> set[str]:
+        found = await self.site.ledger.read(lambda entries: entries.find(kind, ids))
+        return {each.id for each in found if not each.is_vacant}
 
     async def fetch(self, thing: Thing) -> dict[str, object]:
         if self.kernel.path_of(thing.kind, thing.id[0]) is None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from memwarden.directory.interface import Adapter
+from memwarden.directory.interface import Adapter, by_name
 from memwarden.directory.ledger.connection import LedgerConnection
 from memwarden.directory.openai.hooks import check_references, require_item_inside
 from memwarden.directory.staging import Staging
@@ -13,5 +13,5 @@ ADAPTER = Adapter(
     connect=LedgerConnection,
     naming=Naming.LEDGER,
     staging=Staging(probes=Path(__file__).with_name("probes.toml")),
-    hooks={"check_references": check_references, "require_item_inside": require_item_inside},
+    hooks=by_name(check_references, require_item_inside),
 )

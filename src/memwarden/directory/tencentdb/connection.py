@@ -3,8 +3,9 @@
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
-from memwarden.directory.interface import Connection, Directory, Site, Surveyor
+from memwarden.directory.interface import Connection, Directory, Site
 from memwarden.directory.recall import Recall
+from memwarden.directory.survey import Surveyor
 from memwarden.directory.tencentdb.api import USER_KEY_HEADER, Api
 from memwarden.directory.tencentdb.lookups import Lookups
 from memwarden.directory.tencentdb.relations import Relations

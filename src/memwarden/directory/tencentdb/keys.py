@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from msgspec import Struct
 
 from memwarden.directory.tencentdb.api import Api, KernelSaidNo, nonsense
+from memwarden.directory.tencentdb.records import instant
 from memwarden.policy.model import Actor
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id
@@ -117,7 +118,7 @@ async def _mint(admin: Api, user: str) -> _Minted:
     if minted := await _create(admin, user):
         return minted
     # Keys that a crash or an outage left behind are in the way.
-    now = _timestamp(datetime.now(UTC))
+    now = instant(datetime.now(UTC))
     for key in await admin.all(_LIST, _Listed, user_id=user):
         if (key.name, key.status) == (_KEY_NAME, "active") and (key.expires_at or now) < now:
             await _revoke(admin, key.key_id)
@@ -128,7 +129,7 @@ async def _mint(admin: Api, user: str) -> _Minted:
 
 async def _create(admin: Api, user: str) -> _Minted | None:
     """None if the user holds as many keys as they may."""
-    path, expires_at = "/v3/meta/user-key/create", _timestamp(datetime.now(UTC) + _LIFETIME)
+    path, expires_at = "/v3/meta/user-key/create", instant(datetime.now(UTC) + _LIFETIME)
     try:
         key = await admin.call(path, _Minted, user_id=user, name=_KEY_NAME, expires_at=expires_at)
     except KernelSaidNo as error:
@@ -149,7 +150,3 @@ async def _revoke(admin: Api, key_id: str) -> None:
         if isinstance(refusal, KernelSaidNo) and refusal.name == "user_key_not_found":
             return  # it went with its user
         log.warning("minted key %r is left to expire: %s", key_id, refusal)
-
-
-def _timestamp(moment: datetime) -> str:
-    return moment.strftime("%Y-%m-%dT%H:%M:%S.000Z")

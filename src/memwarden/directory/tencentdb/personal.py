@@ -9,8 +9,9 @@ from hashlib import sha256
 
 from msgspec import json
 
-from memwarden.directory.interface import Directory, Surveyor
+from memwarden.directory.interface import Directory
 from memwarden.directory.recall import Recall
+from memwarden.directory.survey import Surveyor
 from memwarden.directory.tencentdb.connection import KernelConnection
 from memwarden.directory.tencentdb.lookups import Lookups
 from memwarden.directory.tencentdb.records import memory_id

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 CHAT_MEMORY = "chat_memory"
+SYSTEM_ADMIN = "system_admin"  # a type of user
 NOBODY = "default"  # what the kernel stores for an id that a request left out
 
 
@@ -19,6 +20,27 @@ def agent_named_by(asset_id: str, team: str) -> str | None:
     """The agent whose memory the kernel would clear, given an asset of this id in this team."""
     agent = asset_id.removeprefix(memory_id(team, ""))
     return agent if agent not in ("", asset_id) else None
+
+
+def instant(moment: datetime) -> str:
+    """In the one form that the kernel takes."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class User(Struct):
+    user_id: str
+    user_type: str = ""
+
+
+class Verification(Struct):
+    """The kernel's word on a key."""
+
+    valid: bool
+    user: User | None = None
+
+    @property
+    def holder(self) -> User | None:
+        return self.user if self.valid else None
 
 
 class Team(Struct):

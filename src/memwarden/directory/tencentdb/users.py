@@ -3,11 +3,11 @@
 from typing import Any
 
 from cachetools import LRUCache
-from msgspec import Struct
 
 from memwarden.directory.interface import Site
 from memwarden.directory.tencentdb.api import Api, KernelSaidNo
 from memwarden.directory.tencentdb.keys import Keyring, is_minted
+from memwarden.directory.tencentdb.records import User, Verification
 from memwarden.identity.user_tokens import PREFIX
 from memwarden.policy.digest import digest
 from memwarden.policy.model import Actor
@@ -16,13 +16,9 @@ from memwarden.wire.http import is_id
 _REMEMBERED = 100_000
 
 
-class _User(Struct):
-    user_id: str
-
-
-class _Verified(Struct):
-    valid: bool
-    user: _User | None = None
+async def holder_of(site: Site, key: str) -> User | None:
+    api = Api(site, "upstream", None)
+    return (await api.call("/v3/meta/auth/verify", Verification, user_key=key)).holder
 
 
 class Users:
@@ -40,16 +36,14 @@ class Users:
             return None
         if key != key.strip() or any(own.matches(key) for own in self._own_keys):
             return None
-        verified = await Api(self._site, "upstream", None).call(
-            "/v3/meta/auth/verify", _Verified, user_key=key
-        )
-        if not (verified.valid and verified.user and is_id(verified.user.user_id)):
+        holder = await holder_of(self._site, key)
+        if not (holder and is_id(holder.user_id)):
             return None
         if not self._not_minted.get(digest(key)):
             if await is_minted(Api(self._site, "upstream", key), key):
                 return None
             self._not_minted[digest(key)] = True
-        return verified.user.user_id
+        return holder.user_id
 
     async def record_of(self, actor: Actor) -> dict[str, Any]:
         async with self.keyring.of_actor(actor, for_read=True) as key:
@@ -60,10 +54,10 @@ class Users:
         admin = self._admin
         if admin is None or self._enrolled.get(user):
             return
-        if not await admin.get("user", _User, user):
+        if not await admin.get("user", User, user):
             try:
-                await admin.call("/v3/meta/user/create", _User, user_id=user, username=name)
+                await admin.call("/v3/meta/user/create", User, user_id=user, username=name)
             except KernelSaidNo:
-                if not await admin.get("user", _User, user):  # or another request was first
+                if not await admin.get("user", User, user):  # or another request was first
                     raise
         self._enrolled[user] = True

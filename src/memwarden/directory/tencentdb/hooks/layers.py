@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from memwarden.directory.interface import Turn
 from memwarden.directory.tencentdb.hooks.envelope import answer, asked, data_of, failure
+from memwarden.directory.tencentdb.records import instant
 from memwarden.directory.tencentdb.resources import KernelDirectory
 from memwarden.profiles.reply import Parsed
 from memwarden.refusal import Reason, Refusal
@@ -149,14 +150,14 @@ def _without_index(persona: str) -> str:
 
 
 def _moment(text: str | None, earlier_ms: int = 0) -> str | None:
-    """In the one form that the kernel takes. What is no date is ignored, as the Panel does."""
+    """What is no date is ignored, as the Panel does."""
     try:
         moment = datetime.fromisoformat(trim(text or ""))
         moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
         moment -= timedelta(milliseconds=earlier_ms)
     except (ValueError, OverflowError):
         return None
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return instant(moment)
 
 
 def _message(row: Row, title: object) -> Row:

@@ -1,23 +1,14 @@
 """Whether a tenant's settings open the kernel, and whose keys they hold."""
 
-from msgspec import Struct
-
 from memwarden.directory.interface import Site
 from memwarden.directory.survey import Probe
-from memwarden.directory.tencentdb.api import Api, KernelSaidNo
+from memwarden.directory.tencentdb.api import KernelSaidNo
+from memwarden.directory.tencentdb.records import SYSTEM_ADMIN, User
 from memwarden.directory.tencentdb.survey.lists import KernelLists
+from memwarden.directory.tencentdb.users import holder_of
 from memwarden.refusal import Refusal
 
 _UPSTREAM = "url, token and service_id"
-
-
-class Holder(Struct):
-    user_id: str
-    user_type: str
-
-
-class _Verified(Struct):
-    user: Holder | None = None
 
 
 async def probe(site: Site, lists: KernelLists) -> list[Probe]:
@@ -34,18 +25,14 @@ async def probe(site: Site, lists: KernelLists) -> list[Probe]:
             probes.append(
                 Probe(setting, f"is no key under the service id {site.config.service_id}")
             )
-        elif setting == "admin_key" and holder.user_type != "system_admin":
+        elif setting == "admin_key" and holder.user_type != SYSTEM_ADMIN:
             probes.append(Probe(setting, "is not the key of a system admin"))
         else:
             probes.append(Probe(setting))
     return probes
 
 
-async def key_holders(site: Site) -> dict[str, Holder | None]:
+async def key_holders(site: Site) -> dict[str, User | None]:
     """For each key that is set."""
-    config, api, holders = site.config, Api(site, "upstream", None), {}
-    for setting, key in (("lookup_key", config.lookup_key), ("admin_key", config.admin_key)):
-        if key:
-            verified = await api.call("/v3/meta/auth/verify", _Verified, user_key=key.value)
-            holders[setting] = verified.user
-    return holders
+    keys = {"lookup_key": site.config.lookup_key, "admin_key": site.config.admin_key}
+    return {setting: await holder_of(site, key.value) for setting, key in keys.items() if key}

@@ -9,8 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from memwarden.directory.tencentdb.api import PAGE_SIZE, Api
-from memwarden.directory.tencentdb.records import NOBODY
-from memwarden.directory.tencentdb.survey.lists import instant
+from memwarden.directory.tencentdb.records import NOBODY, instant
 from memwarden.directory.tencentdb.survey.spaces import ids_of
 from memwarden.policy.model import Shelf
 from memwarden.refusal import Reason, Refusal

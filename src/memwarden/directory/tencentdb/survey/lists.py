@@ -20,6 +20,8 @@ from memwarden.directory.tencentdb.records import (
     Prompt,
     Skill,
     Team,
+    User,
+    instant,
 )
 
 T = TypeVar("T")
@@ -33,10 +35,6 @@ _AT_ONCE = 8
 
 class WrittenSkill(Skill):
     owner_user_id: str | None = None  # its last writer
-
-
-class _User(Struct):
-    user_id: str
 
 
 class _Items(Struct):
@@ -69,7 +67,7 @@ class KernelLists:
         self._recall = Recall()
 
     async def users(self) -> list[str]:
-        users = await self._recall.once("users", lambda: self.api.all(USERS, _User))
+        users = await self._recall.once("users", lambda: self.api.all(USERS, User))
         return [user.user_id for user in users]
 
     async def members(self) -> dict[str, set[str]]:
@@ -168,7 +166,3 @@ class KernelLists:
             if len(items) < PAGE_SIZE:
                 return found
             previous = items
-
-
-def instant(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -6,8 +6,8 @@ from time import time
 
 from msgspec.structs import asdict
 
-from memwarden.directory.interface import Decide, Directory, Site
-from memwarden.directory.survey import Cause, Loss, Thing
+from memwarden.directory.interface import Directory, Site
+from memwarden.directory.survey import Cause, Decide, Loss, Thing
 from memwarden.directory.tencentdb.records import CHAT_MEMORY, Agent, Asset, Binding
 from memwarden.directory.tencentdb.survey.lists import KernelLists, each
 from memwarden.policy.model import Action, Actor, Ref, Resource

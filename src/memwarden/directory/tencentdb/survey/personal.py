@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 from types import MappingProxyType
 
-from memwarden.directory.interface import Decide, Site
-from memwarden.directory.survey import Holding, Leads, Loss, Thing
+from memwarden.directory.interface import Site
+from memwarden.directory.survey import Decide, Holding, Leads, Loss, Thing
 from memwarden.directory.tencentdb.resources import adopted_memory
 from memwarden.directory.tencentdb.survey import spaces
 from memwarden.directory.tencentdb.survey.copying import copy_messages

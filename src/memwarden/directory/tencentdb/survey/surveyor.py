@@ -7,9 +7,18 @@ from types import MappingProxyType
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from memwarden.directory.interface import Decide, Directory, Site, Surveyor
+from memwarden.directory.interface import Directory, Site
 from memwarden.directory.recall import Recall, new_memo
-from memwarden.directory.survey import Holding, Leads, Loss, Probe, Thing, Unadoptable
+from memwarden.directory.survey import (
+    Decide,
+    Holding,
+    Leads,
+    Loss,
+    Probe,
+    Surveyor,
+    Thing,
+    Unadoptable,
+)
 from memwarden.directory.tencentdb.keys import Keyring
 from memwarden.directory.tencentdb.lookups import Lookups, claim_id
 from memwarden.directory.tencentdb.records import NOBODY
