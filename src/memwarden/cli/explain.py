@@ -1,11 +1,11 @@
 """`memwarden explain`: how a request would be decided, or how a past one was."""
 
 import asyncio
-import json
 import math
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -13,20 +13,21 @@ import typer
 
 from memwarden.admin.names import person_named, tenant_named
 from memwarden.audit import Record
+from memwarden.cli.audit.comparisons import changes_in_words
 from memwarden.cli.audit.log import LogReader
 from memwarden.cli.common import (
     DEFAULT_CONFIG,
     Config,
     Json,
     fail,
-    failing_plainly,
     option,
     secret_from_environment,
 )
 from memwarden.cli.common.tenants import state_of
-from memwarden.cli.common.terminal import inert
+from memwarden.cli.common.terminal import print_json, say
 from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.gateway.health import Health
+from memwarden.gateway.mcp.resource import ProtectedResource
 from memwarden.gateway.own_routes import PREFIXES
 from memwarden.gateway.read_only import Gap
 from memwarden.gateway.rehearsal import Rehearsal, Script, Stage
@@ -36,7 +37,7 @@ from memwarden.state.database import Database
 from memwarden.state.people import find_person
 from memwarden.wire import strict_json
 from memwarden.wire.fields import is_given
-from memwarden.wire.http import Request, is_id
+from memwarden.wire.http import Request, is_id, path_segments
 
 TOKEN_VARIABLE = "MEMWARDEN_TOKEN"  # noqa: S105
 
@@ -59,6 +60,10 @@ def explain(
         list[str] | None, option("NAME: VALUE; may be repeated.", "--header", "-H")
     ] = None,
     tool: Annotated[str | None, option("A tool to call at PATH, an MCP endpoint.")] = None,
+    logs: Annotated[
+        list[Path] | None,
+        option("Where to look for REQUEST_ID; - is standard input. Default: audit.path.", "--log"),
+    ] = None,
     mint_keys: Annotated[
         bool, option("Let it mint and revoke a kernel key, if a fact needs one.", "--mint-keys")
     ] = False,
@@ -66,27 +71,31 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Show how a request would be decided, without sending it; or by its id, how one was."""
-    with failing_plainly():
-        if target is None:
-            found = [each for each in LogReader((), config) if each.request_id == method]
-            rehearsals = [Rehearsal(record) for record in found] or fail(
-                "the audit log has no such request id; for a new request, give METHOD and PATH"
-            )
+    if target is None:
+        answers = _recorded(method, LogReader(logs or (), config))
+    else:
+        request = _request(method, target, headers or [], tenant, has_user=user is not None)
+        deployment, body = load_deployment(config), data.encode(errors="surrogateescape")
+        if tool is not None:
+            _require_an_endpoint(deployment, request)
+            body = _tool_call(tool, body)
+        with state_of(deployment, to_change=False) as database:
+            caller = None if user is None else _caller(deployment, database, user, realm, tenant)
+            stage = Stage(deployment, database, may_mint_keys=mint_keys)
+            answers = [_as_json(asyncio.run(_rehearsed(stage, caller, request, body)))]
+    for number, shown in enumerate(answers):
+        if as_json:
+            print_json(shown)
         else:
-            request = _request(method, target, headers or [], tenant, has_user=user is not None)
-            deployment = load_deployment(config)
-            with state_of(deployment, to_change=False) as database:
-                caller = (
-                    None if user is None else _caller(deployment, database, user, realm, tenant)
-                )
-                body = data.encode(errors="surrogateescape")
-                body = body if tool is None else _tool_call(tool, body)
-                stage = Stage(deployment, database, may_mint_keys=mint_keys)
-                rehearsals = [asyncio.run(_rehearsed(stage, caller, request, body))]
-    for rehearsal in rehearsals:
-        shown = _as_json(rehearsal)
-        for line in [json.dumps(shown)] if as_json else map(inert, _as_lines(shown)):
-            typer.echo(line)
+            say(*[""] * bool(number), *_as_lines(shown))
+
+
+def _recorded(request_id: str, log: LogReader) -> list[dict[str, Any]]:
+    """Its record; then its stream's end, and shadow mode's comparison, if it had those."""
+    found = [msgspec.to_builtins(each) for each in log if each.request_id == request_id]
+    if not found:
+        fail("the audit log has no such request id; for a new request, give METHOD and PATH")
+    return [{key: value for key, value in each.items() if value} for each in found]
 
 
 def _request(
@@ -125,6 +134,14 @@ def _caller(
         return Caller("assumed", *person_named(db, settings, name, user, realm), {name: ()})
 
 
+def _require_an_endpoint(deployment: Deployment, request: Request) -> None:
+    resource = ProtectedResource(deployment.settings, deployment.profiles.values())
+    if request.method != "POST" or not resource.is_endpoint(
+        "POST", path_segments(request.raw_path)
+    ):
+        fail("--tool needs POST, and the path of an MCP endpoint")
+
+
 def _tool_call(tool: str, arguments: bytes) -> bytes:
     """The arguments go in as they are, so that the gateway's own parser judges them."""
     call = b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%b,"arguments":%b}}'
@@ -145,8 +162,7 @@ async def _rehearsed(
 
 def _as_json(rehearsal: Rehearsal) -> dict[str, Any]:
     shown: dict[str, Any] = msgspec.to_builtins(rehearsal.record)
-    if not rehearsal.record.request_id:
-        del shown["time"]
+    del shown["time"]
     if actor := rehearsal.actor:
         shown |= {"kernel_user": actor.user, "roles": list(actor.roles)}
     shown["facts"] = [
@@ -188,6 +204,13 @@ def _as_lines(shown: dict[str, Any]) -> Iterator[str]:
             yield f"{key:12}{value['method']} {value['target']}"
             yield from (f"{'':12}{name}: {each}" for name, each in value["headers"].items())
             yield from [f"{'':12}{value['body']}"] if value["body"] else []
+        elif key == "changes":
+            for number, change in enumerate(changes_in_words(value)):
+                yield f"{'' if number else key:12}{change}"
+        elif key == "unknown":
+            for number, name in enumerate(value):
+                cause = Gap[name].value if name in Gap.__members__ else ""
+                yield f"{'' if number else key:12}{name}: {cause}"
         elif key == "hook":
             yield f"{key:12}{value}, which is not run here, and may still change or refuse the call"
         else:

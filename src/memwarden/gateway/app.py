@@ -64,15 +64,14 @@ class Gateway:
         self._tenants = connect_tenants(deployment, faces, self._database, versions)
         self._audit = AuditLog(settings.audit)
         self._health = Health(deployment, self._upstreams, versions, self._audit)
+        self.streams: set[object] = set()  # the tasks whose reply has begun, and has no set end
         self._warned: TTLCache[object, bool] = TTLCache(maxsize=1000, ttl=_WARN_EVERY)
 
         tenants, database = self._tenants, self._database
         admission = admission_for(deployment, tenants, database, versions)
         own = OwnRoutes(deployment, database, admission, self._audit)
         pipeline = Pipeline(settings, tenants, admission, own, database, versions, self._audit)
-        self._shadow = deployment.candidate and Shadow(
-            deployment, pipeline.run, admission, versions, self._audit
-        )
+        self._shadow = deployment.candidate and Shadow(deployment, pipeline.run, self._audit)
         self._pipeline = self._shadow or pipeline
         in_ledger = [tenants[name] for name in tenants if deployment.is_in_ledger(name)]
         self._upkeep = Upkeep(in_ledger, database, versions)
@@ -165,6 +164,7 @@ class Gateway:
     async def _stream(self, client: Client, answer: Answer, record: Record) -> None:
         pieces = cast("AsyncGenerator[bytes]", answer.rest)
         refusal: Refusal | None = Refusal(Reason.INTERRUPTED)
+        self.streams.add(task := asyncio.current_task())
         try:
             async with aclosing(pieces):
                 await client.stream(answer.reply, pieces, record.request_id)
@@ -174,6 +174,7 @@ class Gateway:
         except Exception as error:
             refusal = _internal(error, record)
         finally:
+            self.streams.discard(task)
             record.time, record.reason = datetime.now(UTC), "STREAM_ENDED"
             last_word = self._refuse(refusal, client, record).body if refusal else b""
             self._audit.list_items(record, answer.tally)

@@ -24,7 +24,7 @@ class Gap(Enum):
     WOULD_WRITE = "a fact that is needed cannot be had without a write"
     LOOKUP_FAILED = "the kernel, the state or an issuer failed the candidate's look-up"
     FACTS_CHANGED = "a fact that the enforced path did not need may have changed since"
-    CREDENTIAL_CHANGED = "the credential has expired, or its user has changed, since the request"
+    NOT_REPRODUCED = "the enforced settings too would now answer otherwise, as when a token expires"
     NOT_BY_RULES = "a failure, a quota, a session or an Idempotency-Key settled the request"
     NO_REPLY = "the enforced path has no reply from the kernel for the candidate to filter"
     CACHED = "the reply came from the cache, and what it was made from is not at hand"

@@ -77,6 +77,7 @@ class Stage:
         may_mint_keys: bool = False,
     ) -> None:
         """Look-ups go only to addresses that `kernels_of` names too."""
+        self.deployment = deployment
         self._settings = settings = deployment.settings
         upstreams = (kernels_of or deployment).settings.upstreams.values()
         admin_keys = {each.admin_key.value for each in settings.tenants.values() if each.admin_key}

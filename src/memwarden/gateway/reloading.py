@@ -107,11 +107,13 @@ def _after(old: _Generation) -> _Generation:
 
 
 async def _retire(old: _Generation) -> None:
-    """Its requests finish under the rules that they began with. A stream may not go on for ever."""
-    if old.requests:
-        patience = old.deployment.settings.server.shutdown_timeout
+    """Its requests finish under the rules that they began with.
+
+    Each has its own timeouts. Only a stream could go on for ever, and so only streams are ended.
+    """
+    patience = old.deployment.settings.server.shutdown_timeout
+    while old.requests:
         _, late = await asyncio.wait(old.requests, timeout=patience)
-        for task in late:
+        for task in late & old.gateway.streams:
             task.cancel()
-        await asyncio.gather(*late, return_exceptions=True)
     await old.gateway.close()

@@ -1,74 +1,45 @@
-"""The command's flags, and which records they choose."""
+"""The command and its flags."""
 
-import json
+import re
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 import typer
 
-from memwarden.audit import Record
-from memwarden.cli.audit import output
+from memwarden.cli.audit import comparisons, records
 from memwarden.cli.audit.log import LogReader
-from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, failing_plainly, option
+from memwarden.cli.audit.output import Layout, write_csv
+from memwarden.cli.audit.question import Question
+from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, option
+from memwarden.cli.common.terminal import print_json, print_table, say
+
+T = TypeVar("T")
 
 _TABLE_ROWS = 100
+_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 Files = Annotated[
     list[Path] | None,
     typer.Argument(
         metavar="[FILE]...",
-        help="Default: audit.path, and what it was rotated to.",
+        help="Or - for standard input. Default: audit.path, and what it was rotated to.",
         show_default=False,
     ),
 ]
 
 
-@dataclass(slots=True)
-class Question:
-    item: str | None
-    user: str | None
-    tenant: str | None
-    refused: bool
-    reason: str | None
-    since: datetime | None
-    until: datetime | None
-    unsure: int = 0  # records that might concern the item, but did not list all of theirs
-
-    def answers(self, records: Iterable[Record]) -> Iterator[Record]:
-        return (each for each in records if self._fits(each) and self._concerns_item(each))
-
-    def _fits(self, record: Record) -> bool:
-        return (
-            self.user in (None, record.user, record.subject)
-            and self.tenant in (None, record.tenant)
-            and self.reason in (None, record.reason)
-            and (record.decision == "deny" or not self.refused)
-            and (self.since is None or record.time >= self.since)
-            and (self.until is None or record.time < self.until)
-        )
-
-    def _concerns_item(self, record: Record) -> bool:
-        if self.item is None:
-            return True
-        if self.refused:
-            return self.item in record.resource
-        is_reached = record.decision == "allow" and self.item in record.resource
-        if is_reached or any(each.id == self.item for each in record.returned):
-            return True
-        self.unsure += bool(record.returned_more)
-        return False
-
-
 def _moment(text: str) -> datetime:
+    if ago := re.fullmatch(r"([0-9]{1,5})([mhd])", text):
+        return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        raise typer.BadParameter("expected a date or a time, such as 2027-01-31T09:00") from None
+        cause = "expected a date or a time, such as 2027-01-31T09:00, or an age: 30m, 12h, 7d"
+        raise typer.BadParameter(cause) from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
@@ -80,42 +51,54 @@ def audit(
     refused: Annotated[bool, option("Only what was refused.", "--refused")] = False,
     reason: Annotated[str | None, option("Only with this code, such as NOT_OWNER.")] = None,
     since: Annotated[
-        datetime | None, typer.Option(parser=_moment, metavar="TIME", help="In UTC by default.")
+        datetime | None,
+        option("A time, in UTC by default, or an age such as 12h.", parser=_moment, metavar="TIME"),
     ] = None,
     until: Annotated[
-        datetime | None, typer.Option(parser=_moment, metavar="TIME", help="And before this.")
+        datetime | None, option("And before this.", parser=_moment, metavar="TIME")
     ] = None,
-    as_json: Annotated[
-        bool, option("Print each whole record as a line of JSON.", "--json")
+    shadow: Annotated[
+        bool, option("What the candidate in shadow.config would do otherwise.", "--shadow")
     ] = False,
+    summary: Annotated[bool, option("Count the matches, by kind.", "--summary")] = False,
+    as_json: Annotated[bool, option("Print each match as a line of JSON.", "--json")] = False,
     as_csv: Annotated[bool, option("Print CSV.", "--csv")] = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Answer from the audit log: who read an item, what a user reached, what was refused."""
     if as_json and as_csv:
         fail("give --json or --csv, not both")
-    with failing_plainly():
-        log = LogReader(files or (), config)
+    log, form = LogReader(files or (), config), "json" if as_json else "csv" if as_csv else "table"
     question = Question(item, user, tenant, refused, reason and reason.upper(), since, until)
-    found = question.answers(log)
-    if as_json:
-        for record in found:
-            typer.echo(json.dumps(msgspec.to_builtins(record)))
-    elif as_csv:
-        output.write_csv(found)
-    elif last := deque(enumerate(found, 1), _TABLE_ROWS):
-        output.write_table(record for _, record in last)
-        if (total := last[-1][0]) > _TABLE_ROWS:
-            typer.echo(
-                f"these are the last {_TABLE_ROWS} of {total}; --csv and --json give all", err=True
-            )
+    if shadow and summary:
+        has_any = _write(comparisons.counted(question.comparisons(log)), comparisons.COUNTS, form)
+    elif shadow:
+        found = (each for each in question.comparisons(log) if each.shadow != "same")
+        has_any = _write(found, comparisons.LINES, form)
+    elif summary:
+        has_any = _write(records.counted(question.records(log)), records.COUNTS, form)
     else:
-        typer.echo(f"no record matches in {len(log.files)} file(s)", err=True)
+        has_any = _write(question.records(log), records.LINES, form)
+    if not has_any:
+        hint = "; --summary counts those that were the same" if shadow and not summary else ""
+        say(f"no record matches in {len(log.files)} file(s){hint}", err=True)
     if question.unsure:
-        typer.echo(
-            f"warning: {question.unsure} more record(s) had items beyond audit.max_items", err=True
-        )
+        say(f"warning: {question.unsure} more record(s) had items beyond audit.max_items", err=True)
     if log.damaged:
-        typer.echo(
-            f"warning: {log.damaged} line(s) are not audit records, and were left out", err=True
-        )
+        say(f"warning: {log.damaged} line(s) are not audit records, and were left out", err=True)
+
+
+def _write(found: Iterable[T], layout: Layout[T], form: str) -> bool:
+    """Whether a table had any rows. A script's reader sees that for itself."""
+    if form == "csv":
+        write_csv(layout, found)
+    elif form == "json":
+        for each in found:
+            print_json(msgspec.to_builtins(each))
+    elif last := deque(enumerate(found, 1), None if type(found) is list else _TABLE_ROWS):
+        print_table(layout.headings, (layout.row(each) for _, each in last))
+        if (total := last[-1][0]) > len(last):
+            say(f"these are the last {len(last)} of {total}; --csv and --json give all", err=True)
+    else:
+        return False
+    return True

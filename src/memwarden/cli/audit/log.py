@@ -2,16 +2,21 @@
 
 import glob
 import gzip
+import sys
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import IO, Any
 
 import msgspec
 
 from memwarden.audit import Record
 from memwarden.cli.common import fail
-from memwarden.config.load import load_settings
+from memwarden.config.document import read_toml
+from memwarden.gateway.shadow.comparison import Comparison
 from memwarden.wire import strict_json
+from memwarden.wire.fields import dig
 
 _DEPTH = 10
 
@@ -21,27 +26,37 @@ class LogReader:
         self.files = list(files) or _files_of(config)
         self.damaged = 0
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[Record | Comparison]:
         for file in self.files:
             try:
-                with (gzip.open if file.suffix == ".gz" else open)(file, "rb") as lines:
-                    yield from filter(None, map(self._record, filter(bytes.strip, lines)))
+                with _opened(file) as lines:
+                    yield from filter(None, map(self._entry, filter(bytes.strip, lines)))
             except (OSError, EOFError, zlib.error) as error:
                 fail(f"{file} cannot be read: {getattr(error, 'strerror', None) or error}")
 
-    def _record(self, line: bytes) -> Record | None:
+    def _entry(self, line: bytes) -> Record | Comparison | None:
         """A full disk can leave half a line, and standard output holds other things too."""
         try:
-            return msgspec.convert(strict_json.decode(line.lstrip(b"\0"), _DEPTH), Record)
+            fields = strict_json.decode(line.lstrip(b"\0"), _DEPTH)
+            if type(fields) is dict and "shadow" in fields:
+                return msgspec.convert(fields, Comparison)
+            return msgspec.convert(fields, Record)
         except ValueError:
             self.damaged += 1
             return None
 
 
+def _opened(file: Path) -> AbstractContextManager[IO[bytes] | Any]:
+    if str(file) == "-":
+        return nullcontext(sys.stdin.buffer)
+    return gzip.open(file) if file.suffix == ".gz" else file.open("rb")
+
+
 def _files_of(config: Path) -> list[Path]:
-    """The oldest first."""
-    path = load_settings(config).audit.path
-    if path is None:
-        fail(f"{config} sends the audit log to standard output; name the files that hold it")
+    """The oldest first. Only one key is read, so that an auditor needs none of the secrets."""
+    name = dig(read_toml(config), ("audit", "path"))
+    if type(name) is not str:
+        fail(f"{config} names no audit.path; give the files that hold the log, or - for a pipe")
+    path = config.parent / name
     found = [*path.parent.glob(glob.escape(path.name) + "[.-]*"), *filter(Path.exists, [path])]
     return sorted(found, key=lambda file: (file == path, file.stat().st_mtime)) or [path]

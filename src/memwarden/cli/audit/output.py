@@ -1,58 +1,46 @@
-"""Records as a table or as CSV. Callers chose much of their text, and it stays text in both."""
+"""A table's and a CSV file's cells. Callers chose much of their text, and it stays text in both."""
 
 import csv
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from memwarden.audit import Record
-from memwarden.cli.common.terminal import inert, print_table
+from memwarden.cli.common.terminal import Cell, inert
 from memwarden.profiles.items import Item
 
-_COLUMNS = (
-    "time", "request_id", "tenant", "user", "channel", "route", "resource",
-    "decision", "reason", "detail", "status", "returned", "stripped",
-)  # fmt: skip
+T = TypeVar("T")
+
 # A spreadsheet runs a cell that starts so, and some start a cell at each semicolon.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+@-])")
 
 
-def write_table(records: Iterable[Record]) -> None:
-    headings = ("Time (UTC)", "Request", "Who", "Route", "Resource", "Decision", "Items")
-    print_table(headings, map(_row, records))
+@dataclass(frozen=True)
+class Layout(Generic[T]):
+    headings: Sequence[str]
+    row: Callable[[T], Sequence[Cell]]
+    columns: Sequence[str]  # in CSV: the names of attributes
+    respelt: Callable[[T], Mapping[str, str]] = lambda _: {}  # those that are not plain values
 
 
-def write_csv(records: Iterable[Record]) -> None:
+def write_csv(layout: Layout[T], lines: Iterable[T]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(_COLUMNS)
-    for record in records:
-        cells = {name: getattr(record, name) for name in _COLUMNS} | {
-            "time": record.time.isoformat(),
-            "resource": " ".join(record.resource),
-            "returned": _ids(record.returned, record.returned_more),
-            "stripped": _ids(record.stripped, record.stripped_more),
-        }
-        writer.writerow(_FORMULA.sub(r"\1'", inert(str(cell or ""))) for cell in cells.values())
+    writer.writerow(layout.columns)
+    for line in lines:
+        respelt = layout.respelt(line)
+        cells = (respelt.get(name, getattr(line, name)) for name in layout.columns)
+        texts = ("" if cell is None else str(cell) for cell in cells)
+        writer.writerow(_FORMULA.sub(r"\1'", inert(text)) for text in texts)
 
 
-def _row(record: Record) -> list[list[str | None]]:
-    returned = len(record.returned) + record.returned_more
-    stripped = len(record.stripped) + record.stripped_more
-    return [
-        [f"{record.time:%Y-%m-%d %H:%M:%S}"],
-        [record.request_id],
-        [" ".join(filter(None, [record.user or "nobody", record.tenant and f"({record.tenant})"]))],
-        [record.route],
-        list(record.resource),
-        [f"{record.decision} {record.reason}", record.detail],
-        [
-            f"{returned} returned" if returned else None,
-            f"{stripped} stripped" if stripped else None,
-        ],
-    ]
+def who(user: str | None, tenant: str | None) -> Cell:
+    return [" ".join(filter(None, [user or "nobody", tenant and f"({tenant})"]))]
 
 
-def _ids(items: list[Item], more: int) -> str:
-    return " ".join(
-        [*(item.id or "?" for item in items), *([f"(and {more} more)"] if more else [])]
-    )
+def ids(items: list[Item], more: int) -> str:
+    return " ".join([*(item.id or "?" for item in items), *([f"(and {more} more)"] * bool(more))])
+
+
+def how_many(items: list[Item], more: int, what: str) -> str | None:
+    return f"{len(items) + more} {what}" if items or more else None

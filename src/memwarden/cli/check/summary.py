@@ -28,6 +28,8 @@ def summary(deployment: Deployment, state: str) -> Iterator[str]:
         yield f"realm {realm}: {', '.join(sources)}{shared}"
     yield f"state: {settings.state.url}, {state}"
     yield f"audit: {settings.audit.path or 'standard output'}"
+    if deployment.candidate:
+        yield f"shadow: {deployment.candidate.file}, compared and not enforced"
 
 
 def profile_summary(profile: Profile) -> str:
@@ -38,6 +40,9 @@ def profile_summary(profile: Profile) -> str:
 def print_warnings(deployment: Deployment) -> None:
     for warning in warnings(deployment):
         say(f"warning: {warning}", err=True)
+    if candidate := deployment.candidate:
+        for warning in sorted({*warnings(candidate)} - {*warnings(deployment)}):
+            say(f"warning: {candidate.file}: {warning}", err=True)
 
 
 def warnings(deployment: Deployment) -> Iterator[str]:

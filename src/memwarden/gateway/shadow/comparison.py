@@ -17,8 +17,8 @@ from memwarden.policy.model import Actor
 from memwarden.profiles.items import Item, Tally
 from memwarden.refusal import Reason
 
-IDENTITY = ("user", "realm", "subject", "rung", "agent")
-STANDING = ("tenant", "kernel_user", "roles", "channel")
+_IDENTITY = ("user", "realm", "subject", "rung", "agent")
+_STANDING = ("tenant", "kernel_user", "roles", "channel")
 
 # What a rehearsal does not go through, and so could never come to.
 _NOT_BY_RULES = {"REPEATED"} | {
@@ -92,7 +92,7 @@ def compare(witness: Witness, rehearsal: Rehearsal, replay: Replay, max_items: i
         if its.action is None or ours.action is None:  # a thread's channel is found out later
             found.changes.pop("channel", None)
     if _is_settled_otherwise(its, has_reply=replay.has_replied):
-        gaps.append(Gap.LOOKUP_FAILED)
+        gaps.append(Gap.NOT_BY_RULES if its.reason == ours.reason else Gap.LOOKUP_FAILED)
         found.detail = its.detail
     else:
         gaps += _compare_decisions(found, witness, rehearsal)
@@ -112,11 +112,13 @@ def _changed(ours: dict[str, Any], its: dict[str, Any]) -> dict[str, tuple[Any, 
 
 
 def _identity(record: Record) -> dict[str, Any]:
-    return {key: getattr(record, key) for key in IDENTITY}
+    return {key: getattr(record, key) for key in _IDENTITY}
 
 
 def _standing(actor: Actor, record: Record) -> dict[str, Any]:
-    return dict(zip(STANDING, (actor.tenant, actor.user, actor.roles, record.channel), strict=True))
+    return dict(
+        zip(_STANDING, (actor.tenant, actor.user, actor.roles, record.channel), strict=True)
+    )
 
 
 def _is_settled_otherwise(record: Record, *, has_reply: bool) -> bool:
@@ -127,7 +129,9 @@ def _is_settled_otherwise(record: Record, *, has_reply: bool) -> bool:
 
 def _compare_decisions(found: Comparison, witness: Witness, rehearsal: Rehearsal) -> list[Gap]:
     ours, its, exchange = witness.record, rehearsal.record, witness.exchange
-    is_unread = witness.body is None and ours.reason == Reason.BODY_TOO_LARGE.name
+    is_unread = ours.reason == Reason.BODY_TOO_LARGE.name and (
+        witness.body is None or its.reason == "PROMOTION_PENDING"
+    )
     has_reply = bool(exchange and exchange.reply)
     gaps = (
         [Gap.NOT_BY_RULES] if is_unread or _is_settled_otherwise(ours, has_reply=has_reply) else []

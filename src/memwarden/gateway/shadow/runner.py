@@ -14,17 +14,14 @@ from cachetools import TTLCache
 
 from memwarden import metrics
 from memwarden.audit import AuditLog, Record
-from memwarden.cache.versions import Versions
-from memwarden.gateway.admission import Admission
 from memwarden.gateway.client import Client
 from memwarden.gateway.deployment import Deployment
 from memwarden.gateway.read_only import Gap, ReadOnlyDatabase
 from memwarden.gateway.rehearsal import Rehearsal, Stage
-from memwarden.gateway.shadow.comparison import IDENTITY, STANDING, Comparison, compare
+from memwarden.gateway.shadow.comparison import Comparison, compare
 from memwarden.gateway.shadow.replay import Replay
 from memwarden.gateway.shadow.witness import Exchange, Witness
 from memwarden.profiles.reply import Answer
-from memwarden.refusal import Refusal
 from memwarden.wire.http import Request
 
 log = logging.getLogger(__name__)
@@ -38,20 +35,14 @@ _LAST_SECONDS = 1
 class Shadow:
     """Stands where the pipeline would, so that a gateway without a candidate never asks."""
 
-    def __init__(
-        self,
-        enforced: Deployment,
-        run: Run,
-        admission: Admission,
-        versions: Versions,
-        audit: AuditLog,
-    ) -> None:
+    def __init__(self, enforced: Deployment, run: Run, audit: AuditLog) -> None:
         candidate, config = enforced.candidate, enforced.settings.shadow
         assert candidate and config, "there is a shadow only where one is set"  # noqa: S101, PT018
-        self._enforced, self._candidate, self._config = enforced, candidate, config
-        self._run, self._admission, self._versions, self._audit = run, admission, versions, audit
-        database = ReadOnlyDatabase(enforced.settings.state.url)
-        self._stage = Stage(candidate, database, kernels_of=enforced)
+        self._enforced, self._config, self._run, self._audit = enforced, config, run, audit
+        self._candidate, self._control = (
+            Stage(each, ReadOnlyDatabase(enforced.settings.state.url), kernels_of=enforced)
+            for each in (candidate, enforced)
+        )
         self._backlog: deque[tuple[Witness, int]] = deque()
         self._backlog_bytes = 0
         self._worker: asyncio.Task[None] | None = None
@@ -86,7 +77,8 @@ class Shadow:
             await asyncio.wait([worker])
         while self._backlog:
             self._report(Comparison.of(self._backlog.popleft()[0].record, Gap.DROPPED))
-        await self._stage.close()
+        await self._candidate.close()
+        await self._control.close()
 
     def _take(self, witness: Witness, client: Client) -> None:
         try:
@@ -121,7 +113,7 @@ class Shadow:
             witness, size = self._backlog[0]
             try:
                 async with asyncio.timeout(self._config.timeout):
-                    comparison = await self._compare(witness)
+                    comparison = await self._confirmed(witness)
             except TimeoutError:
                 comparison = Comparison.of(witness.record, Gap.TIMEOUT)
             except Exception as error:
@@ -133,28 +125,23 @@ class Shadow:
             witness.exchange = None  # a cycle, which would keep the reply until a collection
             await asyncio.sleep(0)  # enforced requests go first
 
-    async def _compare(self, witness: Witness) -> Comparison:
-        enforced, record = self._enforced, witness.record
-        rehearsal = Rehearsal(Record(request_id=record.request_id))
-        replay = Replay(enforced, self._candidate, witness)
-        await self._stage.rehearse(rehearsal, witness.request, witness.body, replay)
-        if rehearsal.is_conversation and _versions(enforced) != _versions(self._candidate):
-            replay.gaps.append(Gap.PROTOCOL)
-        found = compare(witness, rehearsal, replay, enforced.settings.audit.max_items)
-        is_about_caller = rehearsal.actor is None or found.changes.keys() & {*IDENTITY, *STANDING}
-        if found.changes and is_about_caller and not await self._is_same_caller(witness):
-            return Comparison.of(record, Gap.CREDENTIAL_CHANGED)
+    async def _confirmed(self, witness: Witness) -> Comparison:
+        """If the enforced settings too would now differ, the candidate is not the cause."""
+        found = await self._compare(witness, self._candidate)
+        if found.differences and (await self._compare(witness, self._control)).differences:
+            return Comparison.of(witness.record, Gap.NOT_REPRODUCED)
         return found
 
-    async def _is_same_caller(self, witness: Witness) -> bool:
-        """To the enforced settings. If they too would now answer otherwise, time is the cause."""
-        request, then, now, actor = witness.request, witness.record, Record(request_id=""), None
-        with suppress(Refusal):
-            await asyncio.shield(self._versions.catch_up())
-            standing = await self._admission.identify(request, now)
-            if witness.actor:
-                _, actor = await self._admission.place(standing, request, now, changing=False)
-        return (now.user, actor) == (then.user, witness.actor)
+    async def _compare(self, witness: Witness, stage: Stage) -> Comparison:
+        enforced, rehearsal = (
+            self._enforced,
+            Rehearsal(Record(request_id=witness.record.request_id)),
+        )
+        replay = Replay(enforced, stage.deployment, witness)
+        await stage.rehearse(rehearsal, witness.request, witness.body, replay)
+        if rehearsal.is_conversation and _versions(enforced) != _versions(stage.deployment):
+            replay.gaps.append(Gap.PROTOCOL)
+        return compare(witness, rehearsal, replay, enforced.settings.audit.max_items)
 
     def _report(self, comparison: Comparison) -> None:
         is_dropped = Gap.DROPPED.name in comparison.unknown
