@@ -4,17 +4,14 @@ import os
 import signal
 import socket
 import ssl
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from memwarden.cli.server import listen, listen_at, serving
+from tests.support.certificates import certificate
 from tests.support.commands import memwarden
 from tests.support.gateway import bearer, on_the_wire, refusal, signed_in
 from tests.support.servers import eventually
@@ -98,24 +95,6 @@ def test_every_worker_reloads_and_their_metrics_add_up(
         exposed = http.get(f"http://{address}/metrics").text
         assert 'memwarden_reloads_total{result="done"} 2.0' in exposed
         assert 'decisions_total{decision="deny",reason="BAD_CREDENTIAL",tenant=""} 20.0' in exposed
-
-
-def certificate(file):
-    """For localhost, signed by itself, with its key in the same file."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, file.stem)])
-    builder = x509.CertificateBuilder(
-        name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1)
-    )
-    made = builder.add_extension(
-        x509.SubjectAlternativeName([x509.DNSName("localhost")]), False
-    ).sign(key, hashes.SHA256())
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(
-        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    file.write_bytes(made.public_bytes(pem) + private)
-    return str(file)
 
 
 def test_tls_on_both_sides_with_a_private_authority(serve, deploy, office, kernel, tmp_path):
