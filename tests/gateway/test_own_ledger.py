@@ -6,9 +6,11 @@ from itertools import count
 import pytest
 from starlette.requests import Request
 
+from memwarden import ConfigError
+from memwarden.gateway.deployment import load_deployment
 from tests.support.gateway import refusal
 from tests.support.servers import eventually, reply, tapped
-from tests.support.settings import merged
+from tests.support.settings import merged, write_toml
 from tests.support.studio import PROMOTE, Studio, done, studio_settings
 
 PROFILE = """
@@ -137,3 +139,29 @@ def test_channels_promotion_and_erasing_need_nothing_more_in_the_profile(studio)
     studio.gateway.root("users/alice/suspend")
     studio.gateway.root("users/alice/erase", tenant="acme")
     eventually(lambda: set(texts) == {"old", "minutes"})
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"url": "http://notes.example"}, {"url": "HTTP://Notes.example:80/"}),
+        ({"url": "http://localhost:81"}, {"url": "http://127.0.0.1:81"}),
+        ({"url": "http://a", "socket": "n.sock"}, {"url": "http://b", "socket": "x/../n.sock"}),
+    ],
+)
+def test_one_server_cannot_have_two_ledgers(tmp_path, first, second):
+    """Alice would delete a note, Erin make one with its id, and both own it."""
+
+    def load(second):
+        upstreams = {"graph": first, "other": second}
+        changes = {
+            "upstreams": {name: each | {"profile": "n.toml"} for name, each in upstreams.items()},
+            "tenants": {"globex": {"upstream": "other"}},
+        }
+        whole = merged(studio_settings("", "sqlite:///state.db"), changes)
+        return load_deployment(write_toml(tmp_path / "gateway.toml", whole))
+
+    (tmp_path / "n.toml").write_text(PROFILE)
+    assert load({"url": first["url"], "socket": "another.sock"}).is_in_ledger("globex")
+    with pytest.raises(ConfigError, match="url: is also the address of graph"):
+        load(second)

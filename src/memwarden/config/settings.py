@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, field
+from yarl import URL
 
 from memwarden.config.bounded import MAIN_REALM, Count, Realm, Seconds, Text, Timeout
 from memwarden.config.document import Table
@@ -156,8 +157,11 @@ class Upstream(Table, frozen=True):
 
     @property
     def address(self) -> str:
-        """The same for two upstreams that are one kernel."""
-        return str(self.socket or "") + (self.url or "").rstrip("/").lower()
+        """The same for two upstreams that are one kernel, as far as their spelling tells."""
+        url = URL(self.url or "")
+        host = "127.0.0.1" if url.host == "localhost" else url.host
+        server = self.socket.resolve() if self.socket else f"{host}:{url.port}"
+        return f"{server}{url.path}".rstrip("/").lower()
 
 
 class Person(Table, frozen=True):

@@ -1,8 +1,14 @@
 """For a kernel that records no owners. The ledger has them, for the profile's `kinds`."""
 
 from memwarden.directory.interface import Adapter
-from memwarden.directory.ledger.connection import LedgerConnection
+from memwarden.directory.ledger.connection import LedgerConnection, require_one_ledger
 from memwarden.directory.staging import Staging
 from memwarden.identity.kernel_ids import Naming
 
-ADAPTER = Adapter(kinds={}, connect=LedgerConnection, naming=Naming.LEDGER, staging=Staging())
+ADAPTER = Adapter(
+    kinds={},
+    connect=LedgerConnection,
+    check_tenants=require_one_ledger,
+    naming=Naming.LEDGER,
+    staging=Staging(),
+)

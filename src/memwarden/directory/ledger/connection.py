@@ -20,7 +20,7 @@ def require_one_ledger(settings: Settings, tenants: Mapping[str, Tenant]) -> Non
     """Clients choose ids. In two ledgers, one id could have an owner in each."""
     first_at: dict[str, str] = {}
     for name in (tenant.upstream for tenant in tenants.values()):
-        first = first_at.setdefault(str(settings.upstreams[name].url).rstrip("/").lower(), name)
+        first = first_at.setdefault(settings.upstreams[name].address, name)
         if first != name:
             cause = f"is also the address of {first}; tenants of one server must share its upstream"
             raise Invalid(f"upstreams.{name}.url", cause)
