@@ -2,7 +2,7 @@
 
 import os
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -36,6 +36,12 @@ UPSTREAM_SECONDS = Histogram(
     buckets=(0.002, 0.01, 0.05, 0.25, 1, 5, 20, 120),
     registry=_OWN,
 )
+
+
+def share_in(folder: str) -> None:
+    """For the workers that are yet to start, and for what their supervisor counts from now on."""
+    os.environ[SHARED_FOLDER] = folder
+    values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]
 
 
 def registry() -> CollectorRegistry:

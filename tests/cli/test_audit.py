@@ -4,10 +4,13 @@ import io
 import json
 
 import pytest
+from typer.testing import CliRunner
 
+from memwarden.cli.main import app
 from tests.support.commands import memwarden
 from tests.support.gateway import signed_in
-from tests.support.servers import eventually
+from tests.support.servers import edited, eventually
+from tests.support.settings import write_toml
 
 
 @pytest.fixture
@@ -70,3 +73,33 @@ def test_a_users_name_stays_text(gateway, office, audit, name):
 def test_mistakes_name_their_cause(gateway, audit, tmp_path):
     assert "cannot be read" in audit(tmp_path / "absent.jsonl").stderr
     assert "expected a date" in audit("--since", "yesterday").stderr
+
+
+def test_an_item_that_was_stripped_counts_as_refused(gateway, office, kernel, who):
+    def with_a_stray(envelope):
+        messages = envelope["data"]["messages"]
+        messages.append(messages[0] | {"id": "stray", "user_id": "dave"})
+
+    kernel.script("/v3/conversation/query", edited(with_a_stray))
+    gateway.call("alice", "conversation/query", office.diary.ids)
+    assert (who("--item", "stray"), who("--item", "stray", "--refused")) == ([], ["alice"])
+
+
+def test_a_summary_counts_requests_and_users(gateway, office, audit):
+    for user in ("alice", "bob", "dave", "dave"):
+        gateway.post(user, "core/read", office.diary.ids)
+    assert audit("--summary", "--csv", "--since", "1h").stdout.splitlines() == [
+        "decision,reason,route,requests,users",
+        "deny,ASSET_NOT_ACCESSIBLE,POST /v3/core/read,3,2",
+        "allow,OWNER,POST /v3/core/read,1,1",
+    ]
+    assert "no record matches" in audit("--summary", "--until", "1h").stderr
+
+
+def test_an_auditor_needs_no_secret_and_may_use_a_pipe(gateway, office, who, tmp_path):
+    gateway.post("bob", "core/read", office.diary.ids)
+    locked = {"auth": {"root_token": {"env": "NOT_SET_HERE"}}, "audit": {"path": "audit.jsonl"}}
+    write_toml(tmp_path / "gateway.toml", locked)
+    assert who() == ["bob"]
+    piped = CliRunner().invoke(app, ["audit", "-", "--json"], gateway.audit_file.read_bytes())
+    assert json.loads(piped.stdout)["user"] == "bob"

@@ -109,6 +109,7 @@ def test_a_public_page_is_said_to_be_one(settings, explain, tmp_path):
         (["GET", "/memwarden/preferences", "--user", "bob"], "answers that path itself"),
         (["GET", "/readyz", "--user", "bob"], "answers that path itself"),
         (["POST", "/v3/core/read", "--user", "b\udcff"], "printable"),
+        (["POST", "/v3/core/read", "--user", "bob", "--tool", "t"], "path of an MCP endpoint"),
         (["POST", "/v3/core/read"], "shared bearer is not judged"),
     ],
 )
@@ -118,3 +119,23 @@ def test_it_says_what_it_cannot_explain(settings, tmp_path, arguments, cause):
     env = {"MEMWARDEN_TOKEN": "the-old-shared-bearer"}
     result = memwarden("explain", *arguments, "-c", file, env=env)
     assert (result.exit_code, cause in result.stderr) == (1, True), result.output
+
+
+def test_it_mints_no_key_unless_it_may(gateway, office, kernel, explain, tmp_path):
+    memory = office.new_memory("alice", visibility="restricted")
+    asked = ["POST", "/v3/core/read", "--user", "bob", "-d", json.dumps(memory.ids)]
+    result = memwarden("explain", *asked, "-c", tmp_path / "gateway.toml")
+    assert (result.exit_code, "--mint-keys" in result.stderr) == (1, True)
+    assert kernel.sent("/v3/meta/user-key/create") == []
+
+    assert explain(*asked, "--mint-keys")["facts"][0]["grantee"] is False
+    assert [len(kernel.sent(f"/v3/meta/user-key/{each}")) for each in ("create", "revoke")] == [
+        1,
+        1,
+    ]
+
+
+def test_a_request_id_is_looked_for_in_the_files_that_are_named(gateway, office, tmp_path):
+    id = gateway.post("bob", "core/read", office.diary.ids).headers["x-request-id"]
+    shown = memwarden("explain", id, "--log", gateway.audit_file, "-c", tmp_path / "absent.toml")
+    assert "decision    deny" in shown.stdout

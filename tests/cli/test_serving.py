@@ -91,9 +91,13 @@ def test_every_worker_reloads_and_their_metrics_add_up(
         process.send_signal(signal.SIGHUP)
         assert "WARNING reloaded" in said(process, "reloaded")
         assert "WARNING reloaded" in said(process, "reloaded")
+        edit(tmp_path / "gateway.toml", '"tencentdb"', '"tencent"')
+        process.send_signal(signal.SIGHUP)
+        assert "the old settings stay" in said(process, "reloaded")
         assert statuses(gateway, signed_in("alice")) == {401}
         exposed = http.get(f"http://{address}/metrics").text
         assert 'memwarden_reloads_total{result="done"} 2.0' in exposed
+        assert 'memwarden_reloads_total{result="refused"} 1.0' in exposed
         assert 'decisions_total{decision="deny",reason="BAD_CREDENTIAL",tenant=""} 20.0' in exposed
 
 

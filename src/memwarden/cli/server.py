@@ -93,10 +93,8 @@ def serve_gateway(deployment: Deployment, listener: socket.socket) -> None:
         return
     options["timeout_worker_healthcheck"] = _LONGEST_SILENCE
     with TemporaryDirectory(prefix="memwarden-metrics-") as folder:
-        os.environ |= {
-            _CONFIG_FOR_WORKERS: str(deployment.file.absolute()),
-            metrics.SHARED_FOLDER: folder,
-        }
+        os.environ[_CONFIG_FOR_WORKERS] = str(deployment.file.absolute())
+        metrics.share_in(folder)
         _serve_metrics(deployment)
         factory = f"{__name__}:{worker_app.__name__}"
         config = _config(

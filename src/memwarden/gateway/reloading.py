@@ -40,6 +40,7 @@ def next_deployment(running: Deployment) -> Deployment:
 
 
 def log_refused_reload(error: Exception) -> None:
+    metrics.RELOADS.labels("refused").inc()
     # Any other error's text may quote a secret from the settings.
     where = "".join(traceback.format_tb(error.__traceback__))
     cause = error if isinstance(error, ConfigError) else f"{type(error).__name__} at\n{where}"
@@ -92,7 +93,6 @@ class Reloading:
             try:
                 self._present = await asyncio.to_thread(_after, old)
             except Exception as error:
-                metrics.RELOADS.labels("refused").inc()
                 log_refused_reload(error)
                 return
             self._present.gateway.start()

@@ -27,7 +27,8 @@ class Count(Struct):
 
 def counted(comparisons: Iterable[Comparison]) -> list[Count]:
     """Each request is in one row. Differences come first, and the most frequent of them."""
-    requests, users = Counter[tuple[str, str | None, tuple[str, ...]]](), defaultdict(set)
+    requests = Counter[tuple[str, str | None, tuple[str, ...]]]()
+    users = defaultdict[object, set[object]](set)
     for each in comparisons:
         route = each.route if each.shadow == "different" else None
         requests[kind := (each.shadow, route, tuple(findings(each, briefly=True)))] += 1

@@ -19,7 +19,8 @@ class Count(Struct):
 
 def counted(records: Iterable[Record]) -> list[Count]:
     """The most frequent first. A stream's ordinary end is not a further request."""
-    requests, users = Counter[tuple[str, str | None, str | None]](), defaultdict(set)
+    requests = Counter[tuple[str, str | None, str | None]]()
+    users = defaultdict[object, set[object]](set)
     for record in records:
         if record.reason != "STREAM_ENDED":
             requests[kind := (record.decision, record.reason, record.route)] += 1

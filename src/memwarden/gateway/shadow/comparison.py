@@ -91,6 +91,8 @@ def compare(witness: Witness, rehearsal: Rehearsal, replay: Replay, max_items: i
         found.changes |= _changed(*standing)
         if its.action is None or ours.action is None:  # a thread's channel is found out later
             found.changes.pop("channel", None)
+        elif ours.action != its.action:
+            found.changes["action"] = (ours.action, its.action)
     if _is_settled_otherwise(its, has_reply=replay.has_replied):
         gaps.append(Gap.NOT_BY_RULES if its.reason == ours.reason else Gap.LOOKUP_FAILED)
         found.detail = its.detail
