@@ -1,5 +1,6 @@
 """Turns the `[redaction]` table into a `Redactor`."""
 
+from functools import lru_cache
 from pathlib import Path
 
 from memwarden.config.document import ConfigError, Invalid, convert, read_toml
@@ -7,6 +8,7 @@ from memwarden.config.settings import Redaction, Settings
 from memwarden.redaction import Redactor, Rule, RuleError, check_pattern
 
 
+@lru_cache(maxsize=8)  # its patterns are slow to compile, and a reload seldom changes them
 def redactor_for(table: Redaction) -> Redactor:
     rules = (Rule(own.kind, own.pattern, high_risk=own.high_risk) for own in table.rules)
     return Redactor(rules, table.exempt)
