@@ -9,7 +9,7 @@ PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 # Modules are compiled when first used. Without the cache, every process would do it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: fuzz demo test test-all test-install test-oldest test-newest test-hindsight lint docs bench bench-users bench-streams bench-search bench-writes install
+.PHONY: fuzz demo test test-all test-install test-oldest test-newest test-hindsight lint docs bench bench-writes install
 
 demo: $(VENV)/.installed
 	@exec $(BIN)/memwarden demo $(ARGS)
@@ -53,17 +53,11 @@ lint: $(VENV)/.installed-dev
 docs: $(VENV)/.installed
 	$(BIN)/python scripts/write_tables.py
 
-bench: $(VENV)/.installed-dev
-	$(BIN)/python -m bench $(ARGS)
-
-bench-users: $(VENV)/.installed-dev
-	$(BIN)/python -m bench.users
-
-bench-streams: $(VENV)/.installed-dev
-	$(BIN)/python -m bench.streams
-
-bench-search: $(VENV)/.installed-dev
-	$(BIN)/python -m bench.search
+# In an environment of its own, since the tests' packages would change what FastAPI's proxy costs.
+bench:
+	@$(MAKE) --no-print-directory .venv-bench/.installed-bench VENV=.venv-bench
+	-@scripts/install-programs proxies
+	@exec .venv-bench/bin/python -m bench $(ARGS)
 
 bench-writes: $(VENV)/.installed-dev
 	$(BIN)/python -m bench.writes
@@ -82,3 +76,9 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/uv
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/uv
 	$(BIN)/python -m $(INSTALLER) install --quiet --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+# Only the tuned FastAPI proxy is given sniffio.
+$(VENV)/.installed-bench: pyproject.toml | $(BIN)/uv
+	$(BIN)/python -m $(INSTALLER) install --quiet --editable '.[bench]'
+	$(BIN)/python -m $(INSTALLER) install --quiet --upgrade --target $(VENV)/tuned sniffio
+	@touch $@

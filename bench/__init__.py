@@ -1,1 +1,1 @@
-"""What `memwarden serve` costs, beside a FastAPI and httpx proxy that does the same job."""
+"""What `memwarden serve` costs, beside other proxies and as it grows."""

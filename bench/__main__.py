@@ -1,62 +1,105 @@
-"""`python -m bench`: start the servers, check them, measure them in turns, and report."""
+"""`python -m bench`: run each part, report it, and go on to the next whatever became of it."""
 
 import argparse
+import os
+import sys
+import textwrap
+import traceback
+from datetime import date
+from importlib import import_module
+from time import monotonic
 
 import bench
-from bench import report, workload
-from bench.failure import run
-from bench.issuer import Issuer
-from bench.load import Load, measure_in_turns
-from bench.parity import check_job
-from bench.report import GOAL_CONNECTIONS, GOAL_REPLY_KB
-from bench.servers import running
+from bench import layers, page, report
+from bench.failure import Failure, run
+from bench.report import Findings, Options
+from bench.servers import launching
+
+# The longest comes last, and takes what time is left.
+PARTS = ("proxies", "panel", "tenants", "users", "streams", "search", "memory")
 
 
 def main() -> None:
     flags = parse_flags()
-    issuer, page = Issuer(), workload.page(flags.reply_kb)
-    load = Load([issuer.token(workload.OWNER)], page, flags.connections)
-
-    with running(flags.reply_kb, issuer.jwks()) as servers:
-        kernel, *proxies = servers
-        for proxy in proxies:
-            duties = check_job(proxy, kernel, issuer, page)
-        print(f"Each proxy {', '.join(duties)}.", flush=True)
-        samples = measure_in_turns(dict.fromkeys(servers, load), flags.rounds, flags.seconds)
-
-    goal_applies = (flags.reply_kb, flags.connections) == (GOAL_REPLY_KB, GOAL_CONNECTIONS)
-    ours, usual, tuned = (
-        samples[each] for each in (servers.memwarden, servers.usual, servers.tuned)
+    options = Options(
+        rounds=flags.rounds,
+        seconds=flags.seconds,
+        scale=flags.scale,
+        deadline=monotonic() + 60 * flags.minutes,
+        profile=flags.profile,
+        kernel=flags.kernel,
+        api_key=flags.api_key,
+        panel=flags.panel,
     )
-    print(
-        f"\nA reply of {len(workload.page_reply(page)):,} bytes ({len(page)} messages), "
-        f"{flags.connections} connections, medians of {flags.rounds} x {flags.seconds} s",
-        report.table(samples),
-        report.verdict(ours, usual, tuned, goal_applies=goal_applies),
-        report.environment(),
-        sep="\n\n",
+    verdicts, failures = [], []
+    for part in (part for part in PARTS if part in flags.only):
+        print(f"\n## {part}\n", flush=True)
+        if part == "panel" and not options.panel:
+            print("Skipped: it needs a real MemoryCore and Panel (--kernel, --api-key, --panel).")
+            continue
+        try:
+            findings = run_part(part, options)
+            print(*findings.blocks, sep="\n\n", flush=True)
+            verdicts += findings.verdicts
+            failures += [f"{part}: {failure}" for failure in findings.failures]
+            if flags.write:
+                page.write(part, findings)
+        except Exception as error:
+            print(error if isinstance(error, Failure) else traceback.format_exc(), file=sys.stderr)
+            failures.append(f"{part}: {error}")
+
+    if verdicts:
+        print(f"\n## goals\n\n{page.verdicts_table(verdicts)}")
+    if failures:
+        raise Failure("\n  ".join(["not everything was measured", *failures]))
+
+
+def run_part(part: str, options: Options) -> Findings:
+    started, load_before = monotonic(), os.getloadavg()[0]
+    with launching() as launcher:
+        findings = import_module(f"bench.parts.{part}").run(launcher, options)
+        findings.failures += [
+            f"{each.name}: {each.failure}" for each in findings.trials if each.failure
+        ]
+        if options.profile and findings.profiled:
+            try:
+                findings.blocks.append(layers.profile(findings.profiled))
+            except (Failure, OSError) as failure:
+                findings.failures.append(f"the profile: {failure}")
+    turns = f"{options.rounds} rounds, turns of {options.seconds:g} s. " if findings.trials else ""
+    findings.blocks += [f"Not measured: {failure}" for failure in findings.failures]
+    footer = (
+        f"{date.today()}. {turns}{report.environment()}. Load average before: {load_before:.1f}."
     )
+    findings.blocks.append(textwrap.fill(f"<sub>{footer}</sub>", 100))
+    print(f"  took {monotonic() - started:.0f} s\n", file=sys.stderr)
+    return findings
 
 
 def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m bench", description=bench.__doc__)
-    for flag, default, meaning in (
-        # As long as facts are cached, so that each round pays for one refresh.
-        ("--seconds", 5, "how long each server is measured in a round"),
-        ("--rounds", 5, "how many turns each server gets"),
-        ("--connections", GOAL_CONNECTIONS, "how many requests are in flight"),
-        ("--reply-kb", GOAL_REPLY_KB, "the size of the kernel's reply"),
+    add = parser.add_argument
+    add("--only", nargs="+", choices=PARTS, default=PARTS, help="run these parts")
+    add("--profile", action="store_true", help="also show each layer's CPU; py-spy must attach")
+    add("--write", action="store_true", help="put the results into docs/performance.md")
+    for flag, kind, default, meaning in (
+        ("--rounds", int, 5, "how many turns each server gets"),
+        ("--seconds", float, 1, "a turn's length where a goal is judged; others get a third"),
+        ("--scale", float, 1, "multiplies the counts of users, streams, claims and requests"),
+        ("--minutes", float, 13.5, "the memory part stops once the whole run has taken this long"),
     ):
-        parser.add_argument(
-            flag, type=positive_int, default=default, metavar="N", help=f"{meaning} ({default})"
-        )
-    return parser.parse_args()
+        add(flag, type=kind, default=default, metavar="N", help=f"{meaning} ({default})")
+    real = parser.add_argument_group("the panel part, which leaves test data in the kernel")
+    real.add_argument("--kernel", metavar="URL", help="a running MemoryCore")
+    real.add_argument("--api-key", metavar="KEY", help="its bearer")
+    real.add_argument("--panel", metavar="URL", help="a MemoryPanel in front of it")
 
-
-def positive_int(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
+    flags = parser.parse_args()
+    if min(flags.rounds, flags.seconds, flags.scale, flags.minutes) <= 0:
+        parser.error("--rounds, --seconds, --scale and --minutes must be above 0")
+    if any(addresses := (flags.kernel, flags.api_key, flags.panel)) and not all(addresses):
+        parser.error("--kernel, --api-key and --panel go together")
+    return flags
 
 
 if __name__ == "__main__":

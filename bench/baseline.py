@@ -1,8 +1,9 @@
-"""The same job for one route, as a team would usually write it with FastAPI and httpx.
+"""The same job for a read and a write, as a team would usually write it with FastAPI and httpx.
 
 The pool keeps its defaults, and the worst slips are avoided: no client for each request, no
-dependency in a thread, no middleware. The route returns a dictionary, as FastAPI's tutorial does.
-With TUNED set it returns a response instead, which spares it `jsonable_encoder`.
+dependency in a thread, no middleware. A route returns a dictionary, as FastAPI's tutorial does.
+With TUNED set it returns a response instead, which spares it `jsonable_encoder`. It does not look
+for secrets in a write.
 """
 
 import asyncio
@@ -22,10 +23,12 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 
-from bench.workload import AUDIENCE, ISSUER, LOOKUP_KEY, QUERY_PATH, TENANT
+from bench.workload import ADD_PATH, AUDIENCE, ISSUER, LOOKUP_KEY, QUERY_PATH, TENANT
 
 AUDITED_ITEMS = 100
 TUNED = bool(os.environ["TUNED"])
+if TUNED:
+    import sniffio  # noqa: F401  (httpx would do without it, at the price of a failed import a call)
 
 kernel = httpx.AsyncClient(base_url=os.environ["KERNEL_URL"], headers={"x-tdai-service-id": TENANT})
 signing_keys: dict[str, jwt.PyJWK] = {}
@@ -48,11 +51,23 @@ async def lifespan(_: FastAPI):
 app = FastAPI(lifespan=lifespan)
 
 
-class Query(BaseModel):
+class Memory(BaseModel):
     team_id: str
     agent_id: str
     session_id: str | None = None
     task_id: str | None = None
+
+
+class Turn(BaseModel):
+    role: str
+    content: str
+
+
+class Addition(Memory):
+    messages: list[Turn]
+
+
+class Query(Memory):
     time_start: str | None = None
     time_end: str | None = None
     limit: int | None = None
@@ -92,26 +107,30 @@ async def fact(entity: str, entity_id: str) -> dict | None:
     return await task
 
 
-def record(user: str, decision: str, **details: object) -> None:
+def record(user: str, route: str, decision: str, **details: object) -> None:
     line = {"time": datetime.now(UTC).isoformat(), "request_id": uuid4().hex, "tenant": TENANT}
-    line |= {"user": user, "route": QUERY_PATH, "decision": decision, **details}
+    line |= {"user": user, "route": route, "decision": decision, **details}
     audit.info(json.dumps(line))
+
+
+async def forward(route: str, body: Memory, user: str) -> tuple[dict, dict]:
+    """The kernel's reply, and what the audit log says of the memory."""
+    memory_id = f"chat_memory-{body.team_id}-{body.agent_id}"
+    agent, asset = await fact("agent", body.agent_id), await fact("asset", memory_id)
+    if not agent or agent["team_id"] != body.team_id or agent["owner_user_id"] != user:
+        record(user, route, "deny", resource=memory_id)
+        raise HTTPException(403, "this memory is not yours")
+
+    response = await kernel.post(route, json=body.model_dump(exclude_none=True) | {"user_id": user})
+    if response.is_error:
+        raise HTTPException(502, "the kernel failed")
+    return response.json(), {"resource": memory_id, "visibility": asset and asset["visibility"]}
 
 
 @app.post(QUERY_PATH)
 async def query_messages(query: Query, user: Annotated[str, Depends(current_user)]):
-    memory_id = f"chat_memory-{query.team_id}-{query.agent_id}"
-    agent, asset = await fact("agent", query.agent_id), await fact("asset", memory_id)
-    if not agent or agent["team_id"] != query.team_id or agent["owner_user_id"] != user:
-        record(user, "deny", resource=memory_id)
-        raise HTTPException(403, "this memory is not yours")
-
+    reply, memory = await forward(QUERY_PATH, query, user)
     scope = {"team_id": query.team_id, "agent_id": query.agent_id, "user_id": user}
-    response = await kernel.post(QUERY_PATH, json=query.model_dump(exclude_none=True) | scope)
-    if response.is_error:
-        raise HTTPException(502, "the kernel failed")
-
-    reply = response.json()
     kept, stripped = [], []
     for message in reply["data"]["messages"]:
         in_scope = all(message.get(key) == value for key, value in scope.items())
@@ -121,10 +140,17 @@ async def query_messages(query: Query, user: Annotated[str, Depends(current_user
 
     record(
         user,
+        QUERY_PATH,
         "allow",
-        resource=memory_id,
-        visibility=asset and asset["visibility"],
+        **memory,
         returned=[message["id"] for message in kept[:AUDITED_ITEMS]],
         stripped=[message["id"] for message in stripped[:AUDITED_ITEMS]],
     )
+    return JSONResponse(reply) if TUNED else reply
+
+
+@app.post(ADD_PATH)
+async def add_messages(addition: Addition, user: Annotated[str, Depends(current_user)]):
+    reply, memory = await forward(ADD_PATH, addition, user)
+    record(user, ADD_PATH, "allow", **memory)
     return JSONResponse(reply) if TUNED else reply

@@ -6,7 +6,7 @@ import time
 import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from bench.workload import AUDIENCE, ISSUER, KEY_ID
+from bench.workload import AUDIENCE, ISSUER, KEY_ID, tenant_of
 
 _LIFETIME = 86_400
 
@@ -21,4 +21,5 @@ class Issuer:
 
     def token(self, user: str) -> str:
         claims = {"iss": ISSUER, "aud": AUDIENCE, "sub": user, "exp": int(time.time()) + _LIFETIME}
+        claims["tenant"] = tenant_of(user)
         return jwt.encode(claims, self._key, "RS256", headers={"kid": KEY_ID})

@@ -3,21 +3,22 @@
 import asyncio
 import json
 import math
-import sys
-from contextlib import ExitStack
-from itertools import cycle
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import ExitStack, asynccontextmanager, closing
+from itertools import count, cycle
 from time import perf_counter
 from typing import NamedTuple
 
-import uvloop
+import psutil
 
 from bench.failure import Failure
 from bench.framing import frame, read_frame
 from bench.servers import Server
-from bench.workload import LOOPBACK, QUERY_PATH, TENANT, page_reply, query, to_json
+from bench.workload import BASE_CONNECTIONS, LOOPBACK, TENANT, to_json
 
-_WARM_UP_SECONDS = 0.5
-_PATIENCE_SECONDS = 30
+_WARM_UP = 0.2  # of the time that is measured
+_PATIENCE_SECONDS = 20
+_BUFFER_BYTES = 2**20
 
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -27,81 +28,112 @@ class Sample(NamedTuple):
     per_second: float
     p50_ms: float
     p99_ms: float
-    rss_mib: float
+    resident_mib: float
+    busiest_share: float  # of the CPU time, taken by one process
+
+
+def request(
+    path: str, body: dict, token: str | None, *headers: str, service: str = TENANT
+) -> bytes:
+    headers += (f"host: {LOOPBACK}", f"x-tdai-service-id: {service}")
+    headers += (f"authorization: Bearer {token}",) if token else ()
+    return frame(f"POST {path} HTTP/1.1", to_json(body), *headers)
 
 
 class Load:
-    def __init__(self, tokens: list[str], page: list[dict], connections: int) -> None:
-        """The tokens take turns."""
-        self._connections = connections
-        self._expected = page_reply(page)
-        start, body = f"POST {QUERY_PATH} HTTP/1.1", to_json(query())
-        headers = (f"host: {LOOPBACK}", f"x-tdai-service-id: {TENANT}")
-        self._requests = cycle(
-            [frame(start, body, *headers, f"authorization: Bearer {token}") for token in tokens]
-        )
+    """The requests take turns, and each must get the expected reply."""
+
+    answered = 0
+
+    def __init__(
+        self, requests: Iterable[bytes], expected: object, connections: int = BASE_CONNECTIONS
+    ) -> None:
+        self._requests = cycle(requests) if isinstance(requests, list) else iter(requests)
+        self._expected, self._connections = expected, connections
+
+    def is_right(self, sent: bytes, body: bytes) -> bool:
+        return is_same(body, self._expected)
 
     async def measure(self, server: Server, seconds: float) -> Sample:
-        try:
-            async with asyncio.timeout(seconds + _PATIENCE_SECONDS):
-                return await self._measure(server, seconds)
-        except (OSError, EOFError, ValueError) as error:
-            raise Failure(f"{server.name} failed under load: {error!r}") from None
-
-    async def _measure(self, server: Server, seconds: float) -> Sample:
-        with ExitStack() as cleanup:
-            connections = []
-            for _ in range(self._connections):
-                reader, writer = await asyncio.open_connection(LOOPBACK, server.port)
-                cleanup.callback(writer.close)
-                connections.append((reader, writer))
-            await self._drive(connections, _WARM_UP_SECONDS)
+        async with self._connected(server) as connections:
+            await self._drive(connections, _for(seconds * _WARM_UP))
 
             # Nothing is in flight at either reading, so the CPU time is that of these requests.
-            cpu_before, started = server.cpu_seconds(), perf_counter()
-            latencies = await self._drive(connections, seconds)
-            cpu, elapsed = server.cpu_seconds() - cpu_before, perf_counter() - started
+            before, started = server.cpu_by_process(), perf_counter()
+            latencies = await self._drive(connections, _for(seconds))
+            elapsed = perf_counter() - started
+            spent = [cpu - before.get(pid, 0) for pid, cpu in server.cpu_by_process().items()]
             return Sample(
-                cpu_us=cpu / len(latencies) * 1e6,
+                cpu_us=sum(spent) / len(latencies) * 1e6,
                 per_second=len(latencies) / elapsed,
                 p50_ms=_percentile(latencies, 50) * 1e3,
                 p99_ms=_percentile(latencies, 99) * 1e3,
-                rss_mib=server.process.memory_info().rss / 2**20,
+                resident_mib=server.resident_mib(),
+                busiest_share=max(spent) / sum(spent) if any(spent) else 1,
             )
 
-    async def _drive(self, connections: list[Connection], seconds: float) -> list[float]:
-        """The latency of every request, shortest first."""
-        deadline = perf_counter() + seconds
-        runs = await asyncio.gather(*(self._ask_until(deadline, *each) for each in connections))
-        return sorted(latency for run in runs for latency in run)
+    async def send(self, server: Server, requests: int) -> None:
+        numbers = count()
+        async with self._connected(server) as connections:
+            await self._drive(connections, lambda _: next(numbers) < requests)
 
-    async def _ask_until(
-        self, deadline: float, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    @asynccontextmanager
+    async def _connected(self, server: Server) -> AsyncIterator[list[Connection]]:
+        try:
+            with ExitStack() as cleanup:
+                connections = []
+                for _ in range(self._connections):
+                    pair = await asyncio.open_connection(LOOPBACK, server.port, limit=_BUFFER_BYTES)
+                    cleanup.enter_context(closing(pair[1]))
+                    connections.append(pair)
+                yield connections
+        except (OSError, EOFError, ValueError, psutil.Error) as error:
+            raise Failure(f"{type(error).__name__} under load: {error}") from None
+
+    async def _drive(
+        self, connections: list[Connection], goes_on: Callable[[int], bool]
+    ) -> list[float]:
+        """The latency of every request, shortest first."""
+        askers = [asyncio.create_task(self._ask(goes_on, *each)) for each in connections]
+        runs, answered = asyncio.gather(*askers), None
+        try:
+            while not runs.done():
+                if answered == (answered := self.answered):
+                    raise Failure(f"no reply for {_PATIENCE_SECONDS} s")
+                await asyncio.wait([runs], timeout=_PATIENCE_SECONDS)
+            return sorted(latency for run in runs.result() for latency in run)
+        finally:
+            for asker in askers:
+                asker.cancel()
+            await asyncio.gather(runs, *askers, return_exceptions=True)
+
+    async def _ask(
+        self,
+        goes_on: Callable[[int], bool],
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
     ) -> list[float]:
         latencies = []
-        while (sent := perf_counter()) < deadline or not latencies:
-            writer.write(next(self._requests))
+        while goes_on(len(latencies)):
+            sent, started = next(self._requests), perf_counter()
+            writer.write(sent)
             head, body = await read_frame(reader)
-            latencies.append(perf_counter() - sent)
-            if not (head.startswith(b"HTTP/1.1 200 ") and self._is_right(body)):
-                raise ValueError(f"wrong reply: {head.splitlines()[0]!r} {body[:200]!r}")
+            latencies.append(perf_counter() - started)
+            self.answered += 1
+            if not (head.startswith(b"HTTP/1.1 200 ") and self.is_right(sent, body)):
+                raise Failure(f"a wrong reply: {head.splitlines()[0].decode()}, {body[:120]!r}")
         return latencies
 
-    def _is_right(self, body: bytes) -> bool:
-        # Equal bytes spare the parse, which would take CPU from the server on a small machine.
-        return body == self._expected or json.loads(body) == json.loads(self._expected)
+
+def is_same(body: bytes, expected: bytes) -> bool:
+    # Equal bytes spare the parse, which would take CPU from the server on a small machine.
+    return body == expected or (body[:1] == b"{" and json.loads(body) == json.loads(expected))
 
 
-def measure_in_turns(
-    loads: dict[Server, Load], rounds: int, seconds: int
-) -> dict[Server, list[Sample]]:
-    """Taking turns spreads the machine's changes of pace over all of them."""
-    samples: dict[Server, list[Sample]] = {server: [] for server in loads}
-    for number in range(1, rounds + 1):
-        print(f"Round {number} of {rounds}", file=sys.stderr)
-        for server, load in loads.items():
-            samples[server].append(uvloop.run(load.measure(server, seconds)))
-    return samples
+def _for(seconds: float) -> Callable[[int], bool]:
+    """Each connection asks at least once."""
+    deadline = perf_counter() + seconds
+    return lambda asked: not asked or perf_counter() < deadline
 
 
 def _percentile(ordered: list[float], percent: int) -> float:

@@ -1,83 +1,100 @@
-"""The table, the verdict and what they were measured on."""
+"""What a part is given and what it gives back, and the tables that all parts share."""
 
 import platform
 import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
+from dataclasses import dataclass, field
+from importlib.metadata import distributions
 from pathlib import Path
 from statistics import median
 
 import psutil
 
-from bench.load import Sample
-from bench.servers import Server
+from bench.goals import Verdict, ratios, span
+from bench.trials import Trial
 
-GOAL_RATIO, GOAL_REPLY_KB, GOAL_CONNECTIONS = 8, 8, 32
-
-_ROW = "{:<34}  {:>14}  {:>15}  {:>10}  {:>7}  {:>7}  {:>7}"
-_HEADINGS = ("", "CPU µs/request", "(min-max)", "requests/s", "p50 ms", "p99 ms", "RSS MiB")
-# httpx does not require sniffio, but without it retries the import several times a request.
-_PACKAGES = "memwarden aiohttp fastapi httpx sniffio uvicorn uvloop httptools pyjwt"
+_PACKAGES = "aiohttp fastapi httpx uvicorn"
 
 
-def table(samples: dict[Server, list[Sample]]) -> str:
-    rows = [_row(server.name, rounds) for server, rounds in samples.items()]
-    return "\n".join([_ROW.format(*_HEADINGS), *rows])
+@dataclass(frozen=True)
+class Options:
+    rounds: int
+    seconds: float
+    scale: float
+    deadline: float  # by the monotonic clock
+    profile: bool
+    kernel: str | None
+    api_key: str | None
+    panel: str | None
+
+    def scaled(self, count: int) -> int:
+        return max(1, round(count * self.scale))
+
+    @property
+    def excuse(self) -> str | None:
+        """For a goal that names a count."""
+        return None if self.scale == 1 else f"run at {self.scale:g} of the size"
 
 
-def verdict(
-    ours: list[Sample], usual: list[Sample], tuned: list[Sample], *, goal_applies: bool
+@dataclass
+class Findings:
+    blocks: list[str]  # of Markdown
+    trials: Sequence[Trial] = ()
+    verdicts: list[Verdict] = field(default_factory=list)
+    profiled: Sequence[Trial] = ()  # those whose profile would explain a verdict
+    chart: str | None = None
+    failures: list[str] = field(default_factory=list)
+
+
+def table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], words: Sequence[int] = (0,)
 ) -> str:
-    outcome = "met" if cpu_ratio(ours, usual) >= GOAL_RATIO else "MISSED"
-    return (
-        f"With its reply cache off, Memwarden takes {_share(ours, usual)} of the usual proxy's "
-        f"CPU,\nand {_share(ours, tuned)} of the tuned one's.\n"
-        f"Goal, at most 1/{GOAL_RATIO} of the usual one's on {GOAL_REPLY_KB} KB at "
-        f"{GOAL_CONNECTIONS} connections: {outcome if goal_applies else 'not this run'}."
-    )
+    """Markdown that is also aligned for a terminal. `words` are the columns without figures."""
+    cells = [headings, *rows]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+
+    def line(row: Sequence[str]) -> str:
+        padded = (
+            cell.ljust(width) if number in words else cell.rjust(width)
+            for number, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        return f"| {' | '.join(padded)} |"
+
+    rule = ["-" * (width - 1) + ("-" if n in words else ":") for n, width in enumerate(widths)]
+    return "\n".join(map(line, [headings, rule, *cells[1:]]))
+
+
+def cpu(trial: Trial) -> str:
+    if trial.failure:
+        return "failed"
+    return f"{trial.typical.cpu_us:,.0f} ({span(trial.figures(), ',.0f')})"
+
+
+def against(trial: Trial | None, other: Trial | None, figure: str = "cpu_us") -> str:
+    by_round = ratios(trial, other, figure)
+    return f"{median(by_round):#.3g}" if by_round and trial is not other else ""
+
+
+def typical(trial: Trial | None, figure: str, style: str) -> str:
+    if trial is None:
+        return ""
+    return "failed" if trial.failure else f"{getattr(trial.typical, figure):{style}}"
+
+
+def look_ups(trial: Trial) -> str:
+    return "" if trial.failure else f"{median(trial.look_ups):.2f}"
 
 
 def environment() -> str:
-    memory_gib = psutil.virtual_memory().total / 2**30
-    packages = ", ".join(f"{name} {_version(name)}" for name in _PACKAGES.split())
+    versions = {each.name.lower(): each.version for each in distributions()}
+    packages = ", ".join(
+        f"{name} {versions[name]}" for name in _PACKAGES.split() if name in versions
+    )
     return (
-        f"{_processor()}, {psutil.cpu_count()} logical cores, {memory_gib:.1f} GiB, "
-        f"{platform.system()} {platform.release()}, Python {platform.python_version()}\n{packages}"
+        f"{_processor()}, {psutil.cpu_count()} logical cores, {platform.system()}, "
+        f"Python {platform.python_version()}, {packages}"
     )
-
-
-def cpu_ratio(ours: list[Sample], theirs: list[Sample]) -> float:
-    return _medians(theirs).cpu_us / _medians(ours).cpu_us
-
-
-def _share(ours: list[Sample], theirs: list[Sample]) -> str:
-    by_round = [other.cpu_us / mine.cpu_us for mine, other in zip(ours, theirs, strict=True)]
-    spread = f"by round, 1/{min(by_round):.1f} to 1/{max(by_round):.1f}"
-    return f"1/{cpu_ratio(ours, theirs):.1f} ({spread})"
-
-
-def _row(name: str, rounds: list[Sample]) -> str:
-    typical, cpu = _medians(rounds), [sample.cpu_us for sample in rounds]
-    return _ROW.format(
-        name,
-        f"{typical.cpu_us:,.0f}",
-        f"({min(cpu):,.0f}-{max(cpu):,.0f})",
-        f"{typical.per_second:,.0f}",
-        f"{typical.p50_ms:,.1f}",
-        f"{typical.p99_ms:,.1f}",
-        f"{typical.rss_mib:,.0f}",
-    )
-
-
-def _medians(rounds: list[Sample]) -> Sample:
-    return Sample(*map(median, zip(*rounds, strict=True)))
-
-
-def _version(package: str) -> str:
-    try:
-        return version(package)
-    except PackageNotFoundError:
-        return "absent"
 
 
 def _processor() -> str:

@@ -1,79 +1,69 @@
-"""Starts each server in a process of its own, and ends them all."""
+"""Starts each server in a process of its own, reads what it uses, and ends them all."""
 
 import os
+import resource
 import signal
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
+import httpx
 import psutil
 
 from bench.failure import Failure
-from bench.kernel import JWKS_PATH
-from bench.workload import AUDIENCE, ISSUER, LOOKUP_KEY, LOOPBACK, TENANT
+from bench.workload import LOOPBACK
 
-_START_TIMEOUT = 30
-_SETTINGS = """
-server.listen = "{host}:{port}"
-audit.path = "{audit}"
-cache.ttl = {cache_ttl}
-auth.default_tenant = "{tenant}"
-auth.jwt = [{{ issuer = "{issuer}", audience = "{audience}", jwks_url = "{jwks_url}" }}]
-upstreams.core = {{ profile = "tencentdb", url = "{kernel_url}" }}
-tenants.{tenant} = {{ upstream = "core", service_id = "{tenant}", lookup_key = "{lookup_key}" }}
-"""
-_ON_LEDGER = """
-server.listen = "{host}:{port}"
-audit.path = "{port}.jsonl"
-state.url = "sqlite:///{state}"
-auth.token_pepper = "{pepper}"
-upstreams.core = {{ profile = "{profile}", url = "{kernel_url}" }}
-tenants.{tenant} = {{ upstream = "core" }}
-"""
+ROOT = Path(__file__).parents[1]
+
+_PATIENCE_SECONDS = 120
+_OPEN_FILES = 8192
+
+http = httpx.Client(trust_env=False, timeout=30, limits=httpx.Limits(max_keepalive_connections=0))
 
 
 @dataclass(frozen=True)
 class Server:
     name: str
     port: int
-    process: psutil.Process
-    audit: Path | None
+    process: psutil.Process | None = None  # None for one that somebody else runs
+    audit: Path | None = None
 
     @property
     def url(self) -> str:
         return f"http://{LOOPBACK}:{self.port}"
 
+    def processes(self) -> list[psutil.Process]:
+        return [self.process, *self.process.children(recursive=True)] if self.process else []
+
+    def cpu_by_process(self) -> dict[int, float]:
+        """User and system time, in seconds."""
+        return {each.pid: sum(each.cpu_times()[:2]) for each in self.processes()}
+
     def cpu_seconds(self) -> float:
-        times = self.process.cpu_times()
-        return times.user + times.system
+        return sum(self.cpu_by_process().values())
 
+    def resident_mib(self) -> float:
+        return sum(each.memory_info().rss for each in self.processes()) / 2**20
 
-class Servers(NamedTuple):
-    kernel: Server
-    usual: Server
-    tuned: Server
-    memwarden: Server
-    memwarden_cached: Server
+    def take_audit_lines(self) -> int:
+        """How many were written since the last call. They are dropped, to spare the disk."""
+        with self.audit.open("r+b") as log:
+            lines = log.read().count(b"\n")
+            log.truncate(0)
+        return lines
 
-
-@contextmanager
-def running(reply_kb: int, jwks: str) -> Iterator[Servers]:
-    with launching() as launcher:
-        kernel = launcher.kernel(reply_kb, jwks)
-        yield Servers(
-            kernel,
-            launcher.baseline("FastAPI and httpx, usual", kernel, tuned=False),
-            launcher.baseline("FastAPI and httpx, tuned", kernel, tuned=True),
-            launcher.memwarden("Memwarden, reply cache off", kernel, cache_ttl=0),
-            launcher.memwarden("Memwarden, reply cache on", kernel, cache_ttl=5),
-        )
+    def wait_until_idle(self) -> None:
+        """So that it takes no CPU from the next server's turn."""
+        before, deadline = None, time.monotonic() + _PATIENCE_SECONDS
+        with suppress(psutil.Error):
+            while before != (before := self.cpu_seconds()) and time.monotonic() < deadline:
+                time.sleep(0.25)
 
 
 @contextmanager
@@ -81,6 +71,8 @@ def launching() -> Iterator["Launcher"]:
     # Left to their defaults, these would end this process and leave the servers running.
     for each in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(each, signal.default_int_handler)
+    files, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(files, _OPEN_FILES), most_files))
     with TemporaryDirectory(prefix="memwarden-bench-") as folder, ExitStack() as cleanup:
         yield Launcher(Path(folder), cleanup)
 
@@ -89,90 +81,51 @@ class Launcher:
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
         self.folder, self._cleanup = folder, cleanup
 
-    def kernel(self, reply_kb: int, jwks: str, visibility: str = "private") -> Server:
-        port = _free_port()
-        return self._start(
-            "Stub kernel alone", port, ["bench.kernel", port, reply_kb, jwks, visibility]
-        )
-
-    def baseline(self, name: str, kernel: Server, tuned: bool) -> Server:
-        port = _free_port()
-        audit = self.folder / f"{port}.jsonl"
-        command = ["uvicorn", "bench.baseline:app", "--host", LOOPBACK, "--port", port]
-        command += ["--workers", 1, "--loop", "uvloop", "--http", "httptools", "--no-access-log"]
-        return self._start(
-            name,
-            port,
-            command,
-            audit,
-            KERNEL_URL=kernel.url,
-            JWKS_URL=kernel.url + JWKS_PATH,
-            AUDIT_PATH=str(audit),
-            TUNED="yes" if tuned else "",
-        )
-
-    def memwarden(self, name: str, kernel: Server, cache_ttl: int, more: str = "") -> Server:
-        port = _free_port()
-        config, audit = self.folder / f"{port}.toml", self.folder / f"{port}.jsonl"
-        settings = _SETTINGS.format(
-            host=LOOPBACK,
-            port=port,
-            audit=audit.name,
-            cache_ttl=cache_ttl,
-            tenant=TENANT,
-            issuer=ISSUER,
-            audience=AUDIENCE,
-            jwks_url=kernel.url + JWKS_PATH,
-            kernel_url=kernel.url,
-            lookup_key=LOOKUP_KEY,
-        )
-        config.write_text(settings + more)
-        return self._start(name, port, ["memwarden", "serve", "--config", config], audit)
-
-    def ledger_kernel(self) -> Server:
-        port = _free_port()
-        return self._start("Stub kernel", port, ["bench.ledger_kernel", port])
-
-    def on_ledger(self, name: str, profile: str, kernel: Server, state: str, pepper: str) -> Server:
-        port = _free_port()
-        config = self.folder / f"{port}.toml"
-        place = {"host": LOOPBACK, "port": port, "tenant": TENANT, "kernel_url": kernel.url}
-        config.write_text(_ON_LEDGER.format(**place, profile=profile, state=state, pepper=pepper))
-        return self._start(name, port, ["memwarden", "serve", "--config", config])
+    def kernel(self, stored_kb: int, jwks: str = "{}") -> Server:
+        port = free_port()
+        return self.start("Kernel alone", port, python("bench.kernel", port, stored_kb, jwks))
 
     def with_settings(self, name: str, settings: str) -> Server:
-        port = _free_port()
-        config = self.folder / f"{port}.toml"
-        own = f'server.listen = "{LOOPBACK}:{port}"\naudit.path = "{port}.jsonl"\n'
+        """Memwarden, with its audit log on. Unless the settings name a state, it has its own."""
+        port = free_port()
+        config, audit = self.folder / str(port) / "gateway.toml", self.folder / f"{port}.jsonl"
+        config.parent.mkdir()
+        own = f'server.listen = "{LOOPBACK}:{port}"\naudit.path = "../{audit.name}"\n'
         config.write_text(own + settings)
-        return self._start(name, port, ["memwarden", "serve", "--config", config])
+        audit.touch()
+        gateway = self.start(name, port, python("memwarden", "serve", "--config", config))
+        return replace(gateway, audit=audit)
 
-    def _start(
-        self, name: str, port: int, command: list, audit: Path | None = None, **env: str
-    ) -> Server:
+    def start(self, name: str, port: int, command: list, **environment: str) -> Server:
+        """The environment is not inherited, so no proxy or setting of the developer's applies."""
         log = self.folder / f"{port}.log"
         with log.open("wb") as output:
             process = subprocess.Popen(
-                [sys.executable, "-m", *map(str, command)],
-                cwd=Path(__file__).parent.parent,
-                # httpx would send even loopback traffic to a proxy named in the environment.
-                env=os.environ | env | {"no_proxy": "*"},
+                [*map(str, command)],
+                cwd=ROOT,
+                env={"TMPDIR": str(self.folder), **environment},
+                stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
+                start_new_session=True,
             )
-        # They hold nothing worth a graceful stop, and a kill cannot hang.
-        self._cleanup.callback(process.wait)
-        self._cleanup.callback(process.kill)
+        self._cleanup.callback(_kill_with_workers, process)
 
-        deadline = time.monotonic() + _START_TIMEOUT
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         while not _is_listening(port):
             if process.poll() is not None or time.monotonic() > deadline:
                 raise Failure(f"{name} did not start:\n{log.read_text()}")
             time.sleep(0.05)
-        return Server(name, port, psutil.Process(process.pid), audit)
+        server = Server(name, port, psutil.Process(process.pid))
+        server.wait_until_idle()  # workers start after their port is open
+        return server
 
 
-def _free_port() -> int:
+def python(module: str, *arguments: object) -> list:
+    return [sys.executable, "-m", module, *arguments]
+
+
+def free_port() -> int:
     with socket.create_server((LOOPBACK, 0)) as listener:
         return listener.getsockname()[1]
 
@@ -180,3 +133,10 @@ def _free_port() -> int:
 def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+def _kill_with_workers(process: subprocess.Popen) -> None:
+    """They hold nothing worth a graceful stop, and a kill cannot hang."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
