@@ -4,6 +4,8 @@ from msgspec.structs import replace
 
 from memwarden.audit import Record
 from memwarden.cache.versions import Versions
+from memwarden.gateway.arrival import Arrival
+from memwarden.gateway.authorize import Judge
 from memwarden.gateway.deployment import Deployment
 from memwarden.gateway.tenants import Tenant
 from memwarden.identity.caller import Caller
@@ -12,6 +14,7 @@ from memwarden.identity.people import People
 from memwarden.identity.root import ROOT
 from memwarden.identity.standing import Registrar, Standing
 from memwarden.policy.model import Actor
+from memwarden.profiles.request import Call
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.channels import bind_message, channel_of_message
 from memwarden.state.database import Database
@@ -20,12 +23,26 @@ from memwarden.wire.http import Request, is_id
 
 class Admission:
     def __init__(
-        self, ladder: Ladder, registrar: Registrar, tenants: dict[str, Tenant], database: Database
+        self,
+        deployment: Deployment,
+        tenants: dict[str, Tenant],
+        database: Database,
+        versions: Versions,
     ) -> None:
-        self._ladder, self._registrar = ladder, registrar
-        self._tenants, self._database = tenants, database
+        settings, people = deployment.settings, People(database, versions)
+        doors = [door for tenant in tenants.values() if (door := tenant.door())]
+        self._ladder = Ladder(settings.auth, people, doors, deployment.token_headers)
+        self._registrar = Registrar(people, deployment.namings, settings.default_tenant)
+        self._policy, self._tenants = settings.policy, tenants
+        self._database, self._versions = database, versions
 
     async def identify(self, request: Request, record: Record) -> Standing:
+        """From here on, every change that was made before the request is known to it."""
+        await self._versions.catch_up()
+        return await self.recognise(request, record)
+
+    async def recognise(self, request: Request, record: Record) -> Standing:
+        """For a caller that has just caught up with the state by itself."""
         return await self.admit(await self._ladder.identify(request), request, record)
 
     async def admit(self, caller: Caller, request: Request, record: Record) -> Standing:
@@ -60,6 +77,15 @@ class Admission:
             await tenant.connection.enrol(actor.user, standing.name)
         return tenant, actor
 
+    async def judge_for(self, arrival: Arrival, call: Call) -> Judge:
+        """One that stands in the channel where the call is made."""
+        record = arrival.record
+        record.action, record.thread = call.route.action, call.thread
+        judge = Judge(self._policy, arrival.tenant, arrival.face, arrival.actor, call, record)
+        await judge.enter_channel_of(call)
+        await self.hold_to_channel(arrival.standing, judge.actor, arrival.client.request)
+        return judge
+
     async def hold_to_channel(
         self, standing: Standing, actor: Actor, request: Request, *, changing: bool = True
     ) -> None:
@@ -85,14 +111,3 @@ class Admission:
         if (message := request.label("x-memory-message")) is None:
             return None
         return await self._database.read(lambda db: channel_of_message(db, actor.tenant, message))
-
-
-def admission_for(
-    deployment: Deployment, tenants: dict[str, Tenant], database: Database, versions: Versions
-) -> Admission:
-    settings, people = deployment.settings, People(database, versions)
-    doors = [door for tenant in tenants.values() if (door := tenant.door())]
-    ladder = Ladder(settings.auth, people, doors, deployment.token_headers)
-    return Admission(
-        ladder, Registrar(people, deployment.namings, settings.default_tenant), tenants, database
-    )

@@ -21,7 +21,7 @@ from memwarden.admin.opening import open_state
 from memwarden.audit import AuditLog, Record
 from memwarden.cache.versions import Versions
 from memwarden.gateway import own_routes
-from memwarden.gateway.admission import admission_for
+from memwarden.gateway.admission import Admission
 from memwarden.gateway.client import Client
 from memwarden.gateway.counting import count_items, count_request
 from memwarden.gateway.deployment import Deployment, load_deployment
@@ -68,9 +68,9 @@ class Gateway:
         self._warned: TTLCache[object, bool] = TTLCache(maxsize=1000, ttl=_WARN_EVERY)
 
         tenants, database = self._tenants, self._database
-        admission = admission_for(deployment, tenants, database, versions)
+        admission = Admission(deployment, tenants, database, versions)
         own = OwnRoutes(deployment, database, admission, self._audit)
-        pipeline = Pipeline(settings, tenants, admission, own, database, versions, self._audit)
+        pipeline = Pipeline(settings, tenants, admission, own, database, self._audit)
         self._shadow = deployment.candidate and Shadow(deployment, pipeline.run, self._audit)
         self._pipeline = self._shadow or pipeline
         in_ledger = [tenants[name] for name in tenants if deployment.is_in_ledger(name)]

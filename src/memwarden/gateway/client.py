@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 from memwarden.config.settings import Limits
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.compression import Corrupt, UnknownCoding, inflate
-from memwarden.wire.http import BodyLimit, Reply, Request
+from memwarden.wire.http import BodyLimit, Reply, Request, path_segments
 
 # Most calls are over sooner than this, and so never pay for a watcher.
 _WATCH_AFTER = 0.05
@@ -38,12 +38,14 @@ class Client:
         peer = scope["client"][0] if scope.get("client") else None
         self.request = Request(scope["method"], raw_path, scope["query_string"], headers, peer)
 
-    def check_head(self) -> None:
+    def parse_head(self) -> tuple[str, ...]:
+        """The segments of the path."""
         if self._head_bytes > self._limits.header_bytes:
             raise Refusal(
                 Reason.HEADERS_TOO_LARGE,
                 f"the headers are over limits.header_bytes ({self._limits.header_bytes})",
             )
+        return path_segments(self.request.raw_path)
 
     async def read_body(self, limit: BodyLimit) -> bytes:
         """The body, inflated. Its declared type is ignored: it is JSON or it is refused."""

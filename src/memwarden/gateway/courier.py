@@ -16,9 +16,9 @@ from memwarden.wire.http import Headers, Outbound, Reply
 class Courier:
     """Over plain HTTP. A stream stays open until `exits` closes."""
 
-    def __init__(self, settings: Settings, exits: ExitStack) -> None:
+    def __init__(self, settings: Settings, exits: ExitStack, trace: Headers = ()) -> None:
         self.settings, self.exits = settings, exits
-        self.trace: Headers = ()  # sent along, though no part of what the cache compares
+        self.trace = trace  # sent along, though no part of what the cache compares
 
     def pack(self, route: Route, message: Message) -> Outbound:
         """All that shapes the reply, since the cache's key is made from it."""
@@ -35,7 +35,11 @@ class Courier:
         return Parsed(Reply(reply.status, reply.headers, b""), {}, True, reply.status, rest=rest)
 
     def finish(self, route: Route, answer: Answer) -> Answer:
-        """Once it has been filtered."""
+        """Once it has been filtered. What this gives may be stored, and reused."""
+        return answer
+
+    def addressed(self, answer: Answer) -> Answer:
+        """A finished answer, as the reply to this very request."""
         return answer
 
 

@@ -1,10 +1,12 @@
 """What a client may ask before it has signed in: public pages, and whether its key is good."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from memwarden.audit import Record
-from memwarden.config.settings import Limits
+from memwarden.config.settings import Settings
 from memwarden.gateway.client import Client
+from memwarden.gateway.mcp.errors import RpcErrors
+from memwarden.gateway.mcp.resource import ProtectedResource
 from memwarden.gateway.tenants import Face
 from memwarden.profiles.reply import keep_only
 from memwarden.profiles.request import decode_body
@@ -16,8 +18,9 @@ _SIGN_IN_LIMIT = BodyLimit(4096, "the limit for signing in")
 
 
 class Entrances:
-    def __init__(self, faces: Iterable[Face], limits: Limits) -> None:
-        self._json_depth = limits.json_depth
+    def __init__(self, faces: Collection[Face], settings: Settings) -> None:
+        self._json_depth = settings.limits.json_depth
+        self._resource = ProtectedResource(settings, (face.profile for face in faces))
         self._faces = {
             endpoint.pattern: (face, endpoint)
             for face in reversed(list(faces))
@@ -26,9 +29,19 @@ class Entrances:
         }
         self._table = RouteTable(endpoint for _, endpoint in self._faces.values())
 
-    async def admit(self, path: tuple[str, ...], client: Client, record: Record) -> Reply | None:
-        """The reply, if the path is a public page's."""
-        found = self._table.find(client.request.method, path)
+    async def public_page(
+        self, path: tuple[str, ...], client: Client, record: Record
+    ) -> Reply | None:
+        """None unless the path is one. Any other request is made ready for signing in."""
+        request, resource = client.request, self._resource
+        if metadata := resource.metadata(request, path):
+            record.route = "GET /.well-known/oauth-protected-resource"
+            record.decision, record.reason = "allow", "PUBLIC"
+            return metadata
+        if resource.is_endpoint(request.method, path):
+            client.errors = RpcErrors(resource.challenge(path))
+            resource.check_origin(request)
+        found = self._table.find(request.method, path)
         if found is None:
             return None
         face, endpoint = self._faces[found[0].pattern]

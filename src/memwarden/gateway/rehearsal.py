@@ -10,7 +10,7 @@ from memwarden.audit import Record
 from memwarden.cache.versions import Versions
 from memwarden.directory.interface import Connection
 from memwarden.gateway import own_routes
-from memwarden.gateway.admission import admission_for
+from memwarden.gateway.admission import Admission
 from memwarden.gateway.authorize import Crossing, Judge
 from memwarden.gateway.courier import Courier
 from memwarden.gateway.deployment import Deployment
@@ -89,7 +89,7 @@ class Stage:
         self._database, self._faces = database, connect_faces(deployment, connect)
         self._versions = Versions(self._database, 0)
         self._tenants = connect_tenants(deployment, self._faces, self._database, self._versions)
-        self._admission = admission_for(deployment, self._tenants, self._database, self._versions)
+        self._admission = Admission(deployment, self._tenants, self._database, self._versions)
         self._resource = ProtectedResource(settings, deployment.profiles.values())
 
     async def close(self) -> None:
@@ -138,8 +138,8 @@ class Stage:
         return False
 
     async def _identify(self, request: Request, caller: Caller | None, record: Record) -> Standing:
-        await self._versions.catch_up()
         if caller:
+            await self._versions.catch_up()
             return await self._admission.admit(caller, request, record)
         return await self._admission.identify(request, record)
 
@@ -209,7 +209,7 @@ class Stage:
             return face, parse_call(door, variables, request, body, depth), None
         rpc = read_rpc(decode_body(body, depth), request) if request.method == "POST" else None
         if rpc and not is_conversation(rpc):
-            return face, call_in(rpc, face.profile.table, variables, request, depth, record)[0], rpc
+            return face, call_in(rpc, face.profile.table, variables, request, depth, record), rpc
         rehearsal.is_conversation = True
         return face, parse_call(door, variables, request, b"", depth), rpc
 

@@ -43,9 +43,9 @@ class Repeatable:
 
     @classmethod
     def of(
-        cls, database: Database, actor: Actor, call: Call, request: Request, body: bytes
+        cls, database: Database, actor: Actor, call: Call, request: Request
     ) -> "Repeatable | None":
-        key = None if call.route.action.changes_nothing else request.header("idempotency-key")
+        key = None if call.route.is_read else request.header("idempotency-key")
         if key is None:
             return None
         if not is_id(key):
@@ -53,7 +53,7 @@ class Repeatable:
                 Reason.BAD_HEADER, "idempotency-key must be 1 to 512 printable characters"
             )
         headers = [(name, request.header(name)) for name in sorted(call.route.headers)]
-        sent = (request.method, request.raw_path, request.raw_query, headers, body)
+        sent = (request.method, request.raw_path, request.raw_query, headers, call.raw_body)
         return cls(database, actor, key, digest(sent, actor.channel))
 
     async def once(self, errand: Errand, run: Callable[[], Awaitable[Answer]]) -> Answer:

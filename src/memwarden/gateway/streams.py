@@ -78,7 +78,7 @@ class Stream:
         errand, versions = self._errand, self._errand.tenant.versions
         await versions.catch_up()
         version = versions.current([PEOPLE, permissions_of(errand.tenant.name)])
-        standing = await self._admission.identify(self._request, Record(request_id=""))
+        standing = await self._admission.recognise(self._request, Record(request_id=""))
         is_due = monotonic() >= self._judged_at + errand.settings.cache.recheck_every
         # Only facts that are not in the ledger can change unannounced.
         is_due = is_due and not (is_idle and errand.shown)

@@ -41,7 +41,11 @@ class Call(Struct, frozen=True):
     thread: str | None
     window: Window | None
     envelope: SecurityEnvelope
-    size: int
+    raw_body: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.raw_body)
 
 
 def parse_call(
@@ -73,7 +77,7 @@ def parse_call(
     thread = rule.thread.get(message) if rule.thread else None
     refs = list(dict.fromkeys(refs))
     return Call(
-        route, message, refs, also, thread if is_id(thread) else None, window, envelope, len(body)
+        route, message, refs, also, thread if is_id(thread) else None, window, envelope, body
     )
 
 

@@ -10,7 +10,13 @@ from msgspec.structs import replace
 from memwarden.config.settings import Settings
 from memwarden.gateway.courier import Courier
 from memwarden.gateway.mcp.link import Link, Response
-from memwarden.gateway.mcp.messages import as_private, error_of, meta_for_kernel, news_for_client
+from memwarden.gateway.mcp.messages import (
+    as_private,
+    error_of,
+    meta_for_kernel,
+    news_for_client,
+    with_id,
+)
 from memwarden.profiles.reply import Answer, Parsed, made_reply
 from memwarden.profiles.request import to_outbound
 from memwarden.profiles.route import Route
@@ -20,7 +26,7 @@ from memwarden.refusal import Reason, Refusal
 from memwarden.upstream import Upstream
 from memwarden.wire import strict_json
 from memwarden.wire.fields import MISSING, Message, dig
-from memwarden.wire.http import Outbound, Reply
+from memwarden.wire.http import Headers, Outbound, Reply
 from memwarden.wire.jsonrpc import Json, Rpc, mirrors
 from memwarden.wire.tool_results import Wrapping, texts_in, unwrap
 
@@ -37,12 +43,13 @@ class RpcCourier(Courier):
         self,
         settings: Settings,
         exits: ExitStack,
+        trace: Headers,
         endpoint: Pattern,
         rpc: Rpc,
         link: Link,
         schema_of: SchemaOf,
     ) -> None:
-        super().__init__(settings, exits)
+        super().__init__(settings, exits, trace)
         self._endpoint, self._rpc, self._link, self._schema_of = endpoint, rpc, link, schema_of
         self._response, self._wrapping = Response(200, None), Wrapping(is_structured=False)
         self.news: asyncio.Queue[Json] = asyncio.Queue(_NEWS_WAITING)
@@ -87,6 +94,9 @@ class RpcCourier(Courier):
             content = [{"type": "text", "text": said if type(said) is str else _FAILED}]
             member = {"result": as_private({"content": content, "isError": True}, self._rpc)}
         return replace(answer, reply=Reply(response.status, (), strict_json.encode(member)))
+
+    def addressed(self, answer: Answer) -> Answer:
+        return replace(answer, reply=with_id(answer.reply, self._rpc))
 
     def _parse(self, route: Route, response: Response, depth: int) -> Parsed:
         result = response.result or {}

@@ -47,7 +47,7 @@ class Link:
             "POST", where.target, list(headers.items()), strict_json.encode(rpc.message())
         )
         with ExitStack() as exits:
-            reply = await upstream.open(outbound, exits, _is_stream)
+            reply = await upstream.open(outbound, exits, is_stream)
             if isinstance(reply, Opened):
                 message = await self._answer_in(reply, rpc, upstream.config.stream_timeout, on_news)
             else:
@@ -82,7 +82,7 @@ class Link:
         return None
 
 
-def _is_stream(reply: Opened) -> bool:
+def is_stream(reply: Opened) -> bool:
     return (reply.status, reply.media_type) == (200, sse.MEDIA_TYPE)
 
 

@@ -3,12 +3,18 @@
 from collections.abc import Collection
 from typing import Any
 
+from msgspec.structs import replace
+
+from memwarden.wire import sse, strict_json
 from memwarden.wire.fields import dig
+from memwarden.wire.http import Reply
 from memwarden.wire.jsonrpc import CAPABILITIES_KEY, REVISIONS, VERSION_KEY, Json, Rpc
 
 _CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 _CACHEABLE = ("server/discover", "/list", "resources/read")
 _ABOUT_THE_SERVER = ("protocolVersion", "serverInfo", "instructions", "_meta", "ttlMs")
+
+EVENTS = Reply(200, [("content-type", sse.MEDIA_TYPE), ("x-accel-buffering", "no")], b"")
 
 
 def meta_for_kernel(rpc: Rpc) -> Json:
@@ -89,3 +95,14 @@ def news_for_client(news: Json, rpc: Rpc | None, *, has_prose: bool) -> Json | N
         shown |= {"message": params["message"]} if has_prose and "message" in params else {}
         return bare | {"params": shown | {"progressToken": token}}
     return None
+
+
+def with_id(reply: Reply, rpc: Rpc) -> Reply:
+    """For a body that is an object with a `result` or an `error`, and no more."""
+    return replace(
+        reply, body=b'{"jsonrpc":"2.0","id":%b,%b' % (strict_json.encode(rpc.id), reply.body[1:])
+    )
+
+
+def as_event(data: bytes) -> bytes:
+    return sse.Event(b"message", data).encode()
