@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # uv takes a tenth of pip's time. It does not read pip's settings: for those, INSTALLER=pip.
 INSTALLER ?= uv pip
-PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
+PARALLEL ?= --numprocesses auto --dist worksteal
 
 # Modules are compiled when first used. Without the cache, every process would do it again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -36,7 +36,7 @@ test-newest:
 # Against a real Hindsight, which it installs into .hindsight. It takes micromamba.
 test-hindsight: $(VENV)/.installed-dev
 	PYTHON=$(BIN)/python scripts/install-hindsight
-	PATH="$(CURDIR)/.hindsight/postgres/bin:$$PATH" $(BIN)/pytest -q -m hindsight tests/directory/hindsight tests/cli/verify $(ARGS)
+	PATH="$(CURDIR)/.hindsight/postgres/bin:$$PATH" $(BIN)/pytest -q -m hindsight tests/directory/hindsight tests/cli/verify tests/docs $(ARGS)
 
 # The parsers, under a fuzzer. Only some: ARGS='json paths'.
 SECONDS ?= 600
