@@ -16,6 +16,7 @@ import msgspec
 from memwarden.config.sso import Algorithm, JwtAuth
 from memwarden.config.values import KeyUrl
 from memwarden.refusal import Reason, Refusal
+from memwarden.wire.compression import inflate
 
 log = logging.getLogger(__name__)
 
@@ -131,8 +132,13 @@ async def download(url: KeyUrl) -> bytes:
         if response.status_code != 200:
             raise NotServed(url, response.status_code)
         document = b""
-        async for chunk in response.aiter_bytes():
-            document += chunk
-            if len(document) > _MAX_DOCUMENT_BYTES:
-                raise ValueError(f"{url} sent over {_MAX_DOCUMENT_BYTES} bytes")
-        return document
+        async for chunk in response.aiter_raw():  # httpx would inflate without a limit
+            document = _within_limit(url, document + chunk)
+        coding = response.headers.get("content-encoding", "")
+        return _within_limit(url, inflate(document, coding, _MAX_DOCUMENT_BYTES))
+
+
+def _within_limit(url: KeyUrl, document: bytes) -> bytes:
+    if len(document) > _MAX_DOCUMENT_BYTES:
+        raise ValueError(f"{url} sent over {_MAX_DOCUMENT_BYTES} bytes")
+    return document
