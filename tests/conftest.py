@@ -1,10 +1,13 @@
 import gc
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+import sqlalchemy
 from hypothesis import settings as hypothesis_settings
+from sqlalchemy.util import LRUCache
 
 from memwarden import create_app
 from memwarden.cli.server import gateway_options, listen, serving
@@ -34,6 +37,31 @@ def pytest_collection():
     finally:
         gc.freeze()
         gc.enable()
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, which fills the time that tests spend waiting."""
+    return min(os.cpu_count() + 1, 6)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def statements_compiled_once():
+    """Each test has its own SQLite engine, which would compile every statement again."""
+    template = sqlalchemy.create_engine("sqlite:///:memory:")
+    template.connect().close()  # a dialect learns SQLite's version from its first connection
+    template.dispose()
+    compiled = LRUCache(2000)
+
+    def create_engine(*arguments, **options):
+        engine = sqlalchemy.create_engine(*arguments, **options)
+        if engine.name == "sqlite":
+            engine.dialect = template.dialect  # part of the cache's key
+            engine.update_execution_options(compiled_cache=compiled)
+        return engine
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("memwarden.state.database.create_engine", create_engine)
+        yield
 
 
 @pytest.fixture(scope="session")

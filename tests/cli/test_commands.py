@@ -1,26 +1,21 @@
-"""The commands, as real processes."""
+"""The commands that run servers, as real processes, and what stops them from starting."""
 
 import json
 import re
 import shlex
 import signal
 import socket
-import subprocess
 from pathlib import Path
 
 import httpx
 import pytest
 
-from tests.support.commands import COMMAND, announced_url, started
+from tests.support.commands import announced_url, memwarden, output_until, started
 from tests.support.gateway import on_the_wire
 from tests.support.servers import eventually
 from tests.support.settings import PEPPER, merged, minimal, write_toml
 
 WRITE = "/v3/core/write"
-
-
-def run(*arguments):
-    return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=60)
 
 
 def is_refused(url):
@@ -34,9 +29,9 @@ def test_check_summarises_and_warns(tmp_path):
         minimal(), {"auth": {"root_token": "short", "jwt": [jwt], "default_tenant": "acme"}}
     )
 
-    result = run("check", "--config", write_toml(tmp_path / "gateway.toml", settings))
+    result = memwarden("check", "--config", write_toml(tmp_path / "gateway.toml", settings))
 
-    assert result.returncode == 0
+    assert result.exit_code == 0
     assert "profile tencentdb, 116 open routes" in result.stdout
     assert "realm main: auth.proxy, https://idp.example (the same id" in result.stdout
     assert "auth.root_token has under 16 characters" in result.stderr
@@ -49,19 +44,21 @@ def test_check_summarises_and_warns(tmp_path):
 @pytest.mark.parametrize("command", ["check", "serve"])
 def test_a_wrong_setting_is_one_line(tmp_path, command):
     file = write_toml(tmp_path / "g.toml", merged(minimal(), {"auth": {"root_token": ""}}))
-    result = run(command, "--config", file)
-    assert (result.returncode, result.stdout) == (1, "")
+    result = memwarden(command, "--config", file)
+    assert (result.exit_code, result.stdout) == (1, "")
     assert result.stderr == f"error: {file}:1: auth.root_token: the secret is empty\n"
 
 
 def test_a_port_in_use_names_the_setting(tmp_path, mock):
     settings = merged(minimal(), {"server": {"listen": mock.url.removeprefix("http://")}})
-    result = run("serve", "--config", write_toml(tmp_path / "g.toml", settings))
-    assert result.returncode == 1
+    result = memwarden("serve", "--config", write_toml(tmp_path / "g.toml", settings))
+    assert result.exit_code == 1
     assert "g.toml: server.listen: cannot listen" in result.stderr
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize(
+    "stop", [signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
+)
 def test_shutdown_finishes_the_write_in_flight(serve, office, kernel, gate, background, stop):
     kernel.script(WRITE, gate)
     with serve() as (process, gateway):
@@ -89,6 +86,7 @@ def test_shutdown_does_not_wait_for_ever(serve, office, kernel, gate, background
     assert json.loads(output)["reason"] == "INTERRUPTED"
 
 
+@pytest.mark.slow
 def test_several_workers_share_revocations_and_one_audit_file(serve, office, kernel, background):
     def statuses(gateway, who):
         request = on_the_wire("/v3/core/read", who, office.diary.ids)
@@ -111,7 +109,7 @@ def test_several_workers_share_revocations_and_one_audit_file(serve, office, ker
     assert is_refused(gateway.url)
 
 
-@pytest.mark.programs
+@pytest.mark.slow
 def test_a_worker_that_is_slow_to_start_is_waited_for(serve, http, tmp_path, monkeypatch):
     slow = "import sys, time\nif '--multiprocessing-fork' in sys.orig_argv: time.sleep(7)\n"
     (tmp_path / "sitecustomize.py").write_text(slow)
@@ -122,6 +120,7 @@ def test_a_worker_that_is_slow_to_start_is_waited_for(serve, http, tmp_path, mon
         assert process.wait(60) == 0
 
 
+@pytest.mark.slow
 def test_the_sample_kernel_keeps_its_data(tmp_path, http):
     def call(route, **body):
         with started("sample-kernel", "--port", "0", "--data", tmp_path / "new") as process:
@@ -142,10 +141,7 @@ def test_the_demo_shows_the_difference_and_leaves_nothing_behind(http):
         )
 
     with started("demo", "--port", "0") as process:
-        lines = []
-        while not lines or "Ctrl-C" not in lines[-1]:
-            lines.append(process.stdout.readline())
-            assert lines[-1], process.stderr.read()
+        lines = output_until(process, "Ctrl-C")
         alices, bobs = (paste(line) for line in lines if "curl" in line)
         audit_file = Path(shlex.split(next(line for line in lines if "tail" in line))[-1])
         assert audit_file.exists()

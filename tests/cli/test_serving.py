@@ -49,24 +49,26 @@ def test_a_reload_drops_no_request_and_serves_no_older_reply(
         assert gateway.call("alice", READ, other.ids)["content"] == "c"
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
+def test_wrong_settings_change_nothing(serve, office, tmp_path):
+    mistakes = [
         ('"tencentdb"', '"tencent"', "no shipped profile"),
         ("127.0.0.1:0", "127.0.0.1:1", "takes a restart"),
-        pytest.param('"tencentdb"', f'"{"x" * 300}.toml"', "OSError", id="an unforeseen error"),
-    ],
-)
-def test_wrong_settings_change_nothing(serve, office, tmp_path, old, new, cause):
+        ('"tencentdb"', f'"{"x" * 300}.toml"', "OSError"),  # an unforeseen error
+    ]
+    file = tmp_path / "gateway.toml"
     with serve() as (process, gateway):
         eventually(lambda: gateway.post("alice", READ, office.diary.ids).is_success)
-        edit(tmp_path / "gateway.toml", old, new)
-        edit(tmp_path / "gateway.toml", ROOT_TOKEN, "another-token-for-the-root")
-        process.send_signal(signal.SIGHUP)
-        assert cause in said(process, "not reloaded")
-        assert gateway.whoami(bearer(ROOT_TOKEN)).json()["rung"] == "root"
+        edit(file, ROOT_TOKEN, "another-token-for-the-root")
+        right = file.read_text()
+        for old, new, cause in mistakes:
+            file.write_text(right)
+            edit(file, old, new)
+            process.send_signal(signal.SIGHUP)
+            assert cause in said(process, "not reloaded")
+            assert gateway.whoami(bearer(ROOT_TOKEN)).json()["rung"] == "root"
 
 
+@pytest.mark.slow
 def test_every_worker_reloads_and_their_metrics_add_up(
     serve, office, kernel, background, tmp_path, http
 ):

@@ -219,12 +219,15 @@ def play(seed, http, kernel, office, deploy, background, facts_ttl, between_roun
     return run.tally
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize(
+    "seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3))]
+)
 def test_nothing_leaks_and_nothing_is_lost(seed, http, kernel, office, deploy, background):
     tally = play(seed, http, kernel, office, deploy, background, facts_ttl=600)
     assert all(tally[each] for each in ("owner", "teammate", "borrower", "refused", "hit", "miss"))
 
 
+@pytest.mark.slow
 def test_nor_when_members_are_removed_behind_the_gateway(http, kernel, office, deploy, background):
     def sometimes_dismiss(world):
         if world.rng.random() < 0.35:

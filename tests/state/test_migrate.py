@@ -71,6 +71,7 @@ def test_a_migration_that_fails_leaves_nothing(state_url, monkeypatch):
     assert prepare(state_url) == REVISION
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_migrate_once(state_url):
     code = f"import tests.state.test_migrate as t; t.sys.stdin.read(); t.prepare({state_url!r})"
     command = [sys.executable, "-c", code]

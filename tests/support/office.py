@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass
 from functools import cached_property
 
-from tests.support.servers import UNWATCHED
+from tests.support.servers import TAPS, UNWATCHED
 
 KERNEL_KEY = "the-kernels-own-api-key"
 
@@ -55,7 +55,10 @@ class Office:
             UNWATCHED: "yes",
             "x-tdai-user-key": self.keys.get(as_user, "none"),
         }
-        envelope = self.http.post(f"{self.url}/v3/{route}", json=body, headers=headers).json()
+        if tap := TAPS.get(self.url):
+            envelope = tap.post_directly(f"/v3/{route}", headers, body)
+        else:
+            envelope = self.http.post(f"{self.url}/v3/{route}", json=body, headers=headers).json()
         assert envelope["code"] == 0, envelope
         return envelope.get("data")
 

@@ -14,6 +14,7 @@ from starlette.responses import Response
 from memwarden.cli.server import listen, serving
 
 UNWATCHED = "x-set-up-by-the-test"
+TAPS = {}  # those that are running, by URL
 LOOKUPS = (
     "/v3/meta/agent/get",
     "/v3/meta/asset/get",
@@ -53,7 +54,7 @@ class Tap:
 
     def __init__(self, app=None):
         self.app = app or reply({"error": "no script"}, 404)
-        self.url = None
+        self.url = self.loop = None
         self.reset()
 
     def reset(self):
@@ -71,7 +72,15 @@ class Tap:
         """All but the gateway's own look-ups."""
         return [each for each in self.seen if not each.path.startswith(LOOKUPS)]
 
+    def post_directly(self, path, headers, body):
+        """The app's JSON reply, unrecorded. For setting up, at a fifth of a request's cost."""
+        scope = {"type": "http", "method": "POST", "path": path, "raw_path": path.encode()}
+        scope["headers"] = [(name.encode(), value.encode()) for name, value in headers.items()]
+        answer = Exchange(self.app, scope, None, None).real(body)
+        return json.loads(asyncio.run_coroutine_threadsafe(answer, self.loop).result().body)
+
     async def __call__(self, scope, receive, send):
+        self.loop = self.loop or asyncio.get_running_loop()
         if scope["type"] != "http" or UNWATCHED.encode() in dict(scope["headers"]):
             if not isinstance(self.app, Response):
                 await self.app(scope, receive, send)
@@ -151,7 +160,11 @@ class Gate:
 def tapped(app=None):
     tap = Tap(app)
     with serving(tap, listen("127.0.0.1", 0), interface="asgi3", timeout_keep_alive=75) as tap.url:
-        yield tap
+        TAPS[tap.url] = tap
+        try:
+            yield tap
+        finally:
+            del TAPS[tap.url]
 
 
 @contextmanager

@@ -20,6 +20,7 @@ def ignoring(*fields):
     return script
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", HOOKED, ids=lambda route: route.name)
 def test_nonsense_at_any_step_of_a_hook_ends_it(stage, route):
     request, alice = build(route, stage.estate), signed_in("alice")
