@@ -205,7 +205,7 @@ def test_an_owner_may_be_a_username_unless_that_is_ambiguous(with_users, operato
     assert "--all-to: bob is both" in operator.run("adopt", "--all-to", "bob").stderr
     certain = HEADER.replace("owner", "kernel_user") + row(space, "bob")
     assert ": to bob\n" in operator.load(certain, "--dry-run").stdout
-    assert ": to alice\n" in operator.load(HEADER + row(space, "ann")).stdout
+    assert ": to ann (as alice)\n" in operator.load(HEADER + row(space, "ann")).stdout
     assert space.marker in gateway.post(ann, "conversation/query", space.ids).text
 
 

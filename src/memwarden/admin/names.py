@@ -2,7 +2,6 @@
 
 from sqlalchemy import Connection, select
 
-from memwarden.admin.users.models import Identity
 from memwarden.config.bounded import MAIN_REALM
 from memwarden.config.settings import Settings
 from memwarden.identity.kernel_ids import in_one_space
@@ -15,30 +14,31 @@ from memwarden.state.schema import users
 def tenant_named(settings: Settings, name: str | None) -> str:
     """With no name, the default tenant or the only one."""
     tenants = settings.tenants
-    name = name or settings.auth.default_tenant or (min(tenants) if len(tenants) == 1 else None)
+    if name is None:  # an empty one comes from a variable that was not set
+        name = settings.auth.default_tenant or (min(tenants) if len(tenants) == 1 else None)
     if name not in tenants:
         some = ", ".join(list(tenants)[:10]) + ", ..." * (len(tenants) > 10)
         raise Refusal(Reason.BAD_FIELD, f"tenant must be one of: {some}")
     return name
 
 
-def realm_of(settings: Settings, identity: Identity) -> str:
+def realm_of(settings: Settings, realm: str | None, issuer: str | None) -> str:
     """A link in a realm that nobody can arrive in would look done, and do nothing."""
     auth = settings.auth
     reports_issuers = bool(auth.proxy and auth.proxy.headers.issuer)
-    if identity.issuer:
-        realms = {each.realm_name for each in auth.jwt if each.issuer == identity.issuer}
+    if issuer:
+        realms = {each.realm_name for each in auth.jwt if each.issuer == issuer}
         if len(realms) > 1:
             raise Refusal(Reason.BAD_FIELD, "that issuer has several realms; give realm instead")
         if not (realms or reports_issuers):
             issuers = ", ".join(each.issuer for each in auth.jwt) or "(none is configured)"
             raise Refusal(Reason.BAD_FIELD, f"issuer must be one of: {issuers}")
-        return min(realms, default=f"oidc:{identity.issuer}")
+        return min(realms, default=f"oidc:{issuer}")
 
     realms = {auth.user_realm, *(each.realm_name for each in auth.jwt)}
     realms |= {f"service:{each.realm_name}" for each in auth.jwt if each.service_claim}
     realms |= {auth.proxy.realm} if auth.proxy else set()
-    realm = identity.realm or MAIN_REALM
+    realm = realm or MAIN_REALM
     if realm not in realms and not (reports_issuers and realm.startswith("oidc:")):
         raise Refusal(Reason.BAD_FIELD, f"realm must be one of: {', '.join(sorted(realms))}")
     return realm
@@ -56,7 +56,7 @@ def person_named(
         {auth.proxy.realm} if auth.proxy else set()
     )
     if realm:
-        realm = realm_of(settings, Identity(subject=name, realm=realm))
+        realm = realm_of(settings, realm, None)
     else:
         stored = db.scalars(select(users.c.realm).filter_by(username=name)).first()
         realm = stored or _usual(sso_realms)

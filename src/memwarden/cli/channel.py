@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, fail, option
-from memwarden.cli.common.admin_client import Tenant, Url, administer, every_page, tenant_or_usual
+from memwarden.cli.common.admin_client import Tenant, Url, administer, tenant_or_usual
+from memwarden.cli.common.api_client import every_page
 from memwarden.cli.common.flags import IfVersion
 from memwarden.cli.common.terminal import noted, print_json, print_table, unless_main
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from memwarden.cli.common import Json, argument, fail
-from memwarden.cli.common.admin_client import every_page
+from memwarden.cli.common.api_client import every_page
 from memwarden.cli.common.flags import MyTenant
 from memwarden.cli.common.terminal import moment, noted, print_json, print_table, say
 from memwarden.cli.common.user_client import GatewayUrl, ask

@@ -44,7 +44,11 @@ def routes(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
 ) -> None:
     """List every route of a profile: open with its rule, or closed with its reason."""
-    profiles = [named_profile(profile)] if profile else load_deployment(config).profiles.values()
+    profiles = (
+        [named_profile(profile)]
+        if profile is not None
+        else load_deployment(config).profiles.values()
+    )
     tables = {each.file: list(rows_of(each)) for each in profiles}.values()
     if as_json:
         typer.echo(json.dumps(to_builtins([row for rows in tables for row in rows]), indent=2))

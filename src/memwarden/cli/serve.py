@@ -2,13 +2,12 @@
 
 import socket
 
-import typer
-
 from memwarden.admin.opening import open_state
 from memwarden.cli import server
 from memwarden.cli.check.summary import print_warnings
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail
 from memwarden.cli.common.ports import listen_or_fail
+from memwarden.cli.common.terminal import say
 from memwarden.gateway.deployment import Deployment, load_deployment
 
 
@@ -16,14 +15,14 @@ def serve(config: Config = DEFAULT_CONFIG) -> None:
     """Run the gateway until SIGINT or SIGTERM. SIGHUP reloads its settings."""
     deployment = load_deployment(config)
     print_warnings(deployment)
-    open_state(config, deployment.settings)
-    listener, scheme = (
-        _listen(deployment),
-        "https" if deployment.settings.server.tls_cert else "http",
+    own = deployment.settings.server
+    if own.workers > 1:  # or each of them would fail on a wrong one, and be started again
+        open_state(config, deployment.settings)
+    listener = _listen(deployment)
+    url = server.url_of(listener).replace("http:", "https:" if own.tls_cert else "http:")
+    server.serve_gateway(
+        deployment, listener, lambda: say(f"memwarden is listening on {url}", err=True)
     )
-    url = server.url_of(listener).replace("http:", f"{scheme}:")
-    typer.echo(f"memwarden is listening on {url}", err=True)
-    server.serve_gateway(deployment, listener)
 
 
 def _listen(deployment: Deployment) -> socket.socket:

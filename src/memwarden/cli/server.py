@@ -9,7 +9,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -84,18 +84,24 @@ def gateway_options(settings: Settings) -> dict[str, Any]:
     }
 
 
-def serve_gateway(deployment: Deployment, listener: socket.socket) -> None:
+def serve_gateway(
+    deployment: Deployment, listener: socket.socket, announce: Callable[[], None]
+) -> None:
+    """`announce` is called once no mistake in the settings can end it."""
     server, options = deployment.settings.server, gateway_options(deployment.settings)
     options |= {"ssl_certfile": server.tls_cert, "ssl_keyfile": server.tls_key}
     if server.workers == 1:
         _serve_metrics(deployment)
-        serve(_tuned(Reloading(deployment)), listener, **options)
+        gateway = _tuned(Reloading(deployment))
+        announce()
+        serve(gateway, listener, **options)
         return
     options["timeout_worker_healthcheck"] = _LONGEST_SILENCE
     with TemporaryDirectory(prefix="memwarden-metrics-") as folder:
         os.environ[_CONFIG_FOR_WORKERS] = str(deployment.file.absolute())
         metrics.share_in(folder)
         _serve_metrics(deployment)
+        announce()
         factory = f"{__name__}:{worker_app.__name__}"
         config = _config(
             factory, factory=True, workers=server.workers, log_config=_LOGGING, **options

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from memwarden.cli.common import Json, argument, fail, option
-from memwarden.cli.common.admin_client import every_page
+from memwarden.cli.common.api_client import every_page
 from memwarden.cli.common.flags import IfVersion, MyTenant
 from memwarden.cli.common.terminal import moment, noted, print_json, print_table, unless_main
 from memwarden.cli.common.user_client import GatewayUrl, ask

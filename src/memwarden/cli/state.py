@@ -69,7 +69,7 @@ def restore(
                 'with policy.unowned = "shared", everyone could read what has been created or '
                 'adopted since the backup; set it to "refused" until that has an owner again'
             )
-        if (journal := Path(f"{file.resolve()}-wal")).exists() and journal.stat().st_size:
+        if (journal := Path(f"{os.path.realpath(file)}-wal")).exists() and journal.stat().st_size:
             fail(f"{file} lacks the changes in {journal}; make a copy with `state backup`")
         shutil.copyfile(file, path)  # an older one is migrated, and the original must stay
         try:

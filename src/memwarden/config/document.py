@@ -55,6 +55,8 @@ def read_toml(file: Path) -> dict[str, Any]:
         raise ConfigError(file, "", f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ConfigError(file, "", "is not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise ConfigError(file, "", "is nested too deeply") from None
     except tomllib.TOMLDecodeError as error:
         raise _not_toml(file, text, error) from None
 

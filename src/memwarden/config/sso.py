@@ -7,7 +7,6 @@ from msgspec import Meta, field
 
 from memwarden.config.bounded import MAIN_REALM, Realm, Role, Seconds, Text, Timeout
 from memwarden.config.document import Invalid, Table
-from memwarden.config.presets import apply_presets as apply_presets
 from memwarden.config.values import HeaderName, KeyUrl, Network, Secret
 
 Claim = Text | Annotated[tuple[Text, ...], Meta(min_length=1)]

@@ -24,6 +24,27 @@ _SLIPS = (
 )
 
 
+def path_from(folder: Path, text: str) -> Path:
+    """Any other would get past `exists` or make it raise, and fail only once it is opened."""
+    if re.search(r"[\x00-\x1f]", text):
+        # As in "logs\new", where TOML reads a line break.
+        raise ValueError("a path must hold no control character; write / for a backslash")
+    path = folder / text
+    try:
+        path.exists()
+    except OSError as error:
+        raise ValueError(f"the path cannot be used: {error.strerror}") from None
+    return path
+
+
+def _require_host(host: str) -> None:
+    """The resolver raises an error of its own kind for an empty or overlong label."""
+    try:
+        host.encode("idna")
+    except UnicodeError:
+        raise ValueError("the host's name is malformed") from None
+
+
 class Secret:
     """A credential. It prints as stars, so no log or traceback holds it."""
 
@@ -51,7 +72,7 @@ class Secret:
             case {"file": str(name)} if len(setting) == 1:
                 source = f"the file {_unless_secret(name, folder / name)}"
                 try:
-                    value = (folder / name).read_text(encoding="utf-8-sig")
+                    value = path_from(folder, name).read_text(encoding="utf-8-sig")
                 except OSError as error:
                     raise ValueError(f"{source} cannot be read: {error.strerror}") from None
                 except UnicodeDecodeError:
@@ -82,7 +103,7 @@ class StateUrl:
         if found := re.fullmatch(r"sqlite:///([^?]+)", secret.value):
             if found[1] == ":memory:":
                 raise ValueError("workers and commands share the state, so it must be a file")
-            self.file = folder / found[1]
+            self.file = path_from(folder, found[1])
         elif not secret.value.startswith(("postgresql://", "postgres://")):
             raise ValueError('expected "sqlite:///FILE" or "postgresql://USER@HOST/DATABASE"')
         elif not _POSTGRESQL_URL.fullmatch(secret.value):
@@ -131,6 +152,7 @@ class Address:
         if not found or int(found[3]) > 65535:
             raise ValueError('expected HOST:PORT, such as "127.0.0.1:8700" or "[::1]:8700"')
         self.host, self.port = found[1] or found[2], int(found[3])
+        _require_host(self.host)
 
 
 class HttpUrl(str):
@@ -141,6 +163,9 @@ class HttpUrl(str):
             raise ValueError("the URL has a malformed host or port") from None
         if url.scheme not in ("http", "https") or not url.host or re.search(r"\s", text):
             raise ValueError("expected a URL that starts with http:// or https://")
+        if not text.isprintable():
+            raise ValueError("the URL must be printable")
+        _require_host(url.raw_host or "")
         if url.user or url.password or url.fragment:
             raise ValueError("the URL must hold no user, password or fragment")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from memwarden.config.document import ConfigError, Invalid, convert, read_toml
 from memwarden.config.lines import join, steps_to
+from memwarden.config.values import path_from
 from memwarden.policy.digest import digest
 from memwarden.profiles.entries import Entry, Vet, endpoints_of, entries_in, inherit
 from memwarden.profiles.layers import Fragments, Layer, merged
@@ -48,7 +49,7 @@ def shipped_names() -> list[str]:
 def locate(name: str, folder: Path) -> Path:
     """A bare word names a shipped profile; anything else is a path from `folder`."""
     if "/" in name or "." in name:
-        return folder / name
+        return path_from(folder, name)
     if name not in (known := shipped_names()):
         raise ValueError(f"no shipped profile is named {name!r}; known: {', '.join(known)}")
     return SHIPPED / f"{name}.toml"

@@ -43,7 +43,8 @@ class Plan:
         self._by_person[row.username].append((number, row))
         if row.subject or row.realm or row.issuer:
             with self._blaming(number, "issuer" if row.issuer else "realm"):
-                realm = realm_of(self._settings, row.identity)
+                named = row.identity
+                realm = realm_of(self._settings, named.realm, named.issuer)
                 self._links.append((number, Link(realm, row.subject or "", row.username)))
 
     def _plan_user(self, people: People, username: str, rows: Rows) -> User:

@@ -94,7 +94,7 @@ def link(root: RootVisit, username: str, link: NewLink) -> Outcome:
     """Join an SSO subject to the user, and the user to an existing kernel user."""
     with _changing(root, username) as (db, outcome):
         if link.subject:
-            realm = realm_of(root.settings, link)
+            realm = realm_of(root.settings, link.realm, link.issuer)
             if (holder := _holder(db, realm, link.subject)) is None:
                 row = {"realm": realm, "subject": link.subject, "username": username}
                 db.execute(insert(identities), row)
@@ -113,7 +113,11 @@ def link(root: RootVisit, username: str, link: NewLink) -> Outcome:
 def unlink(root: RootVisit, username: str, link: OldLink) -> Outcome:
     """Part an SSO subject from the user, or the user from their kernel user in a tenant."""
     # A realm is taken as given, since its source may have left the settings.
-    realm = realm_of(root.settings, link) if link.issuer else link.realm or MAIN_REALM
+    realm = (
+        realm_of(root.settings, link.realm, link.issuer)
+        if link.issuer
+        else link.realm or MAIN_REALM
+    )
     with _changing(root, username) as (db, outcome):
         user = outcome.user
         if link.subject and Link(realm, link.subject) in user.links:

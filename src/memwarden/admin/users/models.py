@@ -102,7 +102,7 @@ class NewLink(Identity, frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_ids(kernel_user=self.kernel_user)
+        check_ids(kernel_user=self.kernel_user, tenant=self.tenant)
         if not (self.subject or self.kernel_user):
             raise ValueError("give subject, kernel_user or both")
 

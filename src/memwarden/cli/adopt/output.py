@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memwarden.cli.adopt.copies import Copy
-from memwarden.cli.adopt.register import Step
+from memwarden.cli.adopt.register import NameOf, Step
 from memwarden.cli.adopt.run import Outcome
 from memwarden.cli.common.inventory import thing_as_json
 
@@ -30,11 +30,11 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
 def as_lines(outcome: Outcome) -> Iterator[str]:
     for step in outcome.steps:
         if step.verb != "keep":
-            yield f"{step.verb} {step.wish.thing}: {_change(step)}"
+            yield f"{step.verb} {step.wish.thing}: {_change(step, outcome.name_of)}"
             yield from (f"  warning: {warning}" for warning in step.wish.warnings)
     for thing, cause in outcome.left:
         yield f"leave {thing}: {cause}"
-    yield from map(_copy, outcome.copies)
+    yield from (_copy(copy, outcome.name_of) for copy in outcome.copies)
 
 
 def summary(outcome: Outcome) -> str:
@@ -59,20 +59,21 @@ def _previous_owner(step: Step) -> str | None:
     return step.held.owner if step.held else step.wish.present_owner
 
 
-def _change(step: Step) -> str:
+def _change(step: Step, name_of: NameOf) -> str:
     claim = step.wish.claim
-    before = f"from {_previous_owner(step)}" if step.verb != "adopt" else ""
-    after = f"to {claim.owner}" if step.verb != "release" else ""
+    before = f"from {name_of(str(_previous_owner(step)))}" if step.verb != "adopt" else ""
+    after = f"to {name_of(claim.owner)}" if step.verb != "release" else ""
     filed = f", filed under {claim.filed_under}" if claim.filed_under else ""
     return f"{before} {after}{filed}".strip()
 
 
-def _copy(copy: Copy) -> str:
+def _copy(copy: Copy, name_of: NameOf) -> str:
     if copy.obstacle:
         return f"cannot copy {copy.space}, messages of {copy.writer}: {copy.obstacle}"
+    owner = name_of(str(copy.owner))
     if copy.writer is None:
-        return f"copy {copy.space}: {copy.messages} new item(s) to {copy.owner}"
-    return f"copy {copy.space}: {copy.messages} new message(s) of {copy.writer} to {copy.owner}"
+        return f"copy {copy.space}: {copy.messages} new item(s) to {owner}"
+    return f"copy {copy.space}: {copy.messages} new message(s) of {copy.writer} to {owner}"
 
 
 def _step_as_json(step: Step) -> dict[str, Any]:

@@ -41,10 +41,10 @@ class Owners:
     def owner_with_id(self, id: str) -> str:
         return id
 
-    def warnings_about(self, id: str) -> list[str]:
+    def warnings_about(self, id: str, name: str) -> list[str]:
         if id in self._ids:
             return []
-        return [f"{id} is no stored or kernel user; it goes to whoever signs in with that id"]
+        return [f"{name} is no stored or kernel user; it goes to whoever signs in with that id"]
 
 
 class LedgerOwners(Owners):

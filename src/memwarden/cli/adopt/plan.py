@@ -54,10 +54,12 @@ class Planner:
         await self._require_no_neighbour(thing)
         registered, present = await surveyor.registered_owner(thing), await surveyor.owner(thing)
         if registered not in (None, owner):
-            raise Unadoptable(f"the kernel's own records give it to {registered}")
+            raise Unadoptable(
+                f"the kernel's own records give it to {self._view.name_of(registered or owner)}"
+            )
         is_registered = registered == present == owner
         warnings = await surveyor.review(thing, owner, filed_under)
-        warnings += self._owners.warnings_about(owner)
+        warnings += self._owners.warnings_about(owner, self._view.name_of(owner))
         own_ids = {owner, filed_under or owner}
         if surveyor.keeps_ledger:  # nothing is looked up by an old id there
             own_ids, filed_under = own_ids | {name}, None

@@ -24,10 +24,11 @@ class Step(Struct, frozen=True):
     held: Claim | None  # before
 
 
+NameOf = Callable[[str], str]  # of a kernel user
 Judgement = Callable[[Wish, Claim | None], Verb]
 
 
-def adopting(wish: Wish, held: Claim | None, *, replace: bool) -> Verb:
+def adopting(wish: Wish, held: Claim | None, *, overrides: bool, name_of: NameOf) -> Verb:
     wanted = wish.claim
     if held == wanted:
         return "keep"
@@ -38,11 +39,13 @@ def adopting(wish: Wish, held: Claim | None, *, replace: bool) -> Verb:
     owner = held.owner if held else wish.present_owner
     if held is None and owner in (None, wanted.owner):
         return "adopt"
-    if not replace:
+    if not overrides:
         filed = (
             f", filed under {held.filed_under or owner}" if held and owner == wanted.owner else ""
         )
-        raise Unadoptable(f"it already belongs to {owner}{filed}; --replace overrides that")
+        raise Unadoptable(
+            f"it already belongs to {name_of(str(owner))}{filed}; --replace overrides that"
+        )
     return "replace"
 
 

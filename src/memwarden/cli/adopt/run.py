@@ -8,7 +8,7 @@ from msgspec import Struct
 from memwarden.cli.adopt.copies import Copy, copy_rows, copy_whole
 from memwarden.cli.adopt.owners import LedgerOwners, Owners
 from memwarden.cli.adopt.plan import Planner, Wish
-from memwarden.cli.adopt.register import EntryRegister, Register, Step, adopting, releasing
+from memwarden.cli.adopt.register import EntryRegister, NameOf, Register, Step, adopting, releasing
 from memwarden.cli.adopt.sheet import Assignment, Mistake, read_assignments
 from memwarden.cli.common.admin_client import record_command
 from memwarden.cli.common.inventory import Inventory, take_inventory
@@ -48,6 +48,7 @@ class Outcome(Struct):
     mistakes: list[Mistake] = []
     applied: bool = False
     is_copying: bool = False
+    name_of: NameOf = str
 
 
 class Run:
@@ -61,7 +62,12 @@ class Run:
     ) -> None:
         self._settings, self._database, self._view = settings, database, view
         self._order, self._outcome = order, outcome
-        judge = releasing if order.release else partial(adopting, replace=order.replace)
+        outcome.name_of = view.name_of
+        judge = (
+            releasing
+            if order.release
+            else partial(adopting, overrides=order.replace, name_of=view.name_of)
+        )
         register = EntryRegister if view.surveyor.keeps_ledger else Register
         self._register = register(database, view.kernel, view.tenant, judge)
 

@@ -1,15 +1,17 @@
 """The command and its flags."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from memwarden.admin.opening import inspect_state
-from memwarden.cli.check.summary import print_warnings, profile_summary, summary
+from memwarden.cli.check.summary import print_warnings, profile_summary, summary, warnings
 from memwarden.cli.check.upstream import check_upstream
 from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, fail
 from memwarden.cli.common.inventory import DEFAULT_DAYS, Days
+from memwarden.cli.common.terminal import print_json, say
 from memwarden.cli.routes import ProfileName, named_profile
 from memwarden.gateway.deployment import load_deployment
 
@@ -31,19 +33,25 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check the settings, their secrets, their profiles and the state, and change nothing."""
-    if not upstream and (drafts or as_json or days != DEFAULT_DAYS):
-        fail("--days, --drafts and --json need --upstream")
+    if not upstream and (drafts or days != DEFAULT_DAYS):
+        fail("--days and --drafts need --upstream")
     if profile is not None:
         if upstream or config != DEFAULT_CONFIG:
             fail("--profile checks a profile alone, without --config or --upstream")
-        typer.echo(f"{profile_summary(named_profile(profile))}\nok")
+        _report([profile_summary(named_profile(profile))], [], as_json)
         return
     deployment = load_deployment(config)
     print_warnings(deployment)
-    standing = inspect_state(config, deployment.settings)
-    for line in () if as_json else summary(deployment, standing):
-        typer.echo(line)
+    lines = summary(deployment, inspect_state(config, deployment.settings))
     if upstream:
+        say(*([] if as_json else lines))
         check_upstream(deployment, days, drafts, as_json)
     else:
-        typer.echo("ok")
+        _report(lines, warnings(deployment), as_json)
+
+
+def _report(lines: Iterable[str], warned: Iterable[str], as_json: bool) -> None:
+    if as_json:
+        print_json({"ok": True, "summary": list(lines), "warnings": list(warned)})
+    else:
+        say(*lines, "ok")

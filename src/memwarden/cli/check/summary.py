@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from memwarden.cli.common.terminal import say
 from memwarden.config.bounded import MAIN_REALM
-from memwarden.config.load import admitting_secrets
+from memwarden.config.checks import admitting_secrets
 from memwarden.config.settings import Auth
 from memwarden.gateway.deployment import Deployment
 from memwarden.profiles.route import Profile

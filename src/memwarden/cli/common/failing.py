@@ -36,6 +36,8 @@ def failing_plainly() -> Iterator[None]:
         fail(refusal.detail)
     except StateError as error:
         fail(f"the state could not be used: {error}")
+    except UnicodeEncodeError as error:
+        fail(f"some of the text cannot be written in {error.encoding}; check the locale")
     except BrokenPipeError:
         raise  # the reader has all that it wants, and Typer ends quietly
     except OSError as error:

@@ -17,4 +17,5 @@ def listen_or_fail(host: str, port: int, setting: str) -> socket.socket:
     try:
         return server.listen(host, port)
     except OSError as error:
-        fail(f"{setting}: cannot listen on {host}:{port}: {error.strerror}")
+        cause = str(error.strerror).partition(" (while")[0]  # the address, once more
+        fail(f"{setting}: cannot listen on {host}:{port}: {cause}")

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,18 +11,19 @@ from sqlalchemy import select
 
 from memwarden.admin.opening import inspect_state, open_state
 from memwarden.cache.versions import Versions
+from memwarden.cli.common.terminal import noted, unless_main
 from memwarden.config.document import ConfigError
 from memwarden.config.values import StateUrl
 from memwarden.directory.survey import Surveyor
 from memwarden.gateway.deployment import Deployment
 from memwarden.gateway.tenants import connect_faces, connect_tenants
-from memwarden.identity.kernel_ids import in_one_space
+from memwarden.identity.kernel_ids import in_one_space, is_in_tenant, person_in_one_space
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.database import Database
 from memwarden.state.schema import REVISION, memberships, users
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TenantView:
     tenant: str
     kernel: str  # the upstream's name
@@ -29,6 +31,21 @@ class TenantView:
     separate_sessions: bool
     surveyor: Surveyor
     stored: dict[str, str]  # the kernel user id of each username
+
+    def name_of(self, id: str) -> str:
+        """A kernel user, as the operator knows them."""
+        if (
+            self.surveyor.keeps_ledger
+            and is_in_tenant(id, self.tenant)
+            and (person := person_in_one_space(id))
+        ):
+            return noted(person[1], unless_main(person[0]))
+        username = self._usernames.get(id, id)
+        return id if username == id else noted(username, f"as {id}")
+
+    @cached_property
+    def _usernames(self) -> dict[str, str]:
+        return {id: username for username, id in self.stored.items()}
 
     async def require_access(self) -> None:
         for probe in await self.surveyor.probe():

@@ -2,20 +2,18 @@
 
 from typing import Annotated, Any
 
-import typer
-
-from memwarden.cli.common import fail
-from memwarden.cli.common.admin_client import ask_gateway
+from memwarden.cli.common import fail, option
+from memwarden.cli.common.api_client import ask_gateway
 from memwarden.cli.common.environment import TOKEN_VARIABLE, URL_VARIABLE, own_token
 from memwarden.gateway.own_routes import USER_OPERATIONS
 
 GatewayUrl = Annotated[
     str | None,
-    typer.Option(
+    option(
+        f"The gateway, reached with your own token in {TOKEN_VARIABLE}.",
         "--url",
         envvar=URL_VARIABLE,
-        show_default=False,
-        help=f"The gateway, reached with your own token in {TOKEN_VARIABLE}.",
+        metavar="URL",
     ),
 ]
 

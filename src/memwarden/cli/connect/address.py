@@ -6,23 +6,11 @@ from urllib.parse import quote
 from yarl import URL
 
 from memwarden.cli.common import fail
+from memwarden.cli.common.urls import base_url
 from memwarden.config.document import ConfigError
-from memwarden.config.values import HttpUrl
 from memwarden.gateway.deployment import Deployment
 from memwarden.profiles.terms import Pattern
 from memwarden.wire.http import is_plain_segment
-
-
-def base_url(text: str, source: str) -> str:
-    try:
-        url = URL(HttpUrl(text.strip()))
-    except ValueError as error:
-        fail(f"{source}: {error}")
-    if url.query_string:
-        fail(f"{source}: the URL must hold no query")
-    if not re.fullmatch(r"[\w.:%-]+", url.raw_host or "", re.ASCII):
-        fail(f"{source}: the URL has a malformed host")
-    return str(url).rstrip("/")
 
 
 def public_url(deployment: Deployment) -> str:

@@ -15,7 +15,8 @@ from memwarden.cli.common import (
 )
 from memwarden.cli.common.environment import TOKEN_VARIABLE, URL_VARIABLE, own_token
 from memwarden.cli.common.flags import MyTenant
-from memwarden.cli.connect.address import base_url, given_path, mcp_path, public_url
+from memwarden.cli.common.urls import base_url
+from memwarden.cli.connect.address import given_path, mcp_path, public_url
 from memwarden.cli.connect.clients import CLIENTS, Target
 from memwarden.config.values import HttpUrl
 from memwarden.gateway.deployment import Deployment, load_deployment

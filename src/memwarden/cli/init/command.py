@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from memwarden.cli.check.summary import print_warnings
-from memwarden.cli.common import DEFAULT_CONFIG, Config, fail
+from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, option
 from memwarden.cli.init import answers as ask
 from memwarden.cli.init.answers import ANONYMOUS, TOKENS, Answers
 from memwarden.cli.init.files import Spare, refuse_existing, secrets_folder, try_out, write
@@ -18,7 +18,7 @@ from memwarden.gateway.deployment import load_deployment
 
 
 def _option(help_text: str, default: str = "", **more: Any) -> Any:
-    return typer.Option(help=f"{help_text} Default: {default}" if default else help_text, **more)
+    return option(f"{help_text} Default: {default}" if default else help_text, **more)
 
 
 def init(

@@ -11,8 +11,9 @@ from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS
 from memwarden.admin.users.tokens import forget_stranded
 from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, option
-from memwarden.cli.common.admin_client import Url, administer, every_page, record_command
-from memwarden.cli.common.terminal import print_json
+from memwarden.cli.common.admin_client import Tenant, Url, administer, record_command
+from memwarden.cli.common.api_client import every_page
+from memwarden.cli.common.terminal import print_json, say
 from memwarden.cli.user.from_csv import import_users
 from memwarden.cli.user.leavers import erase, transfer
 from memwarden.cli.user.output import print_outcome, print_users
@@ -43,7 +44,7 @@ def _lifetime(text: str) -> int:
 @app.command()
 def add(
     username: Name,
-    tenant: Annotated[str | None, option("Default: the default or only one.")] = None,
+    tenant: Tenant = None,
     name: Annotated[str | None, option("Their full name.")] = None,
     email: Annotated[str | None, option("Their e-mail address.")] = None,
     roles: Roles = None,
@@ -208,11 +209,14 @@ app.command()(erase)
 
 
 @app.command()
-def forget_tokens(config: Config = DEFAULT_CONFIG) -> None:
+def forget_tokens(config: Config = DEFAULT_CONFIG, as_json: Json = False) -> None:
     """Drop the tokens that were issued under another pepper. Users and links stay."""
     settings = load_settings(config)
     state = open_state(config, settings, any_pepper=True)
     with closing(state), changing_people(state) as db:
         dropped = forget_stranded(db, settings.auth.token_pepper)
     record_command(settings, "forget-tokens", [f"tokens:{dropped}"])
-    typer.echo(f"dropped {dropped} token(s); `memwarden user rotate-token` issues new ones")
+    if as_json:
+        print_json({"dropped": dropped})
+    else:
+        say(f"dropped {dropped} token(s); `memwarden user rotate-token` issues new ones")
