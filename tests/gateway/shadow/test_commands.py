@@ -7,6 +7,9 @@ import signal
 
 import pytest
 
+from memwarden.gateway.read_only import Gap
+from memwarden.gateway.shadow.comparison import Comparison
+from tests.docs.pages import page
 from tests.support.commands import announced_url, memwarden, started
 from tests.support.gateway import Gateway
 from tests.support.settings import merged, minimal, write_toml
@@ -35,6 +38,7 @@ def test_check_checks_the_candidate(tmp_path, candidate, words):
     assert list(tmp_path.glob("*.db")) == []
 
 
+@pytest.mark.slow
 def test_a_reload_takes_both_files_or_neither(
     settings, own_profile, http, office, compared, tmp_path
 ):
@@ -96,3 +100,8 @@ def test_audit_lists_and_counts_comparisons(shadowed, own_profile, office, compa
         run("explain", last.headers["x-request-id"]),
     ):
         assert change in output
+
+
+def test_the_page_has_every_field_and_code():
+    names = [*Comparison.__struct_fields__, *Gap.__members__]
+    assert [name for name in names if f"`{name}`" not in page("shadow")] == []

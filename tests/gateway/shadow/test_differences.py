@@ -17,10 +17,10 @@ TICKETS = {"redaction": {"rules": [{"kind": "ticket", "pattern": "TICKET-[0-9]+"
 
 @pytest.fixture
 def studio_beside(beside, toy_tap):
-    def studio_beside(**changes):
+    def studio_beside(state_url="sqlite:///s.db", **changes):
         toy_tap.reset()
         toy_tap.app = ToyGraph()
-        return Studio(beside(studio_settings(toy_tap.url, "sqlite:///s.db"), **changes), toy_tap)
+        return Studio(beside(studio_settings(toy_tap.url, state_url), **changes), toy_tap)
 
     return studio_beside
 
@@ -205,8 +205,8 @@ def test_a_suspension_meanwhile_is_not_the_candidates_doing(
     assert compared(gateway, slow.result()) == {"shadow": "unknown", "unknown": ["NOT_REPRODUCED"]}
 
 
-def test_a_create_and_a_delete_are_judged_as_things_were_before(studio_beside, compared):
-    studio = studio_beside(policy={"tenant_writers": ["editor"]})
+def test_a_create_and_a_delete_are_judged_as_things_were_before(studio_beside, state_url, compared):
+    studio = studio_beside(state_url, policy={"tenant_writers": ["editor"]})
     alice, id = studio.person("alice"), "6f1c2f0e-9d7b-4c63-8a55-0d2b7f6f3e11"
     replies = [
         alice.call("POST", "/threads", {}),
@@ -251,6 +251,16 @@ def test_a_hook_that_would_be_given_something_else_is_never_the_same(studio_besi
     assert found == {"shadow": "unknown", "unknown": ["FACTS_CHANGED"]}
     found = compared(studio.gateway, studio.person("alice").search_store())
     assert found == {"shadow": "unknown", "unknown": ["OTHER_REQUEST"]}
+
+
+def test_a_hook_is_unknown_only_where_the_candidate_would_answer_it_otherwise(
+    shadowed, office, compared
+):
+    gateway, found = shadowed(**LENDS), []
+    for memory in (office.handbook, once_lent(office)):
+        body = {"asset_id": memory.id, "action": "read"}
+        found.append(compared(gateway, gateway.post("bob", "meta/acl/check", body)))
+    assert found == [SAME, {"shadow": "unknown", "unknown": ["HOOK"]}]
 
 
 def test_what_the_rules_did_not_settle_is_unknown(beside, settings, office, compared):

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from memwarden import metrics
-from memwarden.gateway.shadow import runner
+from memwarden.gateway.shadow import runner, witness
 from tests.support.gateway import refusal, signed_in
 from tests.support.office import Office
 from tests.support.servers import eventually
@@ -140,6 +140,16 @@ def test_an_error_in_the_candidate_is_logged_once_without_its_text(
     assert caplog.text.count("shadow mode: ValueError") == 1
     assert office.diary.marker not in caplog.text
     assert counted('shadow_findings_total{finding="ERROR"}') == errors + 2
+
+
+def test_an_error_in_taking_notes_does_not_reach_the_client(
+    shadowed, office, compared, monkeypatch
+):
+    gateway = shadowed()
+    monkeypatch.setattr(witness, "strict_json", None)
+    response = gateway.post("alice", "meta/agent/list", {"team_id": office.team})
+    assert office.diary.marker in response.text
+    assert compared(gateway, response) == {"shadow": "unknown", "unknown": ["ERROR"]}
 
 
 def test_a_request_outside_the_sample_is_left_alone(beside, settings, host, office):

@@ -48,7 +48,10 @@ def test_a_whole_session_is_the_same_under_a_copy(with_profiles, notes, era):
     result = call_tool(f"{gateway.url}/mcp", signed_in("alice"), era, "add_note", text="milk")
 
     def comparisons():
-        found = [line for line in gateway.audit() if "shadow" in line]
+        # The client may hang up on its standing GET before that has been answered.
+        found = [
+            line for line in gateway.audit() if "shadow" in line and line["route"] != "GET /mcp"
+        ]
         return any(line.get("route") == "TOOL add_note" for line in found) and found
 
     assert not result.is_error

@@ -104,7 +104,7 @@ class Shadow:
             witness.exchange = self._cached.get(id(tally))
         elif exchange.reply and not exchange.reply.rest:
             witness.tally = tally = exchange.errand.tally
-            if exchange.errand.route.rule.cache and exchange.reply.succeeded:
+            if exchange.errand.route.rule.cache and exchange.reply.succeeded and not witness.error:
                 with suppress(ValueError):  # it is too large
                     self._cached[id(tally)] = exchange
 
@@ -127,6 +127,8 @@ class Shadow:
 
     async def _confirmed(self, witness: Witness) -> Comparison:
         """If the enforced settings too would now differ, the candidate is not the cause."""
+        if witness.error:
+            raise witness.error
         found = await self._compare(witness, self._candidate)
         if found.differences and (await self._compare(witness, self._control)).differences:
             return Comparison.of(witness.record, Gap.NOT_REPRODUCED)

@@ -87,6 +87,7 @@ class Witness:
         self.ground: str | None = None  # on which it was sent
         self.exchange: Exchange | None = None
         self.tally: Tally | None = None
+        self.error: Exception | None = None  # its own, which the enforced path must not meet
 
     @property
     def size(self) -> int:
@@ -106,12 +107,19 @@ class Witness:
             self.exchange.facts.setdefault(asked, found)
         return found
 
+    def snapshot(self, value: Any) -> bytes:
+        try:
+            return strict_json.encode(value)
+        except Exception as error:
+            self.error = error
+            return b""
+
     async def _intercept(self, errand: Errand) -> Parsed:
         if self.exchange:  # a hook's call to another route
             return await _fetch(errand, errand)
         rule, record = errand.route.rule, self.record
         is_changed = rule.hook or rule.paging
-        message = strict_json.encode(errand.message) if is_changed else None
+        message = self.snapshot(errand.message) if is_changed else None
         self.exchange = exchange = Exchange(errand, dict(record.redacted), message)
         self.ground = record.reason
         try:
@@ -122,7 +130,7 @@ class Witness:
         finally:
             exchange.is_over = True
         if is_changed or reply.edited or not errand.route.pattern.is_http:
-            exchange.unfiltered = strict_json.encode(reply.message)
+            exchange.unfiltered = self.snapshot(reply.message)
         exchange.tally = copied(errand.tally)
         return reply
 
@@ -164,7 +172,8 @@ class _WatchedConnection:
 
 class _WatchedDirectory:
     def __init__(self, real: Directory, actor: Actor, witness: Witness) -> None:
-        self.real, self._actor, self._note = real, actor, witness.note
+        self.real, self._actor = real, actor
+        self._note, self._snapshot = witness.note, witness.snapshot
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.real, name)
@@ -180,7 +189,7 @@ class _WatchedDirectory:
         return self._note(asked, self.real.find_within(ref, outer))
 
     def describe(self, kind: str, record: Any) -> Awaitable[Resource | None]:
-        asked = question(self._actor, "describe", kind, strict_json.encode(record))
+        asked = question(self._actor, "describe", kind, self._snapshot(record))
         return self._note(asked, self.real.describe(kind, record))
 
     def holds(self, relation: Relation, resource: Resource) -> Awaitable[bool]:
