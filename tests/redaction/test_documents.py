@@ -55,7 +55,9 @@ def test_a_caption_is_no_password(caption):
 
 
 def test_many_small_floods_share_one_allowance():
-    value = cleaned([*['pwd:"' * 100] * 100, "plain words", f"token={DRAW.id()}"])
+    value = cleaned(
+        [*('pwd:"' * 100 + str(n) for n in range(100)), "plain words", f"token={DRAW.id()}"]
+    )
     assert value[0] != "[REDACTED:text]"
     assert value[99:101] == ["[REDACTED:text]", "plain words"]
     assert value[101] in (f"token={GONE}", "[REDACTED:text]")

@@ -15,8 +15,8 @@ from memwarden.identity.people import People
 from memwarden.policy.model import Actor
 from memwarden.profiles.request import Call
 from memwarden.profiles.spared import set_aside
-from memwarden.profiles.stored import Removal, Search, find_secrets, remove_secrets
-from memwarden.redaction import Allowance, Redactor, redact_json
+from memwarden.profiles.stored import Removal, find_secrets, remove_secrets
+from memwarden.redaction import Allowance, JsonSearch, Redactor, redact_json
 from memwarden.redaction.ciphertext import is_ciphertext
 from memwarden.wire import strict_json
 
@@ -24,7 +24,8 @@ T = TypeVar("T")
 
 # Text that is full of labels costs a thousand times more than chat, so size alone cannot say what
 # belongs in a thread. Large bodies have their own threads, and keep no small one waiting.
-_SMALL_BYTES, _STEPS_ON_THE_LOOP = 32 << 10, 100
+_SMALL_BYTES = 32 << 10
+_STEPS_ON_THE_LOOP = 400  # about 2 ms, which is less than a thread would keep the GIL for
 _FOR_SMALL, _FOR_LARGE = ThreadPoolExecutor(4, "redact"), ThreadPoolExecutor(2, "redact-large")
 _ID_OR_CURSOR = re.compile(
     r"(^|_)(ids?|cursor|page_token|next|after|etag|path)$|Ids?$|Cursor$"
@@ -57,8 +58,9 @@ class Scrubber:
         may_be_vault = is_vault or bool(security and security.partial)
         record.redaction = self.mode
 
-        def search_with(allowance: Allowance) -> Search:
-            return Search(self._redactor, contacts, is_vault, may_be_vault, allowance)
+        def search_with(allowance: Allowance) -> JsonSearch:
+            spares = partial(is_ciphertext, self._redactor, allowance) if may_be_vault else None
+            return JsonSearch(self._redactor, contacts, spares, allowance)
 
         findings = await _searching(
             call.size, lambda allowance: find_secrets(route, message, search_with(allowance))
@@ -69,7 +71,9 @@ class Scrubber:
             counts = sum((found.counts for *_, found in findings), Counter(record.redacted))
             record.redacted = dict(counts)
             return Removal(Counter())
-        remove = partial(remove_secrets, route, message, search_with(Allowance()), findings)
+        remove = partial(
+            remove_secrets, route, message, search_with(Allowance()), findings, is_vault
+        )
         searches_again = is_vault or any(found.high_risk for *_, found in findings)
         removal = await _in_a_thread(call.size, remove) if searches_again else remove()
         record.redacted = dict(removal.counts + Counter(record.redacted))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from functools import partial
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
@@ -10,9 +10,7 @@ from msgspec import Struct
 
 from memwarden.profiles.route import Route
 from memwarden.profiles.schema import Capture
-from memwarden.redaction import Allowance, Redacted, Redactor, redact_json
-from memwarden.redaction.ciphertext import is_ciphertext
-from memwarden.redaction.documents import is_suspect
+from memwarden.redaction import JsonSearch, Redacted
 from memwarden.redaction.envelope import SecurityEnvelope, read_envelope
 from memwarden.redaction.redactor import WHOLE_TEXT
 from memwarden.refusal import Reason, Refusal
@@ -27,22 +25,6 @@ class Removal(Struct):
     counts: Counter[str]
     skipped: list[int] = []  # the events of a capture, by their places in the client's list
     leaves_nothing: bool = False
-
-
-class Search(Struct, frozen=True):
-    redactor: Redactor
-    contacts: bool
-    is_vault: bool
-    may_be_vault: bool
-    allowance: Allowance
-
-    def of(self, holder: Any, key: str | int) -> Redacted:
-        redactor, allowance = self.redactor, self.allowance
-        spares = partial(is_ciphertext, redactor, allowance) if self.may_be_vault else None
-        name = key if type(key) is str else ""
-        return redact_json(
-            redactor, holder[key], self.contacts, key=name, spares=spares, allowance=allowance
-        )
 
 
 def envelope_of(route: Route, message: Message) -> SecurityEnvelope:
@@ -61,46 +43,53 @@ def envelope_of(route: Route, message: Message) -> SecurityEnvelope:
     return envelope
 
 
-def find_secrets(route: Route, message: Message, search: Search) -> list[Finding]:
+def find_secrets(route: Route, message: Message, search: JsonSearch) -> list[Finding]:
     """Changes nothing, so it can be given up at any point."""
-    places = [place for field in route.rule.stored for place in _places(field, message)]
-    if len(places) > 1:  # one quick pass over them all is cheaper than one for each
-        named = [{str(key): holder[key]} for holder, key in places]
-        if not is_suspect(search.redactor, named, search.contacts):
-            return []
-    findings = ((holder, key, search.of(holder, key)) for holder, key in places)
-    return [(holder, key, found) for holder, key, found in findings if found.applied]
+    return _found_in(route.rule.stored, message, search)
 
 
 def remove_secrets(
-    route: Route, message: Message, search: Search, findings: list[Finding]
+    route: Route, message: Message, search: JsonSearch, findings: list[Finding], is_vault: bool
 ) -> Removal:
     rule, removal = route.rule, Removal(Counter())
     if rule.capture and any(found.high_risk for *_, found in findings):
         _skip_events(rule.capture, message, search, removal)
         findings = find_secrets(route, message, search)
-    if search.is_vault and findings and rule.security and not removal.leaves_nothing:
+    if is_vault and findings and rule.security and not removal.leaves_nothing:
         _require_ciphertext(rule.security.content, message, search)
     if any(WHOLE_TEXT in found.counts for *_, found in findings) and not removal.leaves_nothing:
         raise Refusal(Reason.TOO_DENSE)  # to store the placeholder would lose the rest unnoticed
     fitting = [
-        (field, longest, [_length(holder[key]) for holder, key in _places(field, message)])
+        (field, longest, [holder[key] for holder, key in _places(field, message)])
         for field, longest in (rule.longest.items() if findings else ())
     ]
     for holder, key, found in findings:
         holder[key] = found.value
         removal.counts += found.counts
-    for field, longest, lengths in fitting:
-        for (holder, key), before in zip(_places(field, message), lengths, strict=True):
-            if before <= longest:
+    for field, longest, values in fitting:
+        for (holder, key), before in zip(_places(field, message), values, strict=True):
+            if holder[key] is not before and _length(before) <= longest:
                 holder[key] = _fitted(holder[key], longest)
     return removal
 
 
-def _skip_events(capture: Capture, message: Message, search: Search, removal: Removal) -> None:
+def _found_in(fields: Iterable[Field], message: Message, search: JsonSearch) -> list[Finding]:
+    places = [place for field in fields for place in _places(field, message)]
+    parts = [_part(*place) for place in places]
+    if not search.is_suspect(parts):
+        return []
+    found = (search.redacted(*part) for part in parts)
+    return [(*place, each) for place, each in zip(places, found, strict=True) if each.applied]
+
+
+def _part(holder: Any, key: str | int) -> tuple[str, Any]:
+    return key if type(key) is str else "", holder[key]
+
+
+def _skip_events(capture: Capture, message: Message, search: JsonSearch, removal: Removal) -> None:
     """If none would be left, all stay to be redacted: a promotion keeps the message even so."""
     places = _places(capture.events, message)
-    findings = [search.of(holder, key) for holder, key in places]
+    findings = [search.redacted(*_part(*place)) for place in places]
     removal.skipped = [index for index, found in enumerate(findings) if found.high_risk]
     removal.leaves_nothing = bool(places) and len(removal.skipped) == len(places)
     for index in reversed(removal.skipped) if not removal.leaves_nothing else ():
@@ -109,10 +98,10 @@ def _skip_events(capture: Capture, message: Message, search: Search, removal: Re
         del holder[key]
 
 
-def _require_ciphertext(content: tuple[Field, ...], message: Message, search: Search) -> None:
+def _require_ciphertext(content: tuple[Field, ...], message: Message, search: JsonSearch) -> None:
     """To redact it might destroy real ciphertext, and to pass it might store a secret."""
     for field in content:
-        if any(search.of(holder, key).applied for holder, key in _places(field, message)):
+        if _found_in([field], message, search):
             raise Refusal(
                 Reason.NOT_CIPHERTEXT, f"{field} is marked as a vault's, and holds a plain secret"
             )

@@ -1,7 +1,7 @@
 """Finds secrets and contact details in text and JSON, and replaces them. It does no I/O."""
 
 from memwarden.redaction.allowance import Allowance
-from memwarden.redaction.documents import Redacted, redact_json
+from memwarden.redaction.documents import JsonSearch, Redacted, redact_json
 from memwarden.redaction.patterns import Rule
 from memwarden.redaction.redactor import (
     Redaction,
@@ -14,6 +14,7 @@ from memwarden.redaction.redactor import (
 
 __all__ = [
     "Allowance",
+    "JsonSearch",
     "Redacted",
     "Redaction",
     "Redactor",

@@ -3,31 +3,30 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
 from typing import Any
 
 from memwarden.redaction.allowance import Allowance
 from memwarden.redaction.ciphertext import is_encoded_data
 from memwarden.redaction.labels import LABEL, Label, label_of
 from memwarden.redaction.literals import after_scheme, is_assigned_secret
-from memwarden.redaction.patterns import GAP, to_bytes
-from memwarden.redaction.redactor import Redactor, Screen, placeholder
-from memwarden.redaction.rules import CONTACTS, LABELLED
+from memwarden.redaction.patterns import GAP, search_for, to_bytes
+from memwarden.redaction.redactor import Redactor, Sanitized, placeholder
+from memwarden.redaction.rules import LABELLED
 
-# What the rules for text do not see: a key that is a label, and escapes in JSON within a string.
-_LABEL_AS_KEY = rf"""(?m){LABEL}(?: ?\([^()\n]*\))?[ *`:]*(?:$|" *[:,])"""
-_ESCAPE_OR_COOKIE = r"""(?m)\\[u/"nrt]|(?i:cookies?)(?:$|")"""
-_ANCHORED = re.compile(r"\\[Az]|\(\?\w*-\w*m")
+# What the rules for text do not see: a label whose value is another string.
+_ENDS_IN_A_LABEL = search_for(rf"(?m)(?:{LABEL}(?: ?\([^()\n]*\))?[ *`:]*|(?i:cookies?))$")
 _OPENS_JSON = re.compile(r'[ \t\r\n]{0,80}[\[{"]')
 _SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
 _NAMES = ("name", "key", "Name", "Key", "ParameterKey", "header", "field", "label")
 _VALUES = ("value", "Value", "ParameterValue", "default", "current", "previous", "old", "new")
 _IDENTIFIER = re.compile(r"(?:(?i:^|[_-])(?i:id|uuid|hash|sha\d*|fingerprint|name|kid)|Id)$")
-_MOST_NESTED_TEXTS = 4
+_MOST_NESTED_TEXTS, _LONGEST_NAME = 4, 80
+_LONG, _FEW = 128, 3  # a few texts of more characters are each worth a reading of their own
 
 Spares = Callable[[str, str], bool]
+Part = tuple[str, Any]  # a value, after the name that it stands under
 
 
 @dataclass(slots=True)
@@ -54,52 +53,32 @@ def redact_json(
 ) -> Redacted:
     """Never changes `value`. `key` is the name that it stands under, if it is part of more.
 
-    A string stays as it is if `spares`, given its key and the string, says so. Calls for the parts
-    of one request should share an `allowance`.
+    A string stays as it is if `spares`, given its key and the string, says so.
     """
-    result = Redacted(value)
-    if is_suspect(redactor, value, redact_contact_pii, key):
-        walk = _Walk(redactor, redact_contact_pii, result, spares, allowance or Allowance())
-        cleaned = walk.value(value, key, _label(key), 0)
-        result.value = cleaned if result.applied else value
-    return result
+    search = JsonSearch(redactor, redact_contact_pii, spares, allowance or Allowance())
+    return search.redacted(key, value) if search.is_suspect([(key, value)]) else Redacted(value)
 
 
-def is_suspect(redactor: Redactor, value: Any, contacts: bool = False, key: str = "") -> bool:
-    """One quick pass. If it says no, `redact_json` would change nothing."""
-    screen = _screen(redactor, contacts)
-    return screen is None or bool(screen.occurring(redactor.masked(_all_text(value, key))))
+def _lines(texts: list[str]) -> bytes:
+    return to_bytes("\n".join(texts))
 
 
-@lru_cache(maxsize=16)
-def _screen(redactor: Redactor, contacts: bool) -> Screen | None:
-    """For all of a value's strings at once, one to a line, which is how clean ones stay cheap."""
-    rules = [rule for rule in redactor.rules if rule.pattern and (contacts or rule not in CONTACTS)]
-    if any(_ANCHORED.search(rule.pattern) for rule in rules):
-        return None
-    cues = [
-        *(f"(?m){rule.cue or rule.pattern}" for rule in rules),
-        _ESCAPE_OR_COOKIE,
-        _LABEL_AS_KEY,
-    ]
-    return Screen(cues, redactor.labelled | {len(cues) - 1})
-
-
-def _all_text(value: Any, key: str) -> bytes:
-    texts, pending = [key], [value]
+def _strings(parts: Iterable[Part]) -> tuple[list[str], list[str], list[str]]:
+    """Keys and short strings; long ones; and those that may be JSON."""
+    short: list[str] = []
+    long: list[str] = []
+    nested: list[str] = []
+    pending = [each for part in parts for each in part]
     for each in pending:
         if isinstance(each, str):
-            texts.append(each)
+            plain = long if len(each) > _LONG else short
+            (nested if _OPENS_JSON.match(each) else plain).append(each)
         elif isinstance(each, dict):
-            texts += each
+            short += each
             pending += each.values()
         elif isinstance(each, list):
             pending += each
-    return b"\n".join([to_bytes(text) for text in texts])
-
-
-def _label(name: object) -> Label | None:
-    return label_of(to_bytes(name[-80:])) if isinstance(name, str) else None
+    return short, long, nested
 
 
 class _Key(str):
@@ -115,33 +94,66 @@ class _Number(str):
     """A number as it was written."""
 
 
-class _Walk:
+class JsonSearch:
+    """Redacts the parts of one request or reply, and reads none of their strings twice."""
+
     def __init__(
-        self,
-        redactor: Redactor,
-        contacts: bool,
-        result: Redacted,
-        spares: Spares | None,
-        allowance: Allowance,
+        self, redactor: Redactor, contacts: bool, spares: Spares | None, allowance: Allowance
     ) -> None:
         self._spares, self._allowance = spares, allowance
-        self._redactor, self._contacts, self._result = redactor, contacts, result
-        # Keys and short strings repeat from one element of a list to the next.
-        self._clean: set[str] = set()
-        self._label = cache(_label)
+        self._redactor, self._contacts = redactor, contacts
+        self._result = Redacted(None)
+        # Each entry holds on to its text, so that no other can take its id.
+        self._read: dict[str | int, tuple[str, Sanitized | None]] = {}
+        self._labels: dict[str, Label | None] = {}
 
-    def value(self, value: Any, key: str, label: Label | None, nesting: int) -> Any:
+    def is_suspect(self, parts: Iterable[Part]) -> bool:
+        """If not, none needs to be walked. Many strings are cheaper to screen as one."""
+        short, long, nested = _strings(parts)
+        for text in nested:
+            if "\\" in text:
+                return True
+            short += (text, text.replace('"', "\n"))  # as plain text, and as the strings in it
+        ends = [text[-_LONGEST_NAME:] for text in long]  # each can be the label of the next string
+        if _ENDS_IN_A_LABEL.search(_lines(short + ends)) or self._may_change(short):
+            return True
+        if (len(long) > _FEW and not self._may_change(long)) or not any(
+            map(self._secrets_in, long)
+        ):
+            return False
+        self._read.update({text: (text, None) for text in short})
+        self._labels.update(dict.fromkeys(short))
+        return True
+
+    def redacted(self, key: str, value: Any) -> Redacted:
+        result = self._result = Redacted(value)
+        cleaned = self._value(value, key, self._label(key), 0)
+        result.value = cleaned if result.applied else value
+        return result
+
+    def _may_change(self, texts: list[str]) -> bool:
+        return self._redactor.may_change(_lines(texts), self._contacts)
+
+    def _label(self, name: object) -> Label | None:
+        if not isinstance(name, str):
+            return None
+        name = name[-_LONGEST_NAME:]
+        if name not in self._labels:
+            self._labels[name] = label_of(to_bytes(name))
+        return self._labels[name]
+
+    def _value(self, value: Any, key: str, label: Label | None, nesting: int) -> Any:
         """One frame for each level, so that any depth that could be parsed can be walked."""
         if isinstance(value, dict):
             members: dict[str, Any] = {}
             names = [each for name, each in value.items() if str(name) in _NAMES]
-            named = next(filter(None, map(_label, names)), label) if names else label
+            named = next(filter(None, map(self._label, names)), label) if names else label
             taken: dict[str, int] = {}
             for name, member in value.items():
-                own = named if str(name) in _VALUES else self._label(str(name))
-                if label and not own and not _IDENTIFIER.search(name[-80:]):
+                own = named if str(name) in _VALUES else self._label(name)
+                if label and not own and not _IDENTIFIER.search(name[-_LONGEST_NAME:]):
                     own = Label.HINT
-                members[self._key(name, value, taken)] = self.value(member, name, own, nesting)
+                members[self._key(name, value, taken)] = self._value(member, name, own, nesting)
             return members
         if isinstance(value, list):
             elements, previous = [], None
@@ -150,8 +162,8 @@ class _Walk:
                 marks = isinstance(previous, str) and (
                     previous.startswith("-") or (len(value) == 2 and previous[:1].isupper())
                 )
-                own = _label(previous) if marks and not str(element).startswith("-") else None
-                elements.append(self.value(element, key, own or label, nesting))
+                own = self._label(previous) if marks and not str(element).startswith("-") else None
+                elements.append(self._value(element, key, own or label, nesting))
                 previous = element
             return elements
         if type(value) is str:
@@ -182,7 +194,7 @@ class _Walk:
                 return inner
         # Some rules need the key beside the value: `Cookie: …`, `SecretAccessKey: …`.
         if label or key[-7:].lower().endswith(("cookie", "cookies")):
-            lead = f"{key[-80:]}: "
+            lead = f"{key[-_LONGEST_NAME:]}: "
             together = self._redactor.sanitize(lead + text, self._contacts, self._allowance)
             found = together.redactions
             if any(each.kind != LABELLED for each in found) and found[0].start >= len(lead):
@@ -207,23 +219,27 @@ class _Walk:
         self._count([LABELLED], high_risk=False)
         return text[: after_scheme(to_bytes(text[:40]), 0, 40)] + placeholder(LABELLED)
 
+    def _secrets_in(self, text: str) -> Sanitized | None:
+        # To hash a long text would cost half as much as to read it.
+        known = id(text) if len(text) > _LONG else text
+        if known not in self._read:
+            found = self._redactor.sanitize(text, self._contacts, self._allowance)
+            is_secret = found.applied and not is_encoded_data(text, found)
+            self._read[known] = (text, found) if is_secret else (text, None)
+        return self._read[known][1]
+
     def _text(self, text: str) -> str:
-        if text in self._clean:
+        found = self._secrets_in(text)
+        if found is None:
             return text
-        sanitized = self._redactor.sanitize(text, self._contacts, self._allowance)
-        if sanitized.applied and is_encoded_data(text, sanitized):
-            return text
-        if sanitized.applied:
-            self._count([each.kind for each in sanitized.redactions], sanitized.high_risk)
-        elif len(text) < 80:
-            self._clean.add(text)
-        return sanitized.text
+        self._count([each.kind for each in found.redactions], found.high_risk)
+        return found.text
 
     def _json_text(self, text: str, key: str, label: Label | None, nesting: int) -> str | None:
         """Rewrites only the strings and numbers that changed. None if the text is not JSON."""
         try:
             parsed = _DECODER.decode(text)
-            cleaned = self.value(parsed, key, label, nesting)
+            cleaned = self._value(parsed, key, label, nesting)
         except (ValueError, RecursionError):
             return None
         pieces, at = [], 0

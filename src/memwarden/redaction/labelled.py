@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from memwarden.redaction import values
 from memwarden.redaction.allowance import JUDGING
-from memwarden.redaction.labels import LABEL, Label, label_at, name_at
+from memwarden.redaction.labels import LABEL, Label, label_at, named_at
 from memwarden.redaction.literals import (
     Literal,
     ends_clause,
@@ -49,6 +49,19 @@ OPTION = (
     r"|\b(?:requirepass|masterauth) +|\blogin +\S+\s+password +"
 )
 
+ASSIGNMENT_CUE = rf"{LABEL}{_CLOSE}(?: ?\([^()\n]|\x{{ff08}}|{_TYPE}{SPACE}*{_TIE})"
+ARGUMENT_CUE = (
+    rf"{LABEL}(?:{QUOTE}[ ,)]|\([bu]?{QUOTE}| \|\|| \?\?|:-"
+    r"|(?:: \w+)? = (?:new )?[A-Za-z]*(?:Str|Secret))"
+)
+MARKUP_CUE = (
+    rf"{LABEL}(?:{QUOTE}?(?:>|,?(?:\s|\\n)*(?:[\w:-]+={QUOTE}|{QUOTE}?(?i:value)))"
+    rf"|{QUOTE} \{{|</)"
+)
+OPTION_CUE = (
+    rf"(?:\s-|^-|(?:ENV|set|setx|setenv) )[\w./:-]*{LABEL} |requirepass|masterauth|login +\S"
+)
+
 # A value that an earlier reading has removed.
 SETTLED = nearby(r"""(\\?["']|)\x1a++\1(?:[\s,]|$)""")
 
@@ -66,12 +79,11 @@ _LAST_WORD = nearby(rf"{LABEL} +$")
 
 def assigned(data: bytes, start: int, at: int) -> Span | None:
     """`password=…`, `"token": "…"`, `密码=…`."""
-    label = label_at(data, start)
+    first, last, label = named_at(data, start)
     if label is None:
         return None
     if next_line := _NEXT_LINE.match(data, at, at + 80):
         return below(label, data, next_line.end())
-    first, last = name_at(data, start)
     name, tie, lead = data[first:last], data[last:at], before(data, first, 1)
     literal = literal_at(data, at)
     is_own_name = b"_" in name and literal.value.lower() == name.lower()
@@ -123,13 +135,13 @@ def listed(search: Search, data: bytes) -> Iterator[Span]:
 
 def marked_up(data: bytes, start: int, at: int) -> Span | None:
     """`<password>…</password>`, or a `name` that is followed by its `value`."""
-    label, literal = label_at(data, start), literal_at(data, at)
+    (first, _, label), literal = named_at(data, start), literal_at(data, at)
     if label is None:
         return None
     if data[start:at].rstrip().endswith(b">") and not literal.quoted:
         end = data.find(b"</", at, at + 8192)
         text = data[at : max(end, at)].rstrip()
-        if before(data, name_at(data, start)[0], 1) == b"/" or b"<" in text or b"\n" in text:
+        if before(data, first, 1) == b"/" or b"<" in text or b"\n" in text:
             return None
         literal = Literal(at, at + len(text), text, quoted=True)
     if not literal.quoted and (values.is_code(literal.value) or is_variable(literal.value)):

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 from memwarden.redaction.patterns import before, nearby
 
@@ -73,25 +74,31 @@ _NOT_PASSWORD = _one_of(
 )
 
 
-def name_at(data: bytes, start: int) -> tuple[int, int]:
-    """The whole name whose label word begins at `start`, as `DB_` and `PASSWORD`."""
-    head = _REVERSED_NAME.match(before(data, start, 64)[::-1])
-    word = _LABEL.match(data, start, start + 48)
-    return start - (head.end() if head else 0), word.end() if word else start
-
-
 def label_at(data: bytes, start: int) -> Label | None:
-    first, end = name_at(data, start)
-    head, word = data[first:start], data[start:end]
+    return named_at(data, start)[2]
+
+
+def named_at(data: bytes, start: int) -> tuple[int, int, Label | None]:
+    """The span and the meaning of the name whose label begins at `start`, as `DB_` `PASSWORD`."""
+    reversed_head = _REVERSED_NAME.match(before(data, start, 64)[::-1])
+    found = _LABEL.match(data, start, start + 48)
+    first = start - (reversed_head.end() if reversed_head else 0)
+    head, word = data[first:start], found[0] if found else b""
+    if word == b"PASS" and data.endswith(b"--- ", 0, start):  # a line of `go test`
+        return first, start + len(word), None
     parts = _PART.findall(head or before(data, start, 16).rstrip(b" ").rpartition(b" ")[2])
-    qualifier = parts[-1].lower() if parts else b""
-    if _IS_PASSWORD.match(word):
-        return None if head and _NOT_PASSWORD.fullmatch(qualifier) else Label.PASSWORD
     # `bypass`, `monkey` and `task` end in a label, but `dbPass` and `apikey` hold one.
     joined = head[-1:].isalpha() and not (head[-1:].islower() and word[:1].isupper())
+    label = _meaning(parts[-1].lower() if parts else b"", word, bool(head), joined)
+    return first, start + len(word), label
+
+
+@lru_cache(maxsize=4096)
+def _meaning(qualifier: bytes, word: bytes, head: bool, joined: bool) -> Label | None:
+    """`qualifier` is the word before; in the same name if `head`, and with no break if `joined`."""
+    if _IS_PASSWORD.match(word):
+        return None if head and _NOT_PASSWORD.fullmatch(qualifier) else Label.PASSWORD
     if _IS_SHORT_PASSWORD.match(word):
-        if before(data, start, 4) == b"--- ":  # a line of `go test`
-            return None
         if joined:
             return (
                 Label.PASSWORD if qualifier in (b"db", b"ssh", b"store", b"key", b"root") else None

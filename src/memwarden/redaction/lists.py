@@ -43,12 +43,18 @@ def columns(search: Search, data: bytes) -> Iterator[Span]:
     at = 0
     while heading := search.search(data, at):
         start, at = heading.span()
+        search.spend(2)
         if at - start > _WIDEST:
             continue
         line = data[start:at].rstrip(b"\r\n")
         separator = max((b"|", b"\t", b";", b","), key=line.count)
         names = line.split(separator)
         if separator in b",;" and not all(map(_CSV_NAME.fullmatch, names)):
+            continue
+        # Most such lines head no table.
+        below = data[at : at + _WIDEST].partition(b"\n")[0]
+        is_row = separator != b"|" and below.count(separator) == len(names) - 1
+        if not is_row and not _RULER.fullmatch(below):
             continue
         search.spend(JUDGING + len(names))
         labels = [label_of(name.strip(b' "')) if len(name) < 40 else None for name in names]

@@ -96,10 +96,12 @@ def phrase_at(data: bytes, at: int) -> Span | None:
 def is_assigned_secret(label: Label, value: bytes) -> bool:
     """For a value that is certainly data, and certainly belongs to the label."""
     value = value.strip()[:REACH]
-    if len(value) < 3 or values.is_inert(value) or values.is_description(value):
+    if len(value) < 3 or (label is Label.HINT and not values.is_random(value)):
+        return False
+    if values.is_inert(value) or values.is_description(value):
         return False
     if label is Label.HINT:
-        return values.is_random(value) and not values.is_record_key(value)
+        return not values.is_record_key(value)
     if value.isdigit():
         return len(value) >= (4 if label is Label.PASSWORD else 8)
     if _CONSTANT.fullmatch(value) and values.CREDENTIAL_WORD.search(value):
@@ -111,17 +113,16 @@ def is_assigned_secret(label: Label, value: bytes) -> bool:
 
 def is_stated_secret(label: Label, value: bytes) -> bool:
     """For a value that a sentence ties to the label, and that must speak for itself."""
-    if len(value) < 16 and value.isalpha() and value.islower():
-        return False
-    if len(value) < 4 or values.is_inert(value) or values.is_code(value):
+    if len(value) < 4 or (len(value) < 16 and value.isalpha() and value.islower()):
         return False
     if label is Label.HINT:
-        return is_assigned_secret(label, value)
-    if value.isdigit():
-        return label is Label.PASSWORD
-    if b" " in value and values.is_description(value):
-        return False
-    return values.is_made_up(value) or values.is_joined_words(value)
+        stands_out = is_assigned_secret(label, value)
+    elif value.isdigit():
+        stands_out = label is Label.PASSWORD
+    else:
+        stands_out = values.is_made_up(value) or values.is_joined_words(value)
+        stands_out = stands_out and not (b" " in value and values.is_description(value))
+    return stands_out and not values.is_inert(value) and not values.is_code(value)
 
 
 def is_variable(value: bytes) -> bool:

@@ -21,6 +21,7 @@ Reader = Callable[["Search", bytes], Iterator[Span]]
 
 # Stands, byte for byte, where a placeholder does while the rules read a text.
 GAP = b"\x1a"
+NEIGHBOURHOOD = 512
 
 # A secret may also follow an escape, whose last character is a letter or a digit.
 START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\x1b\[[0-9;]*m)"
@@ -34,14 +35,14 @@ class Search:
     """A rule's pattern, whose every match is paid for. Readers `spend` for what more they do."""
 
     def __init__(self, pattern: Compiled, allowance: Allowance) -> None:
-        self.pattern, self.spend = pattern, allowance.spend
+        self.pattern, self.allowance, self.spend = pattern, allowance, allowance.spend
         self._matches = 0
 
-    def search(self, data: bytes, at: int) -> Match:
+    def search(self, data: bytes, at: int, end: int | None = None) -> Match:
         self.spend(1)
         self._matches += 1
         check_density(self._matches, at)
-        return self.pattern.search(data, at)
+        return self.pattern.search(data, at, end)
 
 
 def options() -> Any:
@@ -112,10 +113,15 @@ def each(
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """`pattern` finds the places, and `read` gives the secrets at them."""
+    """`pattern` finds the places, and `read` gives the secrets at them.
+
+    The rule is run only over a text in which its `cue` and its `sign` occur; see `screen`.
+    """
 
     kind: str
     pattern: str
     read: Reader = matches
     high_risk: bool = False
-    cue: str = ""  # occurs wherever `pattern` does, and is cheaper to look for
+    cue: str = ""  # short, and nearly literal
+    sign: str = ""  # begins with one rare character, to which RE2 can skip
+    is_local: bool = False  # nothing further than `NEIGHBOURHOOD` from a value decides about it

@@ -25,6 +25,7 @@ HEADLESS = (
     r"|LS0tLS1CRUdJTiB(?:QUklWQVRF|SU0EgUFJJVkFU|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZB)"
 )
 AWS = r"(?i:(?:^|[^a-z]|\\n)aws|amazon|\bs3\b|亚马逊|secret.?access.?key)|A[KS]IA[A-Z\d]{4}"
+AWS_CUE = r"(?i:aws|amazon|s3|亚马逊|access.?key)|A[KS]IA"
 BASE64_RUN = r"[A-Za-z\d+/]{40,}=?"
 
 _MARKER = search_for(rf"-{{3,5}} ?(?:BEGIN|END) {_TITLE}|Private-Lines: \d")

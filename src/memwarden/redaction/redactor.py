@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from heapq import merge
@@ -12,23 +13,25 @@ from typing import NamedTuple
 import re2
 
 from memwarden.redaction.allowance import Allowance, OverdrawnError
-from memwarden.redaction.labels import LABEL
 from memwarden.redaction.patterns import (
     GAP,
+    NEIGHBOURHOOD,
     Rule,
     Search,
-    options,
+    Span,
     search_for,
     to_bytes,
     to_text,
 )
-from memwarden.redaction.rules import BY_LABEL, CONTACTS, SECRETS
+from memwarden.redaction.rules import CONTACTS, SECRETS
+from memwarden.redaction.screen import Screen
 
 # A removal can change how its neighbours read, so a text is read again until nothing is found.
 # One that is built never to settle, or that overdraws its allowance, is removed whole.
-_MOST_PASSES = 6
+_MOST_READINGS = 6
 WHOLE_TEXT = "text"
 _UNSETTLED = Rule(WHOLE_TEXT, "")
+_WHOLE_TEXT_ANCHOR = re.compile(r"\\[Az]|\(\?\w*-\w*m")
 
 
 class RuleError(ValueError):
@@ -85,43 +88,6 @@ def check_pattern(pattern: str) -> None:
         raise RuleError("matches an empty text")
 
 
-class _PatternSet:
-    """Tells in one pass over a text which of many numbered patterns occur in it."""
-
-    def __init__(self, patterns: dict[int, str]) -> None:
-        self._numbers = list(patterns)
-        self._set = re2.Set.SearchSet(options())
-        # RE2 reports a failure as no match, so one more pattern always matches.
-        for pattern in (*patterns.values(), "^"):
-            self._set.Add(pattern.encode())
-        self._set.Compile()
-
-    def occurring(self, data: bytes) -> list[int]:
-        found = self._set.Match(data)
-        return [self._numbers[each] for each in sorted(found)[:-1]] if found else [*self._numbers]
-
-
-class Screen:
-    """Tells which patterns occur in a text. `labelled` ones are tried only if it has a label.
-
-    One automaton for both groups would have the product of their states, and never be warm.
-    """
-
-    _HAS_LABEL = -1
-
-    def __init__(self, patterns: Iterable[str], labelled: Container[int]) -> None:
-        numbered = list(enumerate(patterns))
-        plain = {number: each for number, each in numbered if number not in labelled}
-        self._first = _PatternSet({self._HAS_LABEL: LABEL} | plain)
-        self._second = _PatternSet(
-            {number: each for number, each in numbered if number in labelled}
-        )
-
-    def occurring(self, data: bytes) -> list[int]:
-        found = self._first.occurring(data)
-        return found[1:] + self._second.occurring(data) if self._HAS_LABEL in found else found
-
-
 class Redactor:
     """The built-in rules and an operator's own. It keeps no state, so threads may share it.
 
@@ -134,14 +100,11 @@ class Redactor:
             check_pattern(pattern)
         secrets = sorted((*own, *SECRETS), key=lambda rule: not rule.high_risk)
         self.rules = (*secrets, *CONTACTS, _UNSETTLED)
+        self._secret_rules, self._own = len(secrets), own
         self._exempt = [search_for(pattern) for pattern in exempt]
         self._searches = [search_for(rule.pattern) for rule in self.rules]
-        cues = [rule.cue or rule.pattern for rule in (*secrets, *CONTACTS)]
-        self.labelled = {rank for rank, rule in enumerate(self.rules) if rule in BY_LABEL}
-        self._screens = {
-            False: Screen(cues[: len(secrets)], self.labelled),
-            True: Screen(cues, self.labelled),
-        }
+        self._screen = Screen(self.rules[:-1])
+        self._screens_lines = not any(_WHOLE_TEXT_ANCHOR.search(rule.pattern) for rule in own)
         self._placeholders = [placeholder(rule.kind).encode() for rule in self.rules]
         self._placeholder = re.compile(b"|".join(map(re.escape, set(self._placeholders))))
 
@@ -152,22 +115,31 @@ class Redactor:
         allowance = allowance or Allowance()
         allowance.add_text(len(data))
         taken: list[_Finding] = []
-        for _ in range(_MOST_PASSES):
-            found: list[_Finding] = []
-            try:
-                for finding in self._find(data, redact_contact_pii, allowance):
-                    found.append(finding)
-            except OverdrawnError:
-                break
-            if not found and not taken:
-                return Sanitized(text)
-            if not found:
-                return Sanitized(to_text(data), tuple(self._redactions(original, taken)))
-            taken = _joined(merge(taken, self._in_original(_joined(sorted(found)), taken)))
-            data = self._replaced(original, taken)
+        found: list[_Finding] = []
+        with suppress(OverdrawnError):
+            for _ in range(_MOST_READINGS):
+                masked, found = self.masked(data), []
+                ranks = self._ranks(masked, redact_contact_pii)
+                # One by one, so that an overdrawn text still shows its risk.
+                found.extend(self._find(masked, ranks, allowance))
+                if found:
+                    taken = _joined(merge(taken, self._in_original(_joined(sorted(found)), taken)))
+                    data = self._replaced(original, taken)
+                elif not taken:
+                    return Sanitized(text)
+                if not found or self._is_settled(data, taken, ranks, redact_contact_pii, allowance):
+                    return Sanitized(to_text(data), tuple(self._redactions(original, taken)))
         high_risk = any(self.rules[each.rank].high_risk for each in (*taken, *found))
         whole = Redaction(_UNSETTLED.kind, 0, len(text), high_risk)
         return Sanitized(placeholder(whole.kind), (whole,))
+
+    def may_change(self, lines: bytes, contacts: bool) -> bool:
+        """For many short texts at once, one to a line. If not, `sanitize` would change none."""
+        data = self.masked(lines)
+        return not self._screens_lines or any(
+            self.rules[rank] in self._own or self._searches[rank].search(data)
+            for rank in self._ranks(data, contacts)
+        )
 
     def is_exempt(self, value: bytes) -> bool:
         return any(pattern.fullmatch(value) for pattern in self._exempt)
@@ -178,22 +150,52 @@ class Redactor:
             return data
         return self._placeholder.sub(lambda found: GAP * len(found[0]), data)
 
-    def _find(self, data: bytes, contacts: bool, allowance: Allowance) -> Iterator[_Finding]:
+    def _ranks(self, data: bytes, contacts: bool) -> list[int]:
+        ranks = self._screen.ranks(data)
+        return ranks if contacts else [rank for rank in ranks if rank < self._secret_rules]
+
+    def _is_settled(
+        self,
+        data: bytes,
+        taken: list[_Finding],
+        ran: list[int],
+        contacts: bool,
+        allowance: Allowance,
+    ) -> bool:
+        """A long text with few secrets is read again only around their placeholders."""
+        if 4 * NEIGHBOURHOOD * len(taken) > len(data) or self._own:
+            return False
+        if not all(self.rules[rank].is_local for rank in ran):
+            return False
         data = self.masked(data)
-        for rank in self._screens[contacts].occurring(data):
+        for start, end in self._placed(taken):
+            around = data[max(start - NEIGHBOURHOOD, 0) : end + NEIGHBOURHOOD]
+            if any(self._find(around, self._ranks(around, contacts), allowance)):
+                return False
+        return True
+
+    def _find(self, data: bytes, ranks: list[int], allowance: Allowance) -> Iterator[_Finding]:
+        for rank in ranks:
             for span in self.rules[rank].read(Search(self._searches[rank], allowance), data):
                 start, end = _whole_characters(data, *span)
                 value = data[start:end]
                 if value.strip(GAP) and not self.is_exempt(value):
                     yield _Finding(start, end, rank)
 
+    def _placed(self, taken: list[_Finding]) -> Iterator[Span]:
+        """Where their placeholders stand, once they are replaced."""
+        shift = 0
+        for start, end, rank in taken:
+            last = start + shift + len(self._placeholders[rank])
+            yield start + shift, last
+            shift = last - end
+
     def _in_original(self, found: list[_Finding], taken: list[_Finding]) -> Iterator[_Finding]:
         """Moves findings from the text with the `taken` replaced to the text that was given."""
-        starts, ends, shift = [], [], 0
-        for each in taken:
-            starts.append(each.start + shift)
-            ends.append(starts[-1] + len(self._placeholders[each.rank]))
-            shift = ends[-1] - each.end
+        if not taken:
+            yield from found
+            return
+        starts, ends = zip(*self._placed(taken), strict=True)
 
         def source(at: int) -> tuple[int, int]:
             index = bisect_right(starts, at) - 1

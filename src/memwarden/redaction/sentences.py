@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from memwarden.redaction import values
 from memwarden.redaction.allowance import JUDGING
 from memwarden.redaction.labelled import below
-from memwarden.redaction.labels import FIRM_LABEL, LABEL, Label, label_at, name_at
+from memwarden.redaction.labels import FIRM_LABEL, LABEL, Label, label_at, named_at
 from memwarden.redaction.literals import (
     Literal,
     ends_clause,
@@ -21,13 +21,17 @@ from memwarden.redaction.patterns import GAP, Search, Span, before, nearby, sear
 # A sentence is read only if something in it, after the label, is not a plain word.
 _ODD = (
     r"""(?:[A-Za-z][\d!@#$%^&*+?][!-~]|\d[A-Za-z]|[a-z][A-Z]|\d{4}|[a-z][-.][a-z]+[-.][a-z]"""
-    r"""|[a-z]\d|["'`\x{201c}\x{2018}「『【]|\*\*)"""
+    r"""|[a-z]_?\d|["'`\x{201c}\x{2018}「『【]|\*\*)"""
 )
 _JUMBLE = r"(?:[A-Za-z]\d+[A-Za-z]|\d[A-Za-z]+\d|[a-z][A-Z]+[a-z]{1,2}[A-Z])"
-_SAME_SENTENCE = r"(?:[^\n.]|\.\S|(?:[:\x{ff1a}]| is|是|如下)\s+(?:```\w*\n)?)*"
-CUE = (
-    rf"{FIRM_LABEL}{_SAME_SENTENCE}{_ODD}|{LABEL}{_SAME_SENTENCE}{_JUMBLE}"
-    r"|(?i:pass(?:word|phrase|code)[\w ]* (?:is|was)|密码[是为]|口令[是为]) ?[a-z]"
+_LINE_BREAK = r"(?:[:\x{ff1a}]| is|是|如下)\s+(?:```\w*\n)?"
+_REST = rf"(?:[^\n.]|\.\S|{_LINE_BREAK})*"
+# A label before one of these is part of code, or of a setting that the rule for assignments reads.
+_SYNTAX = r"=.(\[/+>\]}@|-"
+_THEN = rf"(?:(?:[^\n{_SYNTAX}]|{_LINE_BREAK}){_REST})?"
+SENTENCE = (
+    rf"(?:{FIRM_LABEL}{_THEN}{_ODD}|{LABEL}{_THEN}{_JUMBLE}"
+    rf"|(?i:pass(?:word|phrase|code)[\w ]* (?:is|was)|密码[是为]|口令[是为]) ?[a-z]){_REST}"
 )
 LABEL_LAST = (
     r"(?i:(?: (?:as|is|was|in|into)|,? (?:\x{2014} |- )?(?:that's|that is|which is|it's)) "
@@ -38,11 +42,9 @@ LABEL_LAST = (
 )
 
 _MOST_WORDS, _REACH, _BYTES_PER_STEP = 14, 320, 16
-_CUE = search_for(CUE)
-# Part of code, or a whole setting, which the rule for assignments reads.
-_NO_SENTENCE = nearby(
-    r"""[=.(\[/+>\]}@|-]|$|::|:\?|\\*["'][:,] ?\\*["']|: [\w\x1a-]++(?:\r?\n|$)"""
-)
+_LABELS = search_for(LABEL)
+_LIKE_A_TOKEN = nearby(r"[\w+/=.~%:!@#$^&*|\x1a-]{16}")
+_NO_SENTENCE = nearby(rf"""[{_SYNTAX}]|$|::|:\?|\\*["'][:,] ?\\*["']|: [\w\x1a-]++(?:\r?\n|$)""")
 _ARROWS = "\u2014|\u2013|→|➜|➡|⇒|👉"
 _STEP = nearby(
     r"(?:(?:(?<=[:\x9a])|(?<= is)|(?<=是)|(?<=如下))\s{1,4}(?:```\w*\n)?"
@@ -56,10 +58,11 @@ _HAN = nearby(
     "(?:[\\xe2-\\xef]|\\xf0[\\x80-\\xbf])[\\x80-\\xbf]{2})+"
 )
 # What stands between a label and its value.
-_STATES = nearby(
-    "(?i)(?:^(?:is|was|are|be|to|now|still|from|just|currently|becomes|remains|reads|equals|type|enter"
-    f"|try|got|'s|=|-+|/)|是|为|為|成|用|用的|填|填的|传|定|输入|如下|{_ARROWS})$"
+_VERBS = frozenset(
+    b"is was are be to now still from just currently becomes remains reads equals type enter try"
+    b" got 's = - -- --- /".split()
 )
+_ZH_VERBS = tuple(f"是|为|為|成|用|用的|填|填的|传|定|输入|如下|{_ARROWS}".encode().split(b"|"))
 _IS = (b"is", b"was", "是".encode(), "为".encode())
 # Any other word after a Chinese label makes a compound, as 密码学 is.
 _GOES_ON = nearby(
@@ -73,10 +76,10 @@ _ATTRIBUTES = (
     r"|usage|prefix|format|address|regex"
 )
 _ATTRIBUTE = nearby(rf"(?i){_ATTRIBUTES}|type")
-_OTHER_THING = nearby(
-    rf"(?i)(?:{_ATTRIBUTES}|client|user|username|account|in|see|by|expires?)$"
-    r"|.*(?:提交|哈希|指纹|编号|版本|工单|分支|文件|用户|账号|长度|端口|错误|策略|字段|格式|算法|地址|过期|有效期"
-    r"|输入框|组件|名称|名字|规则|记录|请求|任务|会话|追踪)"
+_OTHER_THING = nearby(rf"(?i){_ATTRIBUTES}|client|user|username|account|in|see|by|expires?")
+_ZH_OTHER_THING = nearby(
+    "提交|哈希|指纹|编号|版本|工单|分支|文件|用户|账号|长度|端口|错误|策略|字段|格式|算法|地址|过期|有效期"
+    "|输入框|组件|名称|名字|规则|记录|请求|任务|会话|追踪"
 )
 _LAST_LABEL = nearby(rf"{LABEL}$")
 _UNIT = nearby(" ?(?:char|bit|byte|day|iter|round|位|次|天|年|个)")
@@ -88,24 +91,22 @@ _AND_THEN = nearby(r"""["'`]? ?(?:to|or|->|→|改成|改为|换成)(?:了)? ?""
 _PREVIOUS = nearby(r"(?<![!-~])[!-~]{6,}+$")
 
 
-def stated(labels: Search, data: bytes) -> Iterator[Span]:
+def stated(sentences: Search, data: bytes) -> Iterator[Span]:
     """`the password for staging is …`, `密码改成了…`, and the second value of `from … to …`."""
-    at = 0
-    while label := labels.search(data, at):
-        start, at = label.span()
-        if _NO_SENTENCE.match(data, at, at + _REACH):
-            continue
-        labels.spend(1)
-        if not _may_hold_a_value(data, start):
-            continue
-        labels.spend(2)
-        if span := _first_value(labels, data, start):
-            yield span
-            at = max(at, span[1])
-            if then := _AND_THEN.match(data, at, at + 24):
-                successor = literal_at(data, then.end())
-                if is_stated_secret(Label.SECRET, successor.value):
-                    yield successor.span
+    labels = Search(_LABELS, sentences.allowance)
+    end = 0
+    while sentence := sentences.search(data, end):
+        at, end = sentence.span()
+        while at < end and (label := labels.search(data, at, end)):
+            start, at = label.span()
+            if _NO_SENTENCE.match(data, at, at + _REACH):
+                continue
+            labels.spend(2)
+            if span := _first_value(labels, data, start):
+                yield span
+                at = max(at, span[1])
+                yield from _successor(data, at)
+        end = max(at, end)
 
 
 def named_after(data: bytes, start: int, end: int) -> Span | None:
@@ -127,22 +128,25 @@ def named_after(data: bytes, start: int, end: int) -> Span | None:
     return literal.span if secret and is_last else None
 
 
-def _may_hold_a_value(data: bytes, start: int) -> bool:
-    """From a little earlier, since the label `key` may be the end of `api key`."""
-    return bool(_CUE.search(data, max(start - 12, 0), start + _REACH))
+def _successor(data: bytes, at: int) -> Iterator[Span]:
+    if then := _AND_THEN.match(data, at, at + 24):
+        literal = literal_at(data, then.end())
+        if is_stated_secret(Label.SECRET, literal.value):
+            yield literal.span
 
 
 def _first_value(search: Search, data: bytes, start: int) -> Span | None:
-    label = label_at(data, start)
-    if label is None:
+    """Walks the words after a label. A verb or a colon ties the next one to it."""
+    first, at, label = named_at(data, start)
+    if label is None or (label is Label.HINT and not _LIKE_A_TOKEN.search(data, at, at + _REACH)):
         return None
-    first, at = name_at(data, start)
     # `pass` and `pin` are also verbs.
     is_verb = data[first:at].lower() in (b"pass", b"pin") and data[first:at] != b"PIN"
-    at += data[at : at + 1] in (b"`", b'"', b"'") and not data.startswith(b"'s ", at)
     previous, elsewhere, is_compound = b"", False, False
     if data.startswith(b"'s ", at):
         previous, at = b"is", at + 2
+    elif data.startswith((b"`", b'"', b"'"), at):
+        at += 1
     for distance in range(_MOST_WORDS):
         search.spend(1)
         step = _STEP.match(data, at, at + 32)
@@ -151,11 +155,9 @@ def _first_value(search: Search, data: bytes, start: int) -> Span | None:
         if han := _HAN.match(data, at, at + 60):
             previous, at = han[0], han.end()
             is_compound |= distance == 0 and not gap and not _GOES_ON.match(previous)
-            elsewhere |= bool(_OTHER_THING.match(previous))
+            elsewhere |= _is_another_thing(previous)
             continue
-        tied = bool(
-            _TIE_IN_STEP.search(gap) or _STATES.search(previous.removesuffix("了".encode()))
-        )
+        tied = _states(previous) or (gap != b" " and bool(_TIE_IN_STEP.search(gap)))
         if not tied and (word := _PLAIN_WORD.match(data, at)):
             previous, at = word[0], word.end()
         else:
@@ -166,6 +168,8 @@ def _first_value(search: Search, data: bytes, start: int) -> Span | None:
                 return None
             if tied and not literal.value and GAP in data[literal.start : literal.end]:
                 return None
+            if not tied and _SETTING.match(literal.value) and not literal.quoted:
+                return None  # the fields of a log's line begin
             if is_compound and not (tied and _is_unmistakable(literal.value)):
                 elsewhere = True
             if tied and not elsewhere and not (is_verb and distance > 1):
@@ -173,15 +177,22 @@ def _first_value(search: Search, data: bytes, start: int) -> Span | None:
                     return span
             elif not elsewhere and _stands_out(label, literal, distance == 0, is_verb):
                 return whole(data, literal)
-            if not tied and _SETTING.match(literal.value):  # the fields of a log's line begin
-                return None
             previous, at = literal.value, literal.end + literal.quoted
         # "The password policy is …" and "the key in commit …" go on to speak of something else.
         if distance == 0 and gap == b" " and _starts_another_subject(data, previous, at):
             return _after_colon(label, data, previous, at)
         is_compound = False
-        elsewhere = bool(_OTHER_THING.match(previous)) or (elsewhere and tied)
+        elsewhere = _is_another_thing(previous) or (elsewhere and tied)
     return None
+
+
+def _states(word: bytes) -> bool:
+    word = word.removesuffix("了".encode())
+    return word.lower() in _VERBS or word.endswith(_ZH_VERBS)
+
+
+def _is_another_thing(word: bytes) -> bool:
+    return bool(_OTHER_THING.fullmatch(word) if word.isascii() else _ZH_OTHER_THING.search(word))
 
 
 def _after_verb(label: Label, data: bytes, literal: Literal, verb: bytes) -> Span | None:
@@ -216,13 +227,13 @@ def _is_quoted_password(value: bytes) -> bool:
 def _starts_another_subject(data: bytes, word: bytes, end: int) -> bool:
     if data.startswith(b" to ", end):  # `happens to be`, `set the token field to`
         return False
-    is_word = word.isalpha() and word.islower() and not _STATES.search(word)
+    is_word = word.isalpha() and word.islower() and not _states(word)
     return bool(_ATTRIBUTE.fullmatch(word)) or (is_word and not values.is_talk(word))
 
 
 def _after_colon(label: Label, data: bytes, word: bytes, at: int) -> Span | None:
     """`keep this API key handy: …`."""
-    if label is Label.HINT or _OTHER_THING.match(word) or not data.startswith(b": ", at):
+    if label is Label.HINT or _is_another_thing(word) or not data.startswith(b": ", at):
         return None
     literal = literal_at(data, at + 2)
     value = literal.value

@@ -178,10 +178,15 @@ def is_made_up(value: bytes) -> bool:
 
 
 def is_scrambled(value: bytes) -> bool:
-    """Too short for `is_random`, with letters that spell nothing in any case."""
-    runs = _SEGMENT.findall(value[:64])
+    """Letters that spell nothing in any case. It needs fewer of them than `is_random`."""
+    runs = _SEGMENT.findall(value[:64]) if len(value) >= 10 else []
+    if len(runs) <= 3:
+        return False
+    is_choppy = len(value) < 3 * len(runs) + 2
     vowelless = sum(len(run) > 1 and not _VOWEL.search(run) for run in runs)
-    return len(value) >= 10 and len(runs) > 3 and vowelless > 0 and len(value) < 3 * len(runs) + 2
+    # A name has a vowel in every three letters, and random text one in four or five.
+    has_few_vowels = 4 * len(_VOWEL.findall(value)) <= len(value) and value.isalpha()
+    return (is_choppy and vowelless > 0) or has_few_vowels
 
 
 def is_joined_words(value: bytes) -> bool:
