@@ -1,5 +1,7 @@
 """What the log says that a candidate would do otherwise."""
 
+from datetime import datetime, timedelta
+
 import pytest
 
 from tests.support.gateway import bearer, refusal, signed_in
@@ -199,6 +201,25 @@ def test_a_suspension_meanwhile_is_not_the_candidates_doing(
     slow = background(gateway.post, alice, QUERY, office.diary.ids)
     eventually(lambda: gate.arrived)
     gateway.root("users/alice/suspend")
+    gate.open()
+
+    assert slow.result().status_code == 200
+    assert compared(gateway, slow.result()) == {"shadow": "unknown", "unknown": ["NOT_REPRODUCED"]}
+
+
+def test_nor_is_a_token_that_expired_meanwhile(
+    beside, settings, issuer, office, kernel, gate, background, compared, monkeypatch
+):
+    class Tomorrow(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + timedelta(days=1)
+
+    gateway = beside(merged(settings, {"auth": {"jwt": [issuer.settings()]}}))
+    kernel.script(QUERY, gate)
+    slow = background(gateway.post, bearer(issuer.token("alice")), QUERY, office.diary.ids)
+    eventually(lambda: gate.arrived)
+    monkeypatch.setattr("jwt.api_jwt.datetime", Tomorrow)
     gate.open()
 
     assert slow.result().status_code == 200

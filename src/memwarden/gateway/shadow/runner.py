@@ -130,8 +130,10 @@ class Shadow:
         if witness.error:
             raise witness.error
         found = await self._compare(witness, self._candidate)
-        if found.differences and (await self._compare(witness, self._control)).differences:
-            return Comparison.of(witness.record, Gap.NOT_REPRODUCED)
+        if found.differences:
+            control = await self._compare(witness, self._control)
+            if control.differences or Gap.LOOKUP_FAILED.name in control.unknown:
+                return Comparison.of(witness.record, Gap.NOT_REPRODUCED)
         return found
 
     async def _compare(self, witness: Witness, stage: Stage) -> Comparison:
