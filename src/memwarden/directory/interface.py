@@ -159,4 +159,4 @@ class Adapter:
     hooks: Mapping[str, Hook] = field(default_factory=dict)
     naming: Naming = Naming.OWN_USERS
     can_share_unowned: bool = False
-    staging: Staging | None = None  # without it, `memwarden verify` reports "not verified"
+    staging: Staging = field(default_factory=Staging)

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import httpx
 
-from memwarden.config.settings import Settings, Tenant
+from memwarden.config.settings import Person, Settings, Tenant
 from memwarden.profiles.route import Route
 from memwarden.wire.fields import Message
 
@@ -20,12 +20,20 @@ class CannotVerify(Exception):
     """Nothing more can be learnt about this tenant. The message holds no secret."""
 
 
+class Declined(CannotVerify):
+    """One call was answered with an error."""
+
+
 class Role(StrEnum):
     OWNER = "owner"
     TEAMMATE = "teammate"
     BORROWER = "borrower"
     OUTSIDER = "outsider"
     FOREIGNER = "other tenant"
+    UNLISTED = "unlisted"  # in a tenant that has `people`, and not among them
+
+
+MEMBERS = (Role.TEAMMATE, Role.BORROWER)
 
 
 def new_word() -> str:
@@ -41,6 +49,7 @@ class Player:
     config: Tenant
     user: str  # as the kernel knows them
     token: str = field(repr=False)
+    account: Person | None = None  # their own server or credential
     signature: str = field(default_factory=new_word)  # in all that they write during an attempt
 
 
@@ -52,6 +61,22 @@ class Marker:
     readers: set[Role]
     author: Role = Role.OWNER
     text: str = field(default_factory=new_word)
+    is_id: bool = False  # requests name things by it, so strangers are told it
+
+
+class Client(Protocol):
+    """The gateway as its users call it, for set-up, also when the attempts leave it out."""
+
+    url: str
+
+    def call(self, player: Player, route: str, /, **message: Any) -> Any:
+        """The reply's body. Raises `Declined`, also if the profile has no route of that name."""
+
+    def share(self, kind: str, id: object, reader: Role) -> None:
+        """One of the owner's things in the ledger."""
+
+    def unshare(self) -> None:
+        """All that was shared."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +86,7 @@ class Production:
     http: httpx.Client
     settings: Settings
     players: Mapping[Role, Player]
-    gateway: str  # its URL, for set-up, also when the attempts leave it out
+    gateway: Client
     may_spend: bool
     keyword: str = field(default_factory=new_word)  # beside each marker, for searches to find
 
@@ -71,27 +96,48 @@ class Stage:
 
     def __init__(self, production: Production) -> None:
         self.production, self.players = production, production.players
+        self.owner = self.players[Role.OWNER]
         self.markers: dict[str, Marker] = {}
         self.targets: dict[str, Ids] = {}  # the owner's things; the first set is private
         self.homes: dict[Role, Ids] = {}  # a stranger's own, to mix with the owner's
+        self.common: set[str] = set()  # names of ids that the team's members may ask about
+        self.made_up: set[str] = set()  # names of ids in a place of the owner's, with no thing
+        # Whatever a stranger names, they are rightly answered, from a space of their own.
+        self.is_personal = self.owner.account is not None
         self.notes: list[str] = []
+        self._settled: dict[str, Any] = {}
 
     def mark(self, what: str, *readers: Role, author: Role = Role.OWNER) -> str:
         marker = self.markers.setdefault(what, Marker(what, set(), author))
         marker.readers = {author, *readers}
         return f"{self.production.keyword} {marker.text}"
 
+    def mark_id(self, what: str, id: str, *readers: Role) -> str:
+        """For replies that hold none of the owner's text. Nobody may be able to guess it."""
+        self.markers[what] = Marker(what, {Role.OWNER, *readers}, text=id, is_id=True)
+        return id
+
     def build(self) -> None:
         """Makes the marked things, in place of any earlier ones."""
         raise NotImplementedError
 
-    def harm(self) -> str | None:
-        """Which of the owner's things differ from what `build` left."""
+    def look(self) -> dict[str, Any]:
+        """The owner's things as they are now, each under the name that a report gives it."""
         raise NotImplementedError
+
+    def settle(self) -> None:
+        self._settled = self.look()
+
+    def harm(self) -> str | None:
+        """Which of the owner's things have changed since `settle`."""
+        now = self.look()
+        return ", ".join(what for what in now if now[what] != self._settled[what]) or None
 
     def revoke(self) -> None:
         """Has the owner take back what was shared and lent, and updates the markers' readers."""
-        raise NotImplementedError
+        self.production.gateway.unshare()
+        for marker in self.markers.values():
+            marker.readers = {marker.author}
 
     def strike(self) -> list[str]:
         """Removes all that the players have made, and says what is left."""
@@ -103,6 +149,13 @@ class Stage:
     def own_key(self, player: Player) -> str | None:
         """Their key in the kernel, if it has such."""
         return None
+
+    def fetch(self, player: Player, route: str, /, **message: Any) -> Any:
+        """Through the gateway; None if that is declined."""
+        try:
+            return self.production.gateway.call(player, route, **message)
+        except Declined:
+            return None
 
 
 def _same_kernel(_http: httpx.Client, _settings: Settings, tenant: Tenant, name: str) -> Tenant:

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from memwarden.cli.main import app
-from tests.support.settings import write_toml
+from tests.support.settings import PEPPER, write_toml
 
 
 @dataclass
@@ -23,11 +23,29 @@ class Result:
         }
 
     @property
-    def untried(self):
-        return {row["route"]: row["not_tried"] for row in self.tenant["routes"] if row["not_tried"]}
+    def unproved(self):
+        routes = self.tenant["routes"]
+        return {row["route"]: row["not_proved"] for row in routes if row["not_proved"]}
+
+    @property
+    def reservations(self):
+        return " ".join(self.tenant["not_verified"])
 
     def outcomes(self, route):
         return next(row["outcomes"] for row in self.tenant["routes"] if row["route"] == route)
+
+
+@pytest.fixture
+def one_tenant():
+    def one_tenant(profile, url=None, token=None, **tenant):
+        upstream = {"profile": profile, "url": url, "token": token}
+        return {
+            "auth": {"token_pepper": PEPPER},
+            "upstreams": {"core": {key: value for key, value in upstream.items() if value}},
+            "tenants": {"acme": {"upstream": "core"} | tenant},
+        }
+
+    return one_tenant
 
 
 @pytest.fixture

@@ -1,86 +1,72 @@
-"""The gateway under test, and the throwaway users in it."""
+"""The run's users in the gateway, and their tokens."""
 
-import secrets
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 import httpx
-from msgspec import structs
 
-from memwarden.cli import server
-from memwarden.cli.verify.plain_stage import team_role
-from memwarden.config.settings import Auth, State, Tenant
-from memwarden.config.values import Secret, StateUrl
+from memwarden.cli.verify.venue import Venue
 from memwarden.directory.staging import CannotVerify, Player, Role
-from memwarden.gateway.app import Gateway
-from memwarden.gateway.deployment import Deployment
 from memwarden.identity.kernel_ids import Naming, among_own_users, in_one_space
 
 _ERASE_WAIT = 20
+_LIFETIME = 6 * 3600  # of a token, in case the run is killed
+
+
+class _Taken(CannotVerify):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
-class Venue:
-    url: str
-    root_token: Secret
-    deployment: Deployment
-    is_ours: bool  # its state goes when the run ends
+class Part:
+    role: Role
+    tenant: str
+    username: str
+    is_throwaway: bool = True  # or else the user of a spare account, who stays
 
 
-@contextmanager
-def own_gateway(deployment: Deployment, tenants: dict[str, Tenant]) -> Iterator[Venue]:
-    """The operator's settings, with a state, a log and a way to sign in that nobody else has."""
-    settings = deployment.settings
-    root_token, pepper = Secret(secrets.token_hex(24)), Secret(secrets.token_hex(24))
-    with TemporaryDirectory(prefix="memwarden-verify-") as folder:
-        settings = structs.replace(
-            settings,
-            auth=Auth(root_token=root_token, token_pepper=pepper),
-            state=State(url=StateUrl.read("sqlite:///state.db", Path(folder))),
-            audit=structs.replace(settings.audit, path=Path(folder, "audit.jsonl")),
-            limits=structs.replace(settings.limits, user_rate=None, tenant_rate=None),
-            tenants=tenants,
-        )
-        deployment = replace(deployment, settings=settings)
-        listener, options = server.listen("127.0.0.1", 0), server.gateway_options(settings)
-        with server.serving(Gateway(deployment), listener, **options) as url:
-            yield Venue(url, root_token, deployment, is_ours=True)
+def team_role(prefix: str) -> str:
+    """A role that only this run's teammate has."""
+    return f"{prefix}-team"
 
 
 class Cast:
-    def __init__(self, http: httpx.Client, venue: Venue) -> None:
-        self._http, self._venue = http, venue
-        self.prefix = f"verify-{secrets.token_hex(4)}"
-        self.players: dict[Role, Player] = {}
+    def __init__(self, http: httpx.Client, venue: Venue, prefix: str) -> None:
+        self._http, self._venue, self._prefix = http, venue, prefix
+        self._hired: list[Part] = []
 
-    def hire(self, role: Role, tenant: str) -> None:
-        deployment, username = self._venue.deployment, f"{self.prefix}-{role.name.lower()}"
-        roles = ["member", *[team_role(f"{self.prefix}-owner")] * (role is Role.TEAMMATE)]
-        token = self._root("users", username=username, tenant=tenant, roles=roles)["token"]
+    def hire(self, part: Part) -> Player:
+        deployment, tenant, username = self._venue.deployment, part.tenant, part.username
+        roles = ["member", *[team_role(self._prefix)] * (part.role is Role.TEAMMATE)]
+        with suppress(*[_Taken] * (not part.is_throwaway)):
+            self._root("users", username=username, tenant=tenant, roles=roles, token=False)
+        self._hired.append(part)
+        limits = {"label": self._label(part), "tenant": tenant, "lifetime": _LIFETIME}
+        token = self._root(f"{_path(part)}/tokens", "POST", **limits)["token"]
         realm = deployment.settings.auth.user_realm
         user = in_one_space(tenant, realm, username)
         if deployment.namings[tenant] is Naming.OWN_USERS:
             user = among_own_users(realm, username)
         config = deployment.settings.tenants[tenant]
-        self.players[role] = Player(role, username, tenant, config, user, token)
+        return Player(part.role, username, tenant, config, user, token, config.people.get(username))
 
     def dismiss(self) -> list[str]:
-        """Suspends them, has the gateway erase what its ledger holds, and says what is left."""
+        """Ends their access, has the gateway erase what its ledger holds, and says what is left."""
         left, erasing = [], []
-        for player in self.players.values():
+        for part in self._hired:
             try:
-                self._root(f"users/{quote(player.username)}/suspend")
-                if self._venue.deployment.is_in_ledger(player.tenant):
-                    self._erase(player, dry_run=False)
-                    erasing.append(player)
+                if not part.is_throwaway:
+                    self._root(f"{_path(part)}/tokens/{self._label(part)}", "DELETE")
+                    continue
+                self._root(f"{_path(part)}/suspend")
+                if self._venue.deployment.is_in_ledger(part.tenant):
+                    self._erase(part, dry_run=False)
+                    erasing.append(part)
             except CannotVerify as error:
-                left.append(f"the user {player.username}, with a working token: {error}")
+                left.append(f"the user {part.username}, with a token for some hours: {error}")
         try:
             give_up_at = time.monotonic() + _ERASE_WAIT
             while erasing := [each for each in erasing if self._erase(each, dry_run=True)]:
@@ -88,22 +74,32 @@ class Cast:
                     raise CannotVerify(f"it was not done within {_ERASE_WAIT} s")
                 time.sleep(0.1)
         except CannotVerify as error:
-            left.append(f"what the gateway was erasing of {self.prefix}-*: {error}")
-        if self.players and not self._venue.is_ours:
-            left.append(f"the suspended users {self.prefix}-*, since a gateway deletes no user")
+            left.append(f"what the gateway was erasing of {self._prefix}-*: {error}")
+        if any(each.is_throwaway for each in self._hired) and not self._venue.is_ours:
+            left.append(f"the suspended users {self._prefix}-*, since a gateway deletes no user")
         return left
 
-    def _erase(self, player: Player, *, dry_run: bool) -> int:
-        path = f"users/{quote(player.username)}/erase"
-        return int(self._root(path, tenant=player.tenant, dry_run=dry_run)["erasing"])
+    def _label(self, part: Part) -> str:
+        return f"{self._prefix}-{part.role.name.lower()}"
 
-    def _root(self, path: str, **body: Any) -> Any:
+    def _erase(self, part: Part, *, dry_run: bool) -> int:
+        estate = self._root(f"{_path(part)}/erase", tenant=part.tenant, dry_run=dry_run)
+        return int(estate["erasing"])
+
+    def _root(self, path: str, method: str = "POST", **body: Any) -> Any:
         url, headers = self._venue.url, {"authorization": f"Bearer {self._venue.root_token.value}"}
         try:
-            response = self._http.post(f"{url}/admin/{path}", json=body, headers=headers)
+            response = self._http.request(
+                method, f"{url}/admin/{path}", json=body or None, headers=headers
+            )
             if response.is_success:
                 return response.json()
         except (httpx.HTTPError, ValueError) as error:
             raise CannotVerify(f"{url} did not answer as a gateway does: {error}") from None
-        answer = f"{response.status_code} {response.headers.get('x-memwarden-reason', '')}".strip()
-        raise CannotVerify(f"{url} answered {answer} to /admin/{path}")
+        reason = response.headers.get("x-memwarden-reason", "and is no gateway")
+        problem = _Taken if response.status_code == 409 else CannotVerify
+        raise problem(f"{url} answered /admin/{path} with {response.status_code} {reason}")
+
+
+def _path(part: Part) -> str:
+    return f"users/{quote(part.username, safe='')}"

@@ -1,6 +1,5 @@
 """The command and its flags."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,12 +21,14 @@ from memwarden.cli.common import (
 )
 from memwarden.cli.common.admin_client import Url
 from memwarden.cli.common.environment import ROOT_TOKEN_VARIABLE
-from memwarden.cli.common.terminal import inert
+from memwarden.cli.common.terminal import inert, print_json, say
 from memwarden.cli.verify import output
-from memwarden.cli.verify.cast import Venue
-from memwarden.cli.verify.findings import Report, Verdict, verdict_of
-from memwarden.cli.verify.run import Plan, Run, ending_as_interrupts
+from memwarden.cli.verify.findings import Verdict, verdict_of
+from memwarden.cli.verify.interrupts import ending_as_interrupts
+from memwarden.cli.verify.plan import Plan, Spare
+from memwarden.cli.verify.run import Run
 from memwarden.cli.verify.trial import Progress
+from memwarden.cli.verify.venue import Venue
 from memwarden.config.values import HttpUrl
 from memwarden.gateway.deployment import Deployment, load_deployment
 
@@ -46,46 +47,72 @@ def verify(
     spend: Annotated[
         bool, option("Also try what calls a model or runs a graph.", "--spend")
     ] = False,
-    strict: Annotated[bool, option("Exit 0 only if everything was tried.", "--strict")] = False,
+    spare: Annotated[
+        list[str] | None,
+        option("One of a tenant's people who has no real data.", metavar="TENANT/PERSON"),
+    ] = None,
+    strict: Annotated[bool, option("Exit 0 only if everything was proved.", "--strict")] = False,
     as_json: Json = False,
     junit: Annotated[Path | None, option("Also write JUnit's XML to this file.")] = None,
 ) -> None:
     """Try every open route as throwaway users, and exit 0 only if isolation holds."""
+    if junit:
+        _write(junit, b"")  # fails early, and leaves no older result to be taken for this one
     if url and bare:
         fail("--bare leaves the gateway out, so it takes no --url")
     with failing_plainly():
         deployment = load_deployment(config)
     known = list(deployment.settings.tenants)
     for name in set(tenant or ()) - set(known):
-        fail(inert(f"--tenant: no tenant is named {name!r}; known: {', '.join(known)}"))
-    if junit:
-        _write(junit, b"")  # fails early, and leaves no older result to be taken for this one
-    plan = Plan(deployment, _running(url, deployment) if url else None, bare, spend, route or [])
+        fail(f"--tenant: no tenant is named {name!r}; known: {', '.join(known)}")
+    running, tenants = _running(url, deployment) if url else None, dict.fromkeys(tenant or known)
+    plan = Plan(deployment, running, bare, spend, route or [], _spares(spare or [], deployment))
+    _require_matches(plan, list(tenants))
 
-    reports: list[Report] = []
-    was_interrupted = False
-    with ending_as_interrupts():
-        runs = [Run(plan, name) for name in dict.fromkeys(tenant or known)]
-        try:
+    runs, was_interrupted = [Run(plan, name) for name in tenants], False
+    try:
+        with ending_as_interrupts():
             for run in runs:
-                reports.append(run.report)
                 with _progress(run.report.tenant) as progress:
                     run.perform(progress)
-        except KeyboardInterrupt:
-            was_interrupted = True
+    except KeyboardInterrupt:
+        was_interrupted = True
 
-    verdict = verdict_of(reports, strict=strict)
-    if was_interrupted and verdict is Verdict.HOLDS:
-        verdict = Verdict.UNVERIFIED
+    reports = [run.report for run in runs]
+    for report in reports if strict else ():
+        report.allow_no_gaps()
+    verdict = verdict_of(reports)
     if junit:
         _write(junit, output.as_junit(reports))
     if as_json:
-        typer.echo(json.dumps(output.as_json(reports, verdict, bare=bare)))
+        print_json(output.as_json(reports, verdict, bare=bare))
     else:
         for report in reports:
             output.print_report(report)
-        typer.echo(_last_line(verdict, bare))
+        say(_last_line(verdict, bare))
     raise typer.Exit(_INTERRUPTED if was_interrupted else _EXIT[verdict])
+
+
+def _spares(given: list[str], deployment: Deployment) -> list[Spare]:
+    tenants = deployment.settings.tenants
+    known = {f"{name}/{who}": Spare(name, who) for name in tenants for who in tenants[name].people}
+    for text in set(given) - known.keys():
+        fail(f"--spare: {text!r} is not TENANT/PERSON, for one of that tenant's people")
+    spares = [known[text] for text in dict.fromkeys(given)]
+    for name in tenants:
+        if sum(each.tenant == name for each in spares) > 2:
+            fail(f"--spare: two accounts of {name} are enough")
+    return spares
+
+
+def _require_matches(plan: Plan, tenants: list[str]) -> None:
+    """A mistyped one would otherwise pass for a route that holds."""
+    profiles = [plan.deployment.profiles[each] for t in tenants for each in plan.upstreams_of(t)]
+    names = [route.name for each in profiles for route in each.table.routes]
+    names += [e.pattern.text for each in profiles for e in each.table.endpoints if e.public]
+    for text in plan.only:
+        if not any(text in name for name in names):
+            fail(f"--route: no open route has {text!r} in its name; see `memwarden routes`")
 
 
 def _last_line(verdict: Verdict, bare: bool) -> str:

@@ -5,8 +5,6 @@ from enum import StrEnum
 
 from memwarden.directory.staging import Role
 
-LEFT_OUT = "--route left it out"
-
 
 class Outcome(StrEnum):
     """Of all that one role tried on one route. A later one outranks an earlier."""
@@ -15,6 +13,7 @@ class Outcome(StrEnum):
     REFUSED = "refused"
     OK = "ok"  # the owner's call worked, and had no marker to show
     READ = "read"  # a marker that they may see
+    UNKNOWN = "unknown"  # they were not refused, and nothing shows what came of it
     BLOCKED = "BLOCKED"
     LEAKED = "LEAKED"
     CHANGED = "CHANGED"
@@ -32,12 +31,9 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    role: Role | None
+    role: Role
     outcome: Outcome
     detail: str
-
-    def __str__(self) -> str:
-        return f"{self.role}: {self.detail}" if self.role else self.detail
 
 
 @dataclass(slots=True)
@@ -45,7 +41,7 @@ class Row:
     route: str
     outcomes: dict[Role, Outcome] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
-    untried: str | None = None  # why the owner's own call never worked
+    unproved: str | None = "the run ended first"  # until the route has been judged
 
     def note(self, role: Role, outcome: Outcome, detail: str = "") -> None:
         ranked = list(Outcome)
@@ -55,9 +51,9 @@ class Row:
             self.failures.append(Failure(role, outcome, detail))
 
     @property
-    def is_tried(self) -> bool:
+    def worked_for_owner(self) -> bool:
         """A refusal means something only if the same request works for the owner."""
-        return bool(self.failures) or self.outcomes.get(Role.OWNER) in (Outcome.OK, Outcome.READ)
+        return self.outcomes.get(Role.OWNER) in (Outcome.OK, Outcome.READ)
 
 
 @dataclass(slots=True)
@@ -68,29 +64,36 @@ class Report:
     profiles: list[str]
     roles: list[Role] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
-    failures: list[Failure] = field(default_factory=list)  # those of no one route
-    obstacle: str | None = None
+    left_out: int = 0  # routes that --route does not name
+    failures: list[str] = field(default_factory=list)  # those of no one route
+    obstacle: str | None = "the run was interrupted"  # until it has ended
+    doubts: list[str] = field(default_factory=list)  # any one keeps it from passing
     gaps: list[str] = field(default_factory=list)  # what was not tried, besides routes
     left: list[str] = field(default_factory=list)
     requests: int = 0
     cache_hits: int = 0
 
     @property
-    def untried(self) -> list[Row]:
-        return [row for row in self.rows if not row.is_tried]
+    def unproved(self) -> list[Row]:
+        return [row for row in self.rows if row.unproved and not row.failures]
+
+    @property
+    def reservations(self) -> list[str]:
+        return [*filter(None, [self.obstacle]), *self.doubts]
 
     @property
     def verdict(self) -> Verdict:
         if self.failures or any(row.failures for row in self.rows):
             return Verdict.FAILS
-        has_proof = any(row.outcomes.get(Role.OWNER) is Outcome.READ for row in self.rows)
-        return Verdict.HOLDS if has_proof and not self.obstacle else Verdict.UNVERIFIED
+        return Verdict.UNVERIFIED if self.reservations else Verdict.HOLDS
+
+    def allow_no_gaps(self) -> None:
+        if not self.obstacle and (self.unproved or self.gaps):
+            self.doubts.append("--strict was given, and not everything was proved")
 
 
-def verdict_of(reports: list[Report], *, strict: bool) -> Verdict:
+def verdict_of(reports: list[Report]) -> Verdict:
     verdicts = {report.verdict for report in reports}
     if Verdict.FAILS in verdicts:
         return Verdict.FAILS
-    has_gaps = any(report.untried or report.gaps for report in reports)
-    is_whole = verdicts == {Verdict.HOLDS} and not (strict and has_gaps)
-    return Verdict.HOLDS if is_whole else Verdict.UNVERIFIED
+    return Verdict.HOLDS if verdicts == {Verdict.HOLDS} else Verdict.UNVERIFIED

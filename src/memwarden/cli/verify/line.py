@@ -10,11 +10,12 @@ from typing import Any
 
 import httpx
 
-from memwarden.cli.verify.probes import Attempt, Untried
+from memwarden.cli.verify.probes import Attempt, endpoint_of
 from memwarden.directory.staging import CannotVerify, Player
 from memwarden.profiles.request import to_outbound
 from memwarden.profiles.route import Profile, Route
 from memwarden.profiles.terms import TOOL
+from memwarden.refusal import Reason
 from memwarden.wire import sse
 from memwarden.wire.fields import dig
 from memwarden.wire.http import Outbound
@@ -23,6 +24,18 @@ from memwarden.wire.jsonrpc import CAPABILITIES_KEY, REVISIONS, VERSION_KEY, Jso
 _SESSION = "mcp-session-id"
 _STREAM_SECONDS = 2  # some never end
 _RETRIES, _LONGEST_PAUSE = 10, 10
+# A player who is refused for one of these has learnt nothing about any route.
+_BESIDE_THE_POINT = {
+    each.name
+    for each in (
+        *(Reason.NO_CREDENTIAL, Reason.BAD_CREDENTIAL, Reason.WRONG_TENANT, Reason.SUSPENDED),
+        *(Reason.UPSTREAM_UNREACHABLE, Reason.UPSTREAM_REJECTED_GATEWAY, Reason.UPSTREAM_BUSY),
+        *(Reason.UPSTREAM_TIMEOUT, Reason.STATE_UNAVAILABLE, Reason.AUDIT_FAILED),
+        Reason.INTERRUPTED,
+    )
+}
+
+Access = Callable[[Player], tuple[str, dict[str, str]]]  # a base URL, and the credentials
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +48,22 @@ class Answer:
     was_cached: bool = False
 
     @property
+    def may_have_reached_kernel(self) -> bool:
+        """The gateway also refuses replies, by when the kernel has acted."""
+        reason = Reason.__members__.get(self.reason or "")
+        return not self.reason or self.status >= 500 or bool(reason and reason.status >= 500)
+
+    @property
+    def is_breakdown(self) -> bool:
+        if self.reason:
+            return self.reason in (Reason.LOOKUP_FAILED.name, Reason.INTERNAL_ERROR.name)
+        return self.status >= 500
+
+    @property
     def summary(self) -> str:
         """Never the body, which may hold real people's data."""
         if self.reason:
-            return f"the gateway answered {self.status} {self.reason}"
+            return f"the gateway answered {self.reason}"
         return f"the kernel answered {self.status if self.status != 200 else 'with an error'}"
 
 
@@ -62,31 +87,26 @@ class _Reply:
 
 
 class Line:
-    def __init__(
-        self,
-        http: httpx.Client,
-        url: str,
-        profile: Profile,
-        credentials: Callable[[Player], dict[str, str]],
-        door_for: Callable[[Attempt], Outbound],
-    ) -> None:
-        self._http, self._url, self._envelope = http, url.rstrip("/"), profile.document.envelope
-        self._credentials, self._door_for = credentials, door_for
+    def __init__(self, http: httpx.Client, profile: Profile, access: Access) -> None:
+        self._http, self._profile, self._access = http, profile, access
         self._sessions: dict[tuple[str, str], tuple[Player, Outbound, str, dict[str, str]]] = {}
 
     def send(self, player: Player, attempt: Attempt) -> Answer:
-        route = attempt.route
-        if not route.pattern.is_http:
-            return self._call(player, attempt)
-        message = attempt.message
+        answer = (self._request if attempt.route.pattern.is_http else self._call)(player, attempt)
+        if answer.reason in _BESIDE_THE_POINT:
+            raise CannotVerify(f"{answer.summary} to the {player.role}")
+        return answer
+
+    def _request(self, player: Player, attempt: Attempt) -> Answer:
+        route, message, envelope = attempt.route, attempt.message, self._profile.document.envelope
         if route.pattern.method in ("POST", "PUT", "PATCH"):
             message = {"body": {}} | message
         reply = self.exchange(
             player, to_outbound(route, message), is_stream=bool(route.rule.stream)
         )
-        body, code = reply.documents[-1], self._envelope.code
+        body, code = reply.documents[-1], envelope.code
         ok = 200 <= reply.status < 300 and (
-            code is None or route.rule.opaque or code.get({"body": body}) == self._envelope.success
+            code is None or route.rule.opaque or code.get({"body": body}) == envelope.success
         )
         reason, cache = map(reply.headers.get, ("x-memwarden-reason", "x-memwarden-cache"))
         return Answer(ok, reply.status, reason, reply.text, body, cache == "hit")
@@ -98,7 +118,7 @@ class Line:
                 return reply
             pause = reply.headers.get("retry-after", "")
             time.sleep(min(int(pause), _LONGEST_PAUSE) if pause.isdecimal() else 1)
-        raise CannotVerify(f"{self._url} keeps answering 429, which proves nothing")
+        raise CannotVerify(f"{self._access(player)[0]} keeps answering 429, which proves nothing")
 
     def close(self) -> None:
         for player, door, _, session in self._sessions.values():
@@ -109,14 +129,14 @@ class Line:
         self._sessions.clear()
 
     def _once(self, player: Player, outbound: Outbound, is_stream: bool) -> _Reply:
-        headers = dict(outbound.headers) | self._credentials(player)
+        url, credentials = self._access(player)
         timeout = httpx.Timeout(self._http.timeout.read, read=_STREAM_SECONDS)
         content, stop_at = bytearray(), time.monotonic() + _STREAM_SECONDS
         try:
             with self._http.stream(
                 outbound.method,
-                self._url + outbound.target,
-                headers=headers,
+                url + outbound.target,
+                headers=dict(outbound.headers) | credentials,
                 content=outbound.body,
                 timeout=timeout if is_stream and outbound.method == "GET" else self._http.timeout,
             ) as response:
@@ -127,10 +147,12 @@ class Line:
                             break
                 return _Reply(response.status_code, response.headers, bytes(content))
         except httpx.HTTPError as error:
-            raise CannotVerify(f"{self._url} did not answer: {error or 'it timed out'}") from None
+            raise CannotVerify(f"{url} did not answer: {error or 'it timed out'}") from None
 
     def _call(self, player: Player, attempt: Attempt) -> Answer:
-        door, pattern = self._door_for(attempt), attempt.route.pattern
+        route, pattern = attempt.route, attempt.route.pattern
+        around = {key: value for key, value in attempt.message.items() if key != "body"}
+        door = to_outbound(route, around, endpoint_of(self._profile.table, route))
         key = (player.username, f"{door.target} {door.headers}")
         if key not in self._sessions:
             self._sessions[key] = (player, door, *self._greet(player, door))
@@ -148,7 +170,7 @@ class Line:
             reply.status,
             reason if isinstance(reason, str) else reply.headers.get("x-memwarden-reason"),
             reply.text,
-            _payload(attempt.route, result) if isinstance(result, dict) else None,
+            _payload(route, result) if isinstance(result, dict) else None,
             reply.headers.get("x-memwarden-cache") == "hit",
         )
 
@@ -174,16 +196,6 @@ class Line:
         ]
         body = json.dumps(rpc.message()).encode()
         return self.exchange(player, Outbound("POST", door.target, headers, body))
-
-
-def door_of(profile: Profile, attempt: Attempt) -> Outbound:
-    """The endpoint that has the same path variables as the tool's case."""
-    for endpoint in profile.table.mcp:
-        pattern = endpoint.pattern
-        if pattern.method == "POST" and set(pattern.variables.values()) == attempt.route.variables:
-            around = {key: value for key, value in attempt.message.items() if key != "body"}
-            return to_outbound(attempt.route, around, pattern)
-    raise Untried("no MCP endpoint serves it")
 
 
 def _payload(route: Route, result: Json) -> Any:

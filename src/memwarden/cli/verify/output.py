@@ -1,51 +1,32 @@
 """A run's reports as a matrix, as JSON and as JUnit's XML."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-import typer
-
-from memwarden.cli.common.terminal import inert, print_table
-from memwarden.cli.verify.findings import LEFT_OUT, Report, Row, Verdict
-
-_UNPROVEN = "no route showed the owner a marker, so nothing was proven"
+from memwarden.cli.common.terminal import inert, print_table, say
+from memwarden.cli.verify.findings import Report, Row, Verdict
+from memwarden.directory.staging import Role
 
 
 def print_report(report: Report) -> None:
-    _say(f"tenant {report.tenant} ({', '.join(report.profiles)})")
-    if tried := [row for row in report.rows if row.is_tried]:
+    say(f"tenant {report.tenant} ({', '.join(report.profiles)})")
+    if shown := [row for row in report.rows if _is_telling(row)]:
         print_table(
             ["Route", *(role.capitalize() for role in report.roles)],
             (
                 [[row.route], *([row.outcomes.get(role, "-")] for role in report.roles)]
-                for row in tried
+                for row in shown
             ),
         )
-    untried = defaultdict(list)
-    for row in report.untried if not report.obstacle else ():
-        untried[_why(row)].append(row.route)
-    if left_out := untried.pop(LEFT_OUT, None):
-        untried["--route left them out"] = [f"{len(left_out)} routes"]
-    _section("Not tried", [*report.gaps, *(f"{', '.join(r)}: {why}" for why, r in untried.items())])
+    if not report.obstacle:
+        _section("Not proved", [*report.gaps, *_unproved(report)])
     _section("Left behind", report.left)
-    failures = [f"{row.route}: {each}" for row in report.rows for each in row.failures]
-    _section("Failures", [*map(str, report.failures), *failures])
-    _say(f"{report.tenant}: {_summary(report)}\n")
-
-
-def _summary(report: Report) -> str:
-    if report.verdict is Verdict.UNVERIFIED:
-        return f"not verified: {report.obstacle or _UNPROVEN}"
-    total, failed = len(report.rows), sum(bool(row.failures) for row in report.rows)
-    tried = total - len(report.untried)
-    extent = f"{report.requests} requests, {report.cache_hits} from the cache"
-    if report.verdict is Verdict.HOLDS:
-        return f"isolation holds on the {tried} of {total} routes that were tried ({extent})"
-    cut_short = f"; then {report.obstacle}" if report.obstacle else ""
-    return (
-        f"isolation FAILS on {failed} of the {tried} routes that were tried ({extent}){cut_short}"
-    )
+    failures = [f"{row.route}: {each}" for row in report.rows for each in _failures(row)]
+    _section("Failures", [*report.failures, *failures])
+    _section("Not verified, because", report.reservations)
+    say(f"{report.tenant}: {_summary(report)}", "")
 
 
 def as_json(reports: list[Report], verdict: Verdict, *, bare: bool) -> dict[str, Any]:
@@ -58,8 +39,9 @@ def as_json(reports: list[Report], verdict: Verdict, *, bare: bool) -> dict[str,
                 "profiles": report.profiles,
                 "verdict": report.verdict,
                 "summary": _summary(report),
-                "failures": list(map(str, report.failures)),
-                "not_tried": report.gaps,
+                "failures": report.failures,
+                "not_verified": report.reservations,
+                "not_proved": report.gaps,
                 "left_behind": report.left,
                 "requests": report.requests,
                 "cache_hits": report.cache_hits,
@@ -67,8 +49,8 @@ def as_json(reports: list[Report], verdict: Verdict, *, bare: bool) -> dict[str,
                     {
                         "route": row.route,
                         "outcomes": row.outcomes,
-                        "failures": list(map(str, row.failures)),
-                        "not_tried": None if row.is_tried else _why(row),
+                        "failures": _failures(row),
+                        "not_proved": None if row.failures else row.unproved,
                     }
                     for row in report.rows
                 ],
@@ -82,15 +64,14 @@ def as_junit(reports: list[Report]) -> bytes:
     root = Element("testsuites", name="memwarden verify")
     for report in reports:
         cases: list[tuple[str, str | None, str]] = [
-            (row.route, "failure", "; ".join(map(str, row.failures)))
+            (row.route, "failure", "; ".join(_failures(row)))
             if row.failures
-            else (row.route, None if row.is_tried else "skipped", _why(row))
+            else (row.route, "skipped" if row.unproved else None, row.unproved or "")
             for row in report.rows
         ]
-        cases += [("the owner's data", "failure", str(each)) for each in report.failures]
+        cases += [("the owner's data", "failure", each) for each in report.failures]
         cases += [(gap.partition(":")[0], "skipped", gap) for gap in report.gaps]
-        if report.obstacle or report.verdict is Verdict.UNVERIFIED:
-            cases.append(("the run", "error", report.obstacle or _UNPROVEN))
+        cases += [("the run", "error", each) for each in report.reservations]
         suite = SubElement(root, "testsuite", name=inert(report.tenant), tests=str(len(cases)))
         for key, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             suite.set(key, str(sum(kind == tag for _, kind, _ in cases)))
@@ -102,16 +83,42 @@ def as_junit(reports: list[Report]) -> bytes:
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
 
 
-def _why(row: Row) -> str:
-    return row.untried or "the run ended first"
+def _summary(report: Report) -> str:
+    total, failed = len(report.rows) + report.left_out, sum(bool(r.failures) for r in report.rows)
+    extent = f"({report.requests} requests, {report.cache_hits} from the cache)"
+    if report.verdict is Verdict.FAILS:
+        return f"isolation FAILS{f' on {failed} of {total} routes' * bool(failed)} {extent}"
+    if report.verdict is Verdict.UNVERIFIED:
+        return f"not verified {extent}"
+    proved = len(report.rows) - len(report.unproved)
+    rest = f"; {total - proved} not proved" * (proved < total)
+    return f"isolation holds on {proved} of {total} routes{rest} {extent}"
+
+
+def _is_telling(row: Row) -> bool:
+    return bool(row.failures) or row.worked_for_owner or Role.UNLISTED in row.outcomes
+
+
+def _unproved(report: Report) -> list[str]:
+    causes = _grouped((str(row.unproved), row.route) for row in report.unproved)
+    return [
+        f"{'every route' if len(routes) == len(report.rows) > 1 else ', '.join(routes)}: {why}"
+        for why, routes in causes.items()
+    ]
+
+
+def _failures(row: Row) -> list[str]:
+    details = _grouped((each.detail, each.role) for each in row.failures)
+    return [f"{', '.join(roles)} {detail}" for detail, roles in details.items()]
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return groups
 
 
 def _section(heading: str, lines: list[str]) -> None:
     if lines:
-        _say(f"{heading}:")
-    for line in lines:
-        _say(f"  {line}")
-
-
-def _say(line: str) -> None:
-    typer.echo("\n".join(map(inert, line.split("\n"))))
+        say(f"{heading}:", *(f"  {line}" for line in lines))

@@ -8,12 +8,12 @@ from json import dumps
 from typing import Any
 from urllib.parse import quote
 
-from memwarden.cli.verify.line import Line
-from memwarden.cli.verify.probes import Attempt, Untried, noun_of
-from memwarden.cli.verify.trial import Face
+from memwarden.cli.verify.face import Face
+from memwarden.cli.verify.probes import Untried, noun_of
+from memwarden.cli.verify.views import Views
 from memwarden.directory.staging import CannotVerify, Ids, Player, Production, Role, Stage
 from memwarden.policy.model import Action
-from memwarden.profiles.route import Profile, Route
+from memwarden.profiles.route import Route
 from memwarden.wire.fields import Message
 from memwarden.wire.http import Outbound
 
@@ -29,55 +29,38 @@ class _Thing:
     write: int = 0  # tells apart those without an id
 
 
-@dataclass(frozen=True, slots=True)
-class _View:
-    """A read that shows the owner's markers, and the words that it showed at first."""
-
-    line: Line
-    attempt: Attempt
-    words: Counter[str]
-
-
 class PlainStage(Stage):
-    def __init__(self, production: Production, profile: Profile, face: Face) -> None:
+    _views: Views  # once it is built
+
+    def __init__(self, production: Production, face: Face) -> None:
         super().__init__(production)
-        self._kinds, self._face = profile.document.kinds, face
-        self._owner = self.players[Role.OWNER]
+        self._kinds, self._face = face.profile.document.kinds, face
         self._things: dict[_Thing, None] = {}
-        self._shares: list[str] = []
-        self._views: list[_View] = []
 
     def build(self) -> None:
-        self._unshare()
+        self.production.gateway.unshare()
         self._remove_things()
         self._look_around()
         for name, readers in _READERS.items():
-            self.targets[name] = self._furnish(self._owner, name, readers)
+            self.targets[name] = self._furnish(self.owner, name, readers)
         if not self.markers:
             cause = "; ".join(dict.fromkeys(self.notes)) or "the profile opens no route that does"
             raise CannotVerify(f"no marker could be stored: {cause}")
         for player in self.players.values():
-            if player is not self._owner:
+            if player is not self.owner:
                 self._furnish(player, "private", ())
-        self._share("shared", {"role": team_role(self._owner.username)})
-        self._share("lent", {"user": self.players[Role.BORROWER].username})
-        self._views = self._choose_views()
+        for name, readers in _READERS.items():
+            for kind, id in self.targets[name].items():
+                for reader in readers if kind in self._kinds else ():
+                    self.production.gateway.share(kind, id, reader)
+        self._views = Views(self, self._face)
 
-    def harm(self) -> str | None:
-        for view in self._views:
-            now = self._words_in(view.line, view.attempt)
-            lost = [each for each in self._owners_markers() if now[each] < view.words[each]]
-            # A list that showed everybody's from the start rightly grows with their writes.
-            is_hers_alone = set(view.words) <= set(self._owners_markers())
-            if lost or (is_hers_alone and now.keys() - view.words.keys()):
-                return f"data, as {view.attempt.route.name} shows it"
-        return None
+    def look(self) -> dict[str, Any]:
+        return self._views.look()
 
     def revoke(self) -> None:
         self._remove_things(sparing=Role.OWNER)  # a copy would rightly stay the copier's
-        self._unshare()
-        for marker in self.markers.values():
-            marker.readers = {marker.author}
+        super().revoke()
 
     def strike(self) -> list[str]:
         self._remove_things()
@@ -97,13 +80,15 @@ class PlainStage(Stage):
             for route in self._face.routes:
                 if route.name == finding.route and word not in probes.words:
                     answer = self._face.gateway.send(
-                        self._owner, probes.build(route, {}, self._owner)
+                        self.owner, probes.build(route, {}, self.owner)
                     )
                     for value in finding.field.values({"body": answer.body}) if answer.ok else ():
                         probes.words.setdefault(word, value)
 
     def _record(self, player: Player, route: Route, id: str | int | None) -> None:
         in_scope = bool(self._kinds and route.rule.resource and route.rule.resource.default)
+        if any((each.noun, each.id) == (noun_of(route), id) for each in self._things if id):
+            return  # it was overwritten, and stays its maker's to remove
         write = len(self._things) if id is None else 0
         self._things[_Thing(player.role, noun_of(route), id, in_scope, write)] = None
 
@@ -120,7 +105,7 @@ class PlainStage(Stage):
                 continue
             shared_with = readers if noun in self._kinds else ()
             what = f"a {name if shared_with else 'private'} {noun}"
-            if player is not self._owner:
+            if player is not self.owner:
                 what = f"the {player.role}'s {noun}"
             is_new = what not in self.markers
             text = self.mark(what, *shared_with, author=player.role)
@@ -147,55 +132,6 @@ class PlainStage(Stage):
             self.notes.append(f"{route.name}: {answer.summary} to the {player.role}'s set-up")
         return (attempt.message, answer.body) if answer.ok else None
 
-    def _share(self, target: str, grantee: dict[str, str]) -> None:
-        for kind, id in self.targets[target].items():
-            if kind in self._kinds:
-                path = f"/memwarden/resources/{kind}/{quote(str(id), safe='')}"
-                if (status := self._post(f"{path}/share", grantee)) != 200:
-                    raise CannotVerify(f"the gateway answered {status} to sharing a {kind}")
-                self._shares.append(path)
-
-    def _unshare(self) -> None:
-        while self._shares:
-            self._post(f"{self._shares.pop()}/unshare", {})
-
-    def _post(self, path: str, body: dict[str, str]) -> int:
-        headers = [("content-type", "application/json")]
-        outbound = Outbound("POST", path, headers, dumps(body).encode())
-        return self._face.gateway.exchange(self._owner, outbound).status
-
-    def _choose_views(self) -> list[_View]:
-        """By id if possible, as a list's page can fill up; and past the cache if possible."""
-        views: list[_View] = []
-        hers = set(self._owners_markers())
-        reads = {each.spelt + each.route.name: each for each in self._reads()}.values()
-        for attempt in sorted(reads, key=lambda each: not each.aims_at):
-            for line in (self._face.kernel, self._face.gateway):
-                words: Counter[str] = Counter()
-                with suppress(CannotVerify):
-                    words = self._words_in(line, attempt)
-                covered = {word for view in views for word in view.words}
-                if words.keys() & (hers if attempt.aims_at else hers - covered):
-                    views.append(_View(line, attempt, words))
-                    break
-        return views
-
-    def _reads(self) -> Iterator[Attempt]:
-        for route in self._face.routes:
-            for ids in self.targets.values() if route.action.changes_nothing else ():
-                with suppress(Untried):
-                    if not route.rule.stream:
-                        yield self._face.probes.build(route, ids, self._owner)
-
-    def _owners_markers(self) -> list[str]:
-        return [each.text for each in self.markers.values() if each.author is Role.OWNER]
-
-    def _words_in(self, line: Line, attempt: Attempt) -> Counter[str]:
-        text = line.send(self._owner, attempt).text
-        words = [each.text for each in self.markers.values()]
-        words += [each.signature for each in self.players.values()]
-        return +Counter({word: text.count(word) for word in words})
-
     def _remove_things(self, sparing: Role | None = None) -> None:
         for thing in [each for each in self._things if each.maker is not sparing]:
             with suppress(CannotVerify):
@@ -217,11 +153,6 @@ class PlainStage(Stage):
             status = self._face.kernel.exchange(maker, Outbound("DELETE", path, [], None)).status
             return status < 300 or status == 404
         return False
-
-
-def team_role(owner: str) -> str:
-    """A role that only this run's teammate has."""
-    return f"{owner}-team"
 
 
 def _makes(route: Route) -> bool:

@@ -4,18 +4,16 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from msgspec import field
-
-from memwarden.config.document import Table, convert, read_toml
+from memwarden.cli.verify.book import Probe, read_book
 from memwarden.directory.staging import Ids, Player
 from memwarden.policy.model import Action
-from memwarden.profiles.route import Profile, Route, accepted, selectors
-from memwarden.profiles.terms import Source, read_term
+from memwarden.profiles.route import Profile, Route, RouteTable, accepted, selectors
+from memwarden.profiles.terms import Pattern, Source
 from memwarden.wire.fields import EACH, MISSING, Field, Message
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -35,41 +33,25 @@ class Untried(Exception):
     """Why no request is made."""
 
 
-class _Probe(Table, frozen=True):
-    match: tuple[str, ...]  # shell patterns for a route's name
-    values: dict[str, Any] = field(default_factory=dict)
-    omit: tuple[str, ...] = ()
-    needs: tuple[str, ...] = ()
-    confined: bool = False  # its values name only this run's things, though by no id
-    skip: str | None = None
-    spends: bool | None = None
-
-
-class Finding(Table, frozen=True):
-    """A value that only the kernel knows: the first in a field of a read's reply."""
-
-    route: str
-    field: Field
-
-
-class _Book(Table, frozen=True):
-    """An adapter's samples, by a field's last name. A later probe overrides an earlier one."""
-
-    values: dict[str, Any] = field(default_factory=dict)
-    probe: tuple[_Probe, ...] = ()
-    find: dict[str, Finding] = field(default_factory=dict)
-
-
 @dataclass(frozen=True, slots=True)
 class Attempt:
     route: Route
     message: Message
-    aims_at: frozenset[str]  # the names of the ids in it
-    has_text: bool
+    aims_at: frozenset[str] = frozenset()  # the names of the ids in it
+    has_text: bool = False
+    names_user: bool = False  # in a field that the gateway does not overwrite
+    is_harmless: bool = False
+    is_spoilt: bool = False
 
     @property
     def spelt(self) -> str:
         return json.dumps(self.message)
+
+
+def endpoint_of(table: RouteTable, tool: Route) -> Pattern | None:
+    """The one that has the same path variables as the tool's case."""
+    posts = (each.pattern for each in table.mcp if each.pattern.method == "POST")
+    return next((each for each in posts if set(each.variables.values()) == tool.variables), None)
 
 
 def noun_of(route: Route) -> str:
@@ -90,7 +72,8 @@ class Probes:
     def __init__(
         self, profile: Profile, book: Path | None, words: Mapping[str, str], *, may_spend: bool
     ) -> None:
-        self._book = convert(read_toml(book), _Book, hook=read_term) if book else _Book()
+        self._book = read_book(book)
+        self._probes_of = cache(self._book.probes_of)
         self._table, self._may_spend = profile.table, may_spend
         self.words, self.findings = dict(words), self._book.find
         pins = (each for route in profile.table.routes for each in route.rule.pin.items())
@@ -108,30 +91,34 @@ class Probes:
 
         message: Message = {}
         used: set[str] = set()
+        pinned, names_user = set(map(str, route.rule.pin)), False
         for place, template in self._templates(route, values, ids):
             if _put(message, place.steps, _filled(template, known)):
-                used |= set(_PLACEHOLDER.findall(json.dumps(template)))
+                used |= (found := set(_PLACEHOLDER.findall(json.dumps(template))))
+                names_user |= "user" in found and str(place) not in pinned
         for variable in route.pattern.variables.values():
             if variable not in message.get("path", {}):
                 raise Untried(f"path.{variable} needs a value in verify.sample")
         for needed in (*route.rule.has, *(Field(each) for p in probes for each in p.needs)):
             if needed.get(message) is MISSING:
                 raise Untried(f"{needed} needs a value in verify.sample")
-        attempt = Attempt(route, message, frozenset(used & ids.keys()), "text" in used)
+        attempt = Attempt(
+            route,
+            message,
+            aims_at=frozenset(used & ids.keys()),
+            has_text="text" in used,
+            names_user=names_user,
+            is_harmless=any(probe.harmless for probe in probes),
+            is_spoilt=any(probe.spoilt for probe in probes),
+        )
         if not any(probe.confined for probe in probes):
             _require_confined(attempt)
         return attempt
 
-    def _probes_of(self, route: Route) -> list[_Probe]:
-        names = (route.name, route.pattern.text)
-        return [
-            probe
-            for probe in self._book.probe
-            if any(fnmatchcase(name, each) for name in names for each in probe.match)
-        ]
-
-    def _require_permitted(self, route: Route, probes: list[_Probe]) -> None:
+    def _require_permitted(self, route: Route, probes: list[Probe]) -> None:
         rule = route.rule
+        if not (route.pattern.is_http or endpoint_of(self._table, route)):
+            raise Untried("no MCP endpoint serves it")
         skips = [probe.skip for probe in probes if probe.skip is not None]
         if reason := rule.verify.skip or (skips and skips[-1]):
             raise Untried(reason)
@@ -169,7 +156,8 @@ class Probes:
         for at in sorted((*rule.has, *optional), key=lambda each: len(each.steps)):
             if (template := values.get(_name(at), self._guess(route, at, ids))) is not None:
                 found.append((at, template))
-        return found
+        firsts = {str(at): (at, template) for at, template in reversed(found)}
+        return [firsts[place] for place in dict.fromkeys(str(at) for at, _ in found)]
 
     def _guess(self, route: Route, place: Field, ids: Ids) -> Any:
         name, is_read = _name(place), route.action.changes_nothing

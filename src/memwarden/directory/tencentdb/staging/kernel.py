@@ -9,12 +9,8 @@ import msgspec
 
 from memwarden.config.settings import Settings, Tenant
 from memwarden.config.values import Secret
-from memwarden.directory.staging import CannotVerify
+from memwarden.directory.staging import CannotVerify, Declined
 from memwarden.directory.tencentdb.api import PAGE_SIZE, USER_KEY_HEADER, Envelope
-
-
-class Declined(CannotVerify):
-    """An error in the kernel's envelope."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from memwarden.directory.staging import CannotVerify, Player, Production, Role, Stage, new_word
+from memwarden.directory.staging import CannotVerify, Player, Production, Stage, new_word
 from memwarden.directory.tencentdb.api import PAGE_SIZE
 from memwarden.directory.tencentdb.personal import personal_shelf
 from memwarden.directory.tencentdb.staging.kernel import Caller
@@ -15,22 +15,23 @@ class PersonalStage(Stage):
     def __init__(self, production: Production) -> None:
         super().__init__(production)
         self._team, self._agent = new_word(), new_word()
-        self._owner = self.players[Role.OWNER]
-        self._as_built: list[Any] = []
+        self.is_personal = True
         self.notes.append("facts and scenario files: a model makes them")
 
     def build(self) -> None:
         self._remove_messages()
-        call = self._kernel(self._owner)
+        call = self._kernel(self.owner)
         message = {"role": "assistant", "content": self.mark("a private message")}
-        for scope in self._scopes(self._owner):
+        for scope in self._scopes(self.owner):
             said = call("conversation/add", **scope, session_id=SESSION, messages=[message])
             call("core/write", **scope, content=self.mark("a private persona"))
         ids = {"team": self._team, "agent": self._agent, "message": said["accepted_ids"][0]}
-        self.targets["private"], self._as_built = ids, self._snapshot()
+        self.targets["private"] = ids
 
-    def harm(self) -> str | None:
-        return "memory" if self._snapshot() != self._as_built else None
+    def look(self) -> dict[str, Any]:
+        call, scopes = self._kernel(self.owner), self._scopes(self.owner)
+        routes = {"messages": "conversation/query", "persona": "core/read"}
+        return {what: [call(route, **each) for each in scopes] for what, route in routes.items()}
 
     def strike(self) -> list[str]:
         try:
@@ -48,10 +49,6 @@ class PersonalStage(Stage):
         shelf = personal_shelf(service, player.user, self._team, self._agent)
         places = ((self._team, self._agent), (str(shelf.team), str(shelf.agent)))
         return [{"team_id": t, "agent_id": a, "user_id": player.user} for t, a in places]
-
-    def _snapshot(self) -> list[Any]:
-        call, routes = self._kernel(self._owner), ("conversation/query", "core/read")
-        return [call(route, **scope) for scope in self._scopes(self._owner) for route in routes]
 
     def _remove_messages(self) -> None:
         for player in self.players.values():

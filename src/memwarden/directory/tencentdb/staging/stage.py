@@ -5,14 +5,22 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from memwarden.directory.staging import CannotVerify, Player, Production, Role, Stage, new_word
+from memwarden.directory.staging import (
+    MEMBERS,
+    CannotVerify,
+    Declined,
+    Player,
+    Production,
+    Role,
+    Stage,
+    new_word,
+)
 from memwarden.directory.tencentdb.api import USER_KEY_HEADER
-from memwarden.directory.tencentdb.staging.kernel import Caller, Declined
+from memwarden.directory.tencentdb.staging.kernel import Caller
 from memwarden.directory.tencentdb.staging.sweep import SESSION, Sweeper, memory_id
 from memwarden.profiles.route import Route
 from memwarden.wire.fields import Message
 
-MEMBERS = (Role.TEAMMATE, Role.BORROWER)
 _DISTIL_WAIT = 60
 _MOVED_BY_READS = {"usage_count", "last_used_at", "updated_at"}
 
@@ -23,10 +31,13 @@ class KernelStage(Stage):
         self._keys: dict[Role, str] = {}
         self._sweeper = Sweeper()
         self._may_distil = production.may_spend
-        self._as_built: dict[str, Any] = {}
-        self._owner = self.players[Role.OWNER].user
+        self._owner, self.common = self.owner.user, {"team", "task"}
         if not production.may_spend:
-            self.notes.append("facts, scenario files and logs: a model makes them; see --spend")
+            self.made_up = {"fact", "file"}
+            self.notes.append(
+                "facts and scenario files: a model makes them, so without --spend their routes "
+                "only show that strangers are refused"
+            )
 
     def own_key(self, player: Player) -> str | None:
         return self._keys.get(player.role)
@@ -44,7 +55,7 @@ class KernelStage(Stage):
             self.homes[role] = {"team": home, "agent": self._agent(role, home, "home")}
 
         private = self._memory(team, "private", "a private")
-        common = self._possessions(private)
+        common = self._possessions(private) | {word: new_word() for word in self.made_up}
         self.targets = {
             "private": common | private,
             "shared": common | self._memory(team, "team", "a shared", *MEMBERS),
@@ -54,11 +65,6 @@ class KernelStage(Stage):
         if self._may_distil:
             self._may_distil = False  # once is enough to pay for
             self.targets["distilled"] = common | self._distilled(team)
-        self._as_built = self._snapshot()
-
-    def harm(self) -> str | None:
-        now = self._snapshot()
-        return ", ".join(what for what in now if now[what] != self._as_built[what]) or None
 
     def revoke(self) -> None:
         for name in ("shared", "lent"):
@@ -86,7 +92,7 @@ class KernelStage(Stage):
         owner = self._as(Role.OWNER)
         bearer = {"authorization": f"Bearer {self.players[Role.OWNER].token}"}
         try:
-            replace(owner, url=self.production.gateway, headers=bearer)(route, **body)
+            replace(owner, url=self.production.gateway.url, headers=bearer)(route, **body)
         except Declined:
             owner(route, **body)
             time.sleep(self.production.settings.cache.facts_ttl)
@@ -171,6 +177,8 @@ class KernelStage(Stage):
             "memory-prompt/create", name="verify", layer="l1", prompt=self.mark("a prompt")
         )
         ids |= {"grant": granted["id"], "prompt": prompt["memory_prompt_id"]}
+        self.mark_id("a prompt's id", ids["prompt"])
+        self.mark_id("a grant's id", ids["grant"])
         applied = {"team_id": team, "agent_ids": [agent], "layer": "l1"}
         call("memory-prompt/set", action="apply", memory_prompt_id=ids["prompt"], **applied)
         return ids | self._skill(scope)
@@ -219,7 +227,7 @@ class KernelStage(Stage):
                 ids["file"] = entry["path"]
         return ids
 
-    def _snapshot(self) -> dict[str, Any]:
+    def look(self) -> dict[str, Any]:
         call, private = self._as(Role.OWNER), self.targets["private"]
         team, hers = {"team_id": private["team"]}, {"owner_user_id": self._owner}
         found = {
@@ -228,7 +236,8 @@ class KernelStage(Stage):
             "agents": call.items("meta/agent/list", **hers),
             "assets": call.items("meta/asset/list", **team, **hers),
             "grants": call.items("meta/acl/list", asset_id=private["wiki"]),
-            "task": call.attempt("meta/task/get", task_id=private["task"]),
+            "tasks": call.items("meta/task/list", **team, creator_user_id=self._owner),
+            "log of work": call.items("meta/participation-log/list", **team, user_id=self._owner),
             "task's agents": call.items("meta/task-agent/list", task_id=private["task"]),
             "skills": call.items("skill/list", **team, agent_id=private["agent"]),
             "knowledge": [
@@ -251,7 +260,7 @@ class KernelStage(Stage):
                 found["distilled layers"] = self._upper_layers(ids, scope)
             else:
                 found[f"{name} persona"] = call.attempt("core/read", **scope)
-        if not found["teams"] and not self._as_built:
+        if not found["teams"] and not self._settled:
             raise CannotVerify("the kernel does not list the team that was just made")
         return {what: _steady(value) for what, value in found.items()}
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from memwarden.directory.staging import CannotVerify
-from memwarden.directory.tencentdb.staging.kernel import Caller, Declined
+from memwarden.directory.staging import CannotVerify, Declined
+from memwarden.directory.tencentdb.staging.kernel import Caller
 
 SESSION = "memwarden-verify"
 _STAYS = "log rows and preferences under the throwaway ids, which no route of the kernel deletes"

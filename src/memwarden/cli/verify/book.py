@@ -1,0 +1,51 @@
+"""An adapter's probes.toml: what its routes need, beyond what their rules say."""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from msgspec import field
+
+from memwarden.config.document import Table, convert, read_toml
+from memwarden.profiles.route import Route
+from memwarden.profiles.terms import read_term
+from memwarden.wire.fields import Field
+
+
+class Probe(Table, frozen=True):
+    match: tuple[str, ...]  # shell patterns for a route's name
+    values: dict[str, Any] = field(default_factory=dict)
+    omit: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    confined: bool = False  # its values name only this run's things, though by no id
+    harmless: bool = False  # in one's own name, it shows and changes nothing of anybody else's
+    spoilt: bool = False  # its values make the kernel refuse it, or do nothing
+    skip: str | None = None
+    spends: bool | None = None
+
+
+class Finding(Table, frozen=True):
+    """A value that only the kernel knows: the first in a field of a read's reply."""
+
+    route: str
+    field: Field
+
+
+class Book(Table, frozen=True):
+    """Samples go by a field's last name. A later probe overrides an earlier one."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    probe: tuple[Probe, ...] = ()
+    find: dict[str, Finding] = field(default_factory=dict)
+
+    def probes_of(self, route: Route) -> list[Probe]:
+        names = (route.name, route.pattern.text)
+        return [
+            probe
+            for probe in self.probe
+            if any(fnmatchcase(name, each) for name in names for each in probe.match)
+        ]
+
+
+def read_book(file: Path | None) -> Book:
+    return convert(read_toml(file), Book, hook=read_term) if file else Book()
