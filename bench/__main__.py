@@ -15,8 +15,8 @@ from bench.failure import Failure, run
 from bench.report import Findings, Options
 from bench.servers import launching
 
-# The longest comes last, and takes what time is left.
-PARTS = ("proxies", "panel", "tenants", "users", "streams", "search", "memory")
+# Those that judge a goal come first, in case time runs out.
+PARTS = ("proxies", "panel", "tenants", "memory", "users", "streams", "search")
 
 
 def main() -> None:
@@ -38,6 +38,8 @@ def main() -> None:
             print("Skipped: it needs a real MemoryCore and Panel (--kernel, --api-key, --panel).")
             continue
         try:
+            if monotonic() > options.deadline:
+                raise Failure("not started, because --minutes ran out")
             findings = run_part(part, options)
             print(*findings.blocks, sep="\n\n", flush=True)
             verdicts += findings.verdicts
@@ -56,16 +58,13 @@ def main() -> None:
 
 def run_part(part: str, options: Options) -> Findings:
     started, load_before = monotonic(), os.getloadavg()[0]
-    with launching() as launcher:
+    with launching(sampled=options.profile) as launcher:
         findings = import_module(f"bench.parts.{part}").run(launcher, options)
         findings.failures += [
             f"{each.name}: {each.failure}" for each in findings.trials if each.failure
         ]
         if options.profile and findings.profiled:
-            try:
-                findings.blocks.append(layers.profile(findings.profiled))
-            except (Failure, OSError) as failure:
-                findings.failures.append(f"the profile: {failure}")
+            layers.add_profile(findings)
     turns = f"{options.rounds} rounds, turns of {options.seconds:g} s. " if findings.trials else ""
     findings.blocks += [f"Not measured: {failure}" for failure in findings.failures]
     footer = (
@@ -80,13 +79,13 @@ def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m bench", description=bench.__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=PARTS, default=PARTS, help="run these parts")
-    add("--profile", action="store_true", help="also show each layer's CPU; py-spy must attach")
+    add("--profile", action="store_true", help="also show where the gateway's CPU goes")
     add("--write", action="store_true", help="put the results into docs/performance.md")
     for flag, kind, default, meaning in (
         ("--rounds", int, 5, "how many turns each server gets"),
         ("--seconds", float, 1, "a turn's length where a goal is judged; others get a third"),
         ("--scale", float, 1, "multiplies the counts of users, streams, claims and requests"),
-        ("--minutes", float, 13.5, "the memory part stops once the whole run has taken this long"),
+        ("--minutes", float, 13.25, "after this long the memory part stops, and no other starts"),
     ):
         add(flag, type=kind, default=default, metavar="N", help=f"{meaning} ({default})")
     real = parser.add_argument_group("the panel part, which leaves test data in the kernel")

@@ -1,22 +1,22 @@
-"""Where a request's CPU goes: py-spy samples a gateway under load, and each stack names a layer."""
+"""Where a request's CPU goes: a gateway is sampled under load, and each stack names a layer."""
 
 import re
-import subprocess
 import sys
 from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
-from signal import SIGINT
-from tempfile import TemporaryDirectory
 
+import psutil
 import uvloop
 
 from bench.failure import Failure
-from bench.report import table
+from bench.report import Findings, table
+from bench.sampled import TOGGLE
 from bench.trials import Trial
 
-_SECONDS, _SAMPLES_A_SECOND = 2.5, 400
+_SECONDS = 2.5
 _BUSIEST_FUNCTIONS = 12
+_FRAME = re.compile(r'File "(.+)", line \S+ in (.+)')
+
+Stack = tuple[tuple[str, str], ...]  # files and functions, from the innermost
 
 # The innermost frame that one of these matches decides, so a helper counts for its caller.
 _LAYERS = {
@@ -38,62 +38,58 @@ _LAYERS = {
 _NO_LAYER = "Event loop, sockets"
 
 
-def profile(trials: Sequence[Trial]) -> str:
+def add_profile(findings: Findings) -> None:
     """The samples give shares, and the turns that were not sampled give the time to share out."""
-    trials, columns = [trial for trial in trials if trial.samples], []
-    for trial in trials:
-        stacks = _sample(trial)
+    columns, counts = {}, []
+    for trial in (trial for trial in findings.profiled if trial.samples):
+        try:
+            stacks = _sample(trial)
+        except (Failure, psutil.Error) as failure:
+            findings.failures.append(f"the profile of {trial.name}: {failure}")
+            continue
         _print_busiest(trial, stacks)
-        layers = Counter()
+        counts.append(stacks.total())
+        columns[trial.name] = layers = Counter()
         for stack, samples in stacks.items():
-            layers[layer_of(stack)] += samples * trial.typical.cpu_us / stacks.total()
-        columns.append(layers)
+            layers[layer_of(stack)] += samples * trial.typical.cpu_us / counts[-1]
     rows = [
-        [layer, *(f"{column[layer]:,.0f}" for column in columns)]
+        [layer, *(f"{column[layer]:,.0f}" for column in columns.values())]
         for layer in (_NO_LAYER, *_LAYERS)
-        if any(column[layer] for column in columns)
+        if any(column[layer] for column in columns.values())
     ]
-    rows.append(["**All**", *(f"{column.total():,.0f}" for column in columns)])
-    return table(["CPU a request, µs", *(trial.name for trial in trials)], rows)
+    rows.append(["**All**", *(f"{column.total():,.0f}" for column in columns.values())])
+    rows.append(["Samples", *(f"{count:,}" for count in counts)])
+    if columns:
+        findings.blocks.append(table(["Memwarden's profile, µs", *columns], rows))
 
 
-def layer_of(stack: str) -> str:
-    for frame in reversed(stack.split(";")):
+def layer_of(stack: Stack) -> str:
+    for file, _ in stack:
         for layer, files in _LAYERS.items():
-            if re.search(files, frame):
+            if re.search(files, file):
                 return layer
     return _NO_LAYER
 
 
-def _sample(trial: Trial) -> Counter[str]:
-    with TemporaryDirectory() as folder:
-        output = Path(folder, "stacks")
-        command = [Path(sys.executable).with_name("py-spy"), "record", "--output", output]
-        command += ["--pid", trial.server.process.pid, "--rate", _SAMPLES_A_SECOND]
-        # To pause the process would wake its sleeping threads, which then look busy.
-        command += ["--nonblocking", "--format", "raw", "--full-filenames", "--function"]
-        piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        with subprocess.Popen([*map(str, command)], **piped) as spy:
-            try:
-                said = spy.stdout.readline()  # once it has attached, or could not
-                if "Sampling" in said:
-                    uvloop.run(trial.load.measure(trial.server, _SECONDS))
-            finally:
-                spy.send_signal(SIGINT)
-            said += spy.communicate()[0]
-        lines = output.read_text().splitlines() if output.exists() else []
-    if not lines:
-        raise Failure(f"py-spy took no samples: {said.strip()}")
-    stacks = Counter()
-    for stack, _, samples in (line.rpartition(" ") for line in lines):
-        stacks[stack] += int(samples)
-    return stacks
+def _sample(trial: Trial) -> Counter[Stack]:
+    server = trial.server
+    uvloop.run(trial.load.send(server, 1))  # a hit's reply may have been evicted
+    server.stacks.write_bytes(b"")
+    server.process.send_signal(TOGGLE)
+    try:
+        uvloop.run(trial.load.measure(server, _SECONDS))
+    finally:
+        server.process.send_signal(TOGGLE)
+    dumps = server.stacks.read_text(errors="replace").split("Stack (most recent call first):")
+    if stacks := Counter(filter(None, (tuple(_FRAME.findall(dump)) for dump in dumps))):
+        return stacks
+    raise Failure("the gateway wrote no samples")
 
 
-def _print_busiest(trial: Trial, stacks: Counter[str]) -> None:
+def _print_busiest(trial: Trial, stacks: Counter[Stack]) -> None:
     functions = Counter()
-    for stack, samples in stacks.items():
-        functions[re.sub(r"\(.*/(?=[^/]+/)", "(", stack.rpartition(";")[2])] += samples
-    print(f"  {trial.name}: the busiest functions in {stacks.total():,} samples", file=sys.stderr)
+    for ((file, function), *_), samples in stacks.items():
+        functions[f"{'/'.join(file.split('/')[-2:])}: {function}"] += samples
+    print(f"  {trial.name}: the busiest functions", file=sys.stderr)
     for function, samples in functions.most_common(_BUSIEST_FUNCTIONS):
         print(f"  {samples / stacks.total():6.1%}  {function}", file=sys.stderr)

@@ -19,7 +19,7 @@ USUAL, TUNED = "FastAPI, usual", "FastAPI, tuned"
 # `make bench` installs sniffio here, where only the tuned proxy finds it.
 _TUNED_PACKAGES = Path(sys.prefix, "tuned")
 _PROGRAMS = [*os.get_exec_path(), str(ROOT / ".programs" / "bin"), "/usr/sbin"]
-# After 5 seconds uvicorn would replace a swamped worker, and close a connection that waits its turn.
+# After 5 seconds uvicorn would replace a swamped worker, and close a waiting connection.
 _PATIENT = ["--timeout-worker-healthcheck", 120, "--timeout-keep-alive", 120]
 
 _NGINX_CONF = """

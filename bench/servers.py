@@ -33,6 +33,7 @@ class Server:
     port: int
     process: psutil.Process | None = None  # None for one that somebody else runs
     audit: Path | None = None
+    stacks: Path | None = None  # where it writes them, if it can be sampled
 
     @property
     def url(self) -> str:
@@ -67,19 +68,19 @@ class Server:
 
 
 @contextmanager
-def launching() -> Iterator["Launcher"]:
+def launching(*, sampled: bool = False) -> Iterator["Launcher"]:
     # Left to their defaults, these would end this process and leave the servers running.
     for each in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(each, signal.default_int_handler)
     files, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(files, _OPEN_FILES), most_files))
     with TemporaryDirectory(prefix="memwarden-bench-") as folder, ExitStack() as cleanup:
-        yield Launcher(Path(folder), cleanup)
+        yield Launcher(Path(folder), cleanup, sampled)
 
 
 class Launcher:
-    def __init__(self, folder: Path, cleanup: ExitStack) -> None:
-        self.folder, self._cleanup = folder, cleanup
+    def __init__(self, folder: Path, cleanup: ExitStack, sampled: bool = False) -> None:
+        self.folder, self._cleanup, self._sampled = folder, cleanup, sampled
 
     def kernel(self, stored_kb: int, jwks: str = "{}") -> Server:
         port = free_port()
@@ -93,8 +94,10 @@ class Launcher:
         own = f'server.listen = "{LOOPBACK}:{port}"\naudit.path = "../{audit.name}"\n'
         config.write_text(own + settings)
         audit.touch()
-        gateway = self.start(name, port, python("memwarden", "serve", "--config", config))
-        return replace(gateway, audit=audit)
+        stacks = config.with_name("stacks") if self._sampled else None
+        program = python("bench.sampled", stacks) if stacks else python("memwarden")
+        gateway = self.start(name, port, [*program, "serve", "--config", config])
+        return replace(gateway, audit=audit, stacks=stacks)
 
     def start(self, name: str, port: int, command: list, **environment: str) -> Server:
         """The environment is not inherited, so no proxy or setting of the developer's applies."""

@@ -13,7 +13,7 @@ from bench.kernel import CALLS_PATH
 from bench.load import Load, Sample
 from bench.servers import Server, http
 
-BRIEF = 1 / 3  # the turn of a trial that no goal is judged by
+BRIEF = 1 / 3  # the turn of a trial that no goal is judged by; it also sits out even rounds
 
 # A server that needs this much longer than its turn, to answer what is in flight, gets no other.
 _OVERRUN_SECONDS = 4
@@ -61,7 +61,7 @@ def take_turns(trials: Collection[Trial], rounds: int, seconds: float) -> None:
     left = list(trials)
     for number in range(1, rounds + 1):
         print(f"  round {number} of {rounds}", file=sys.stderr)
-        for trial in list(left):
+        for trial in [each for each in left if number % 2 or each.length != BRIEF]:
             started = monotonic()
             try:
                 trial.take_turn(seconds)

@@ -1,5 +1,7 @@
 """Does a request cost more when many users in many tenants are all calling?"""
 
+import asyncio
+
 import uvloop
 
 from bench import workload
@@ -9,7 +11,7 @@ from bench.issuer import Issuer
 from bench.load import Load, is_same, request
 from bench.parity import Inspector
 from bench.report import Findings, Options, against, cpu, look_ups, table, typical
-from bench.servers import Launcher
+from bench.servers import Launcher, Server
 from bench.trials import Trial, take_turns
 from bench.workload import BASE_KB, QUERY_PATH, tenant_of, user_id
 
@@ -22,6 +24,9 @@ class OwnMemories(Load):
     def is_right(self, sent: bytes, body: bytes) -> bool:
         return is_same(body, self._expected[sent])
 
+    async def call_once_each(self, gateway: Server) -> None:
+        await self.send(gateway, len(self._expected))
+
 
 def run(launcher: Launcher, options: Options) -> Findings:
     issuer, many = Issuer(), options.scaled(TENANTS)
@@ -33,14 +38,13 @@ def run(launcher: Launcher, options: Options) -> Findings:
         name = f"{tenants * USERS_EACH:,} in {tenants:,}, facts {facts}"
         gateway = launcher.with_settings(name, before_stub(kernel, tenants=tenants) + setting)
         inspector.require(inspector.whole_job, gateway)
-        load = OwnMemories(list(replies[tenants]), replies[tenants])
-        uvloop.run(load.send(gateway, len(replies[tenants])))
-        return Trial(name, gateway, load, kernel)
+        return Trial(name, gateway, OwnMemories(list(replies[tenants]), replies[tenants]), kernel)
 
     warm, expiring = (
         [trial(tenants, facts, setting) for tenants in (1, many)]
         for facts, setting in (("warm", f"cache.facts_ttl = {WHOLE_RUN}\n"), ("expiring", ""))
     )
+    uvloop.run(_call_once_each([*warm, *expiring]))
     take_turns([*warm, *expiring], options.rounds, options.seconds)
 
     headings = ["Users in tenants", "CPU a request, µs (by round)", "Against 10 in 1"]
@@ -54,6 +58,10 @@ def run(launcher: Launcher, options: Options) -> Findings:
         ],
         profiled=[*warm, expiring[1]],
     )
+
+
+async def _call_once_each(trials: list[Trial]) -> None:
+    await asyncio.gather(*(trial.load.call_once_each(trial.server) for trial in trials))
 
 
 def _row(trial: Trial, few: Trial) -> list[str]:
