@@ -1,12 +1,11 @@
 """A bounded store of values that expire, loaded once however many ask."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Generic, TypeVar
-
-from cachetools import TLRUCache
 
 V = TypeVar("V")
 
@@ -33,19 +32,16 @@ class Memo(Generic[V]):
 
     def __init__(self, ttl: float, capacity: int, weigh: Callable[[V], int | None]) -> None:
         self.ttl = ttl
-        self._weigh = weigh
+        self._weigh, self._capacity, self._size = weigh, capacity, 0
         self._flights: dict[Hashable, _Flight[V]] = {}
-        self._stored: TLRUCache[Hashable, _Stored[V]] = TLRUCache(
-            capacity,
-            ttu=lambda _key, stored, _now: stored.expires,
-            getsizeof=lambda stored: stored.size,
-        )
+        # All live equally long, so the first is both the next to expire and the least to lose.
+        self._stored: OrderedDict[Hashable, _Stored[V]] = OrderedDict()
 
     async def get(
         self, key: Hashable, load: Callable[[], Coroutine[Any, Any, V]]
     ) -> tuple[V, bool]:
         """The value, and whether it was already stored."""
-        if stored := self._stored.get(key):
+        if (stored := self._stored.get(key)) and stored.expires > monotonic():
             return stored.value, True
         flight = self._flights.get(key)
         if flight is None or flight.expires <= monotonic():
@@ -68,6 +64,16 @@ class Memo(Generic[V]):
     ) -> V:
         value = await load()
         size = self._weigh(value)
-        if size is not None and size <= self._stored.maxsize:
-            self._stored[key] = _Stored(value, expires, size)
+        if size is not None and size <= self._capacity and expires > monotonic():
+            self._store(key, _Stored(value, expires, size))
         return value
+
+    def _store(self, key: Hashable, fresh: _Stored[V]) -> None:
+        stored, now = self._stored, monotonic()
+        replaced = stored.pop(key, None)
+        stored[key] = fresh
+        self._size += fresh.size - (replaced.size if replaced else 0)
+        while stored and (
+            self._size > self._capacity or next(iter(stored.values())).expires <= now
+        ):
+            self._size -= stored.popitem(last=False)[1].size

@@ -2,15 +2,13 @@
 
 import asyncio
 import logging
-import math
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from itertools import count
 from time import time
 
-from cachetools import LRUCache, TLRUCache
-
+from memwarden.cache.bounded import Bounded
 from memwarden.refusal import Refusal
 from memwarden.state.changes import changed_since, publish
 from memwarden.state.database import Database
@@ -28,11 +26,9 @@ class Versions:
     def __init__(self, database: Database, longest_ttl: float) -> None:
         self._database, self._longest_ttl = database, longest_ttl
         self._next = count()
-        self._versions: LRUCache[str, int] = LRUCache(_MAX_VERSIONS)
+        self._versions: Bounded[str, int] = Bounded(_MAX_VERSIONS)
         self._writing: Counter[str] = Counter()
-        self._unsettled: TLRUCache[str, float] = TLRUCache(
-            math.inf, ttu=lambda _scope, until, _now: until, timer=time
-        )
+        self._unsettled: dict[str, float] = {}  # until when
         self._tick = -1
         self._turn = asyncio.Lock()
         self._polls_begun = self._last_poll_ended = 0
@@ -43,6 +39,8 @@ class Versions:
 
         Requests that arrive during one poll all share the next.
         """
+        if self._database.tick_at_once() == self._tick:
+            return
         arrived_after = self._polls_begun
         async with self._turn:
             if self._last_poll_ended <= arrived_after:
@@ -60,11 +58,13 @@ class Versions:
         """None while a write to any of them is under way here, or its outcome is unknown."""
         versions = []
         for scope in scopes:
-            if scope in self._writing or scope in self._unsettled:
+            if scope in self._writing:
                 return None
             version = self._versions.get(scope)
-            if version is None:
-                version = self._versions[scope] = next(self._next)
+            if version is None:  # as it is for every unsettled scope
+                if self._unsettled.get(scope, 0) > time():
+                    return None
+                version = self._versions.put(scope, next(self._next))
             versions.append(version)
         return tuple(versions)
 
@@ -98,8 +98,11 @@ class Versions:
 
     def _retire(self, scope: str, unsettled_until: float) -> None:
         self._versions.pop(scope, None)
-        if unsettled_until > time():
+        if unsettled_until > (now := time()):
+            self._unsettled.pop(scope, None)  # the latest goes last
             self._unsettled[scope] = unsettled_until
+            while self._unsettled[oldest := next(iter(self._unsettled))] <= now:
+                del self._unsettled[oldest]
 
     async def _announce(self, scopes: Sequence[str], unsettled_until: float) -> None:
         database = self._database

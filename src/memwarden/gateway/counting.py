@@ -1,14 +1,24 @@
 """What a finished request adds to the metrics."""
 
+from functools import cache
+
+from prometheus_client import Counter
+
 from memwarden import metrics
 from memwarden.audit import Record
 from memwarden.profiles.items import Tally
 
 
+@cache
+def _counter(family: Counter, *labels: str) -> Counter:
+    """Finding one costs more than adding to it."""
+    return family.labels(*labels)
+
+
 def count_request(record: Record) -> None:
-    metrics.DECISIONS.labels(record.tenant or "", record.decision, record.reason or "").inc()
+    _counter(metrics.DECISIONS, record.tenant or "", record.decision, record.reason or "").inc()
     if record.cache:
-        metrics.CACHE.labels(record.cache).inc()
+        _counter(metrics.CACHE, record.cache).inc()
     for kind, found in record.redacted.items():
         metrics.REDACTIONS.labels(kind, "request").inc(found)
 

@@ -1,7 +1,6 @@
 """An allowed call on its way: rewritten, sent to the kernel, and its reply filtered."""
 
 from contextlib import AsyncExitStack
-from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
@@ -55,10 +54,12 @@ class Errand:
         self.contexts = [self._context(each) for each in resources] or [self._context(None)]
         rewrite(call, self.contexts[0])
         self.skipped: list[int] = []
+        self._outbound: Outbound | None = None
 
-    @cached_property
+    @property
     def outbound(self) -> Outbound:
-        return self._build()
+        self._outbound = self._outbound or self._build()
+        return self._outbound
 
     async def run(self) -> Answer:
         route, hook, scrubber = self.route, self.route.rule.hook, self.tenant.scrubber
@@ -67,7 +68,7 @@ class Errand:
         if removal.leaves_nothing and route.rule.capture:
             return skipped_reply(route.rule.capture, len(removal.skipped), self.request_id)
         if removal.counts:
-            self.outbound = self._build()
+            self._outbound = self._build()
         if self.tenant.intercept is not None:
             parsed = await self.tenant.intercept(self)
         elif hook:

@@ -17,11 +17,19 @@ from memwarden.refusal import Reason, Refusal
 class Quotas:
     def __init__(self, settings: Settings) -> None:
         self._limits, self._tenants = settings.limits, settings.tenants
+        limits = settings.limits
+        per_user = limits.user_concurrency or limits.user_rate
+        for_all = per_user or limits.tenant_concurrency or limits.tenant_rate
+        self._limited = {
+            name for name, own in settings.tenants.items() if for_all or own.concurrency or own.rate
+        }
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
         self._running: Counter[tuple[str, ...]] = Counter()
 
     def admit(self, actor: Actor, exits: ExitStack) -> None:
         """The user's own come first, so that what they are refused costs their tenant nothing."""
+        if actor.tenant not in self._limited:
+            return
         limits, own = self._limits, self._tenants[actor.tenant]
         user, tenant = (actor.tenant, actor.user), (actor.tenant,)
         self._enter(user, limits.user_concurrency, "user", exits)

@@ -1,10 +1,9 @@
 """Stored users, tokens and channels, remembered until any of them changes."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-from cachetools import LRUCache
-
+from memwarden.cache.bounded import Bounded
 from memwarden.cache.versions import Versions
 from memwarden.state.changes import PEOPLE
 from memwarden.state.channels import find_channels, find_members
@@ -24,7 +23,7 @@ class People:
     def __init__(self, database: Database, versions: Versions) -> None:
         self._database, self._versions = database, versions
         self._version: object = None
-        self._answers: LRUCache[Hashable, Any] = LRUCache(_MAX_ANSWERS)
+        self._answers: Bounded[Hashable, Any] = Bounded(_MAX_ANSWERS)
 
     async def person(self, realm: str, subject: str) -> Person | None:
         return await self._recall(find_person, realm, subject)
@@ -46,13 +45,13 @@ class People:
         return await self._recall(redacts_contacts, tenant, user)
 
     async def _recall(self, query: Callable[..., T], *arguments: str, keep_none: bool = True) -> T:
-        if (version := self._versions.current([PEOPLE])) != self._version:
-            self._version, self._answers = version, LRUCache(_MAX_ANSWERS)
+        if (version := self._versions.current((PEOPLE,))) != self._version:
+            self._version, self._answers = version, Bounded(_MAX_ANSWERS)
         # A read that a change overtakes is stored in the cache that the change threw away.
         answers, key = self._answers, (query, *arguments)
-        answer = answers.get(key, MISSING)
+        answer: T = answers.get(key, MISSING)
         if answer is MISSING:
             answer = await self._database.read(lambda connection: query(connection, *arguments))
             if keep_none or answer is not None:
-                answers[key] = answer
-        return cast(T, answer)
+                answers.put(key, answer)
+        return answer

@@ -6,8 +6,8 @@ from time import time
 from typing import Any
 
 import jwt
-from cachetools import LRUCache
 
+from memwarden.cache.bounded import Bounded
 from memwarden.config.sso import JwtAuth
 from memwarden.identity.alb import LoadBalancer
 from memwarden.identity.caller import Caller
@@ -89,7 +89,7 @@ class JwtRung:
     def __init__(self, header: str | None, sources: Sequence[JwtAuth]) -> None:
         self._header = header
         self._issuers = {source.issuer: _Issuer(source) for source in sources}
-        self._verified: LRUCache[str, _Verified] = LRUCache(_REMEMBERED_TOKENS)
+        self._verified: Bounded[str, _Verified] = Bounded(_REMEMBERED_TOKENS)
 
     async def recognise(self, request: Request, bearer: str | None) -> Caller | None:
         token = request.header(self._header) if self._header else bearer
@@ -102,7 +102,7 @@ class JwtRung:
             or time() >= known.expires
         ):
             try:
-                known = self._verified[token] = await self._verify(token)
+                known = self._verified.put(token, await self._verify(token))
             except (jwt.PyJWTError, OverflowError) as error:
                 # PyJWT's own messages may quote the token.
                 raise invalid_token(_CAUSES.get(type(error), "it is malformed")) from None

@@ -1,6 +1,7 @@
 """The words that the rules are written in."""
 
 from enum import StrEnum
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -24,20 +25,20 @@ class Action(StrEnum):
     SET_BINDINGS = "set_bindings"
     BIND = "bind"
 
-    @property
+    @cached_property
     def changes_nothing(self) -> bool:
         return self in (Action.READ, Action.LIST_GRANTS, Action.LIST_BINDINGS)
 
-    @property
+    @cached_property
     def only_shows(self) -> bool:
         """Whether the resource itself stays as it is."""
         return self.changes_nothing or self in (Action.COPY, Action.USE)
 
-    @property
+    @cached_property
     def changes_permissions(self) -> bool:
         return self in (Action.SHARE, Action.SET_BINDINGS, Action.ADMINISTER)
 
-    @property
+    @cached_property
     def needs_fresh_facts(self) -> bool:
         """What destroys data or grants access is never decided on cached facts."""
         return self.changes_permissions or self in (Action.CREATE, Action.DELETE, Action.CLEAR)

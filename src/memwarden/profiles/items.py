@@ -10,7 +10,7 @@ from memwarden.profiles.schema import Filter
 from memwarden.profiles.terms import CLIENTS_NAMES, Context, ItemKey
 from memwarden.redaction.envelope import read_envelope
 from memwarden.wire.fields import MISSING, dig
-from memwarden.wire.http import is_id
+from memwarden.wire.http import are_ids, is_id
 
 
 class Item(Struct, frozen=True, gc=False):
@@ -34,9 +34,7 @@ class Tally(Struct):
     edited: bool = False  # an item that stays is no longer as the kernel wrote it
 
 
-class Kept(NamedTuple):
-    value: Any
-    entry: Item | None  # None for the stub of an item that was stripped
+Kept = tuple[Any, Item | None]  # the entry is None for the stub of an item that was stripped
 
 
 class _Scope:
@@ -58,12 +56,15 @@ class _Scope:
             if key.is_flat and source.name in CLIENTS_NAMES
         }
 
+    def holds_all(self, items: Sequence[Any]) -> bool:
+        """The usual page, without a step of Python for each item. False decides nothing."""
+        if not (self._shortcut and set(map(type, items)) == {dict}):
+            return False
+        return all(map(self._shortcut.__le__, map(dict.items, items)))
+
     def holds(self, item: Any) -> bool:
         if type(item) is not dict:
             return False
-        # The loop below, for the usual item, as one subset test.
-        if self._shortcut and self._shortcut <= item.items():
-            return True
         for key, value in self._expected.items():
             found = dig(item, key.steps)
             if not (self._ownerless if found is MISSING else value is not None and found == value):
@@ -84,7 +85,11 @@ def sift(
     if the rule has a check.
     """
     scopes = [_Scope(rule, context) for context in contexts]
-    actor, kept = contexts[0].actor, []
+    first, actor, kept = scopes[0], contexts[0].actor, list[Kept]()
+    is_plain = not (rule.check or rule.owner_only or first.renames) and rule.security is None
+    if is_plain and first.holds_all(items):
+        entries = (Item(id, first.owner, first.visibility) for id in _ids_at(items, rule.id))
+        return list(zip(items, entries, strict=True))
     for index, item in enumerate(items):
         item_id = id_at(item, rule.id)
         is_recalled = _may_be_recalled(rule, item, contexts[0])
@@ -104,13 +109,13 @@ def sift(
             if not readable:
                 tally.stripped.append(entry)
                 if keep := rule.check.keep:
-                    kept.append(Kept({key: item[key] for key in keep if key in item}, None))
+                    kept.append(({key: item[key] for key in keep if key in item}, None))
                 continue
         if scope.renames:
             _overwrite(item, scope.renames, tally)
         if rule.owner_only and (entry.owner != actor.user or actor.channel):
             _overwrite(item, rule.owner_only, tally)
-        kept.append(Kept(item, entry))
+        kept.append((item, entry))
     return kept
 
 
@@ -125,6 +130,12 @@ def id_at(item: Any, key: ItemKey | None) -> str | None:
     value = dig(item, key.steps) if key else None
     text = str(value) if type(value) is int else value
     return text if is_id(text) else None
+
+
+def _ids_at(items: Sequence[Any], key: ItemKey | None) -> list[str | None]:
+    if key and key.is_flat and are_ids(ids := [item.get(key.steps[0]) for item in items]):
+        return ids
+    return [id_at(item, key) for item in items]
 
 
 def _overwrite(item: dict[str, Any], values: dict[str, Any], tally: Tally) -> None:

@@ -22,7 +22,7 @@ class Route:
         self.acts_on_callers_own = not (
             rule.resource or rule.in_channels or rule.mcp or (checks and all(checks))
         )
-        self.is_read, self.needs_fresh_facts = action.changes_nothing, action.needs_fresh_facts
+        self.is_read = action.changes_nothing
         self.in_query = rule.query_is_body and pattern.method == "GET"
         self.changes_facts = action.changes_permissions or rule.changes_facts
         self.name = f"{pattern.text} {self.condition}".rstrip()

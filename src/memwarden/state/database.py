@@ -4,11 +4,12 @@ import asyncio
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, select, update
+from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from memwarden.config.values import StateUrl
@@ -28,7 +29,7 @@ class Database:
     def __init__(self, url: StateUrl) -> None:
         self._file = url.file
         self._engine = _sqlite(url.file) if url.file else _postgresql(url.secret.value)
-        self._poller: Connection | None = None
+        self._poller: tuple[Connection, DBAPICursor] | None = None
         self._writers: ThreadPoolExecutor | None = None
         self._readers: ThreadPoolExecutor | None = None
 
@@ -55,7 +56,7 @@ class Database:
             threads.shutdown()
         self._writers = self._readers = None
         if self._poller:
-            self._poller.close()
+            self._poller[0].close()
             self._poller = None
         self._engine.dispose()
 
@@ -101,8 +102,12 @@ class Database:
 
         return await self.in_background(run)
 
+    def tick_at_once(self) -> int | None:
+        """The one read that every request makes. None if it would mean a wait, or has failed."""
+        return self._poll() if self._file else None
+
     async def tick(self) -> int:
-        """The one read that every request makes. Calls must not overlap."""
+        """Calls must not overlap."""
         return await self._briefly(self._read_tick)
 
     async def in_background(self, work: Callable[[], T]) -> T:
@@ -125,21 +130,30 @@ class Database:
             raise Refusal(Reason.STATE_UNAVAILABLE) from error
 
     def _read_tick(self) -> int:
-        """On a connection of its own and at the driver's level, to skip pool and toolkit."""
-        poller, self._poller = self._poller, None
-        if poller:
-            with suppress(self._engine.dialect.loaded_dbapi.Error):
-                cursor = poller.connection.cursor()
-                cursor.execute("SELECT tick FROM clock")
-                ((tick,),) = cursor.fetchall()
-                self._poller = poller
-                return int(tick)
-            poller.invalidate()
-            poller.close()
+        if (tick := self._poll()) is not None:
+            return tick
         with self.connected() as connection:
             tick = connection.execute(select(clock.c.tick)).scalar_one()
-            self._poller = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            poller = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            self._poller = poller, poller.connection.cursor()
             return int(tick)
+
+    def _poll(self) -> int | None:
+        """On a connection of its own and at the driver's level, to skip pool and toolkit."""
+        # Taken while in use, since a thread that has timed out may still hold it.
+        poller, self._poller = self._poller, None
+        if poller is None:
+            return None
+        connection, cursor = poller
+        try:
+            cursor.execute("SELECT tick FROM clock")
+            ((tick,),) = cursor.fetchall()
+        except self._engine.dialect.loaded_dbapi.Error:
+            connection.invalidate()
+            connection.close()
+            return None
+        self._poller = poller
+        return int(tick)
 
 
 def _sqlite(file: Path) -> Engine:

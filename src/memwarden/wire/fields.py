@@ -37,7 +37,7 @@ def dig(tree: Any, steps: tuple[str, ...]) -> Any:
 class Field:
     """A field path. `[]` stands for each element of a list."""
 
-    __slots__ = ("many", "steps", "text")
+    __slots__ = ("_parent", "many", "steps", "text")
 
     def __init__(self, text: str) -> None:
         if not _SYNTAX.fullmatch(text):
@@ -52,7 +52,7 @@ class Field:
             self.steps = tuple(re.findall(r"\[\]|[^.\[\]]+", text))
         else:
             self.steps = (root, name.lower() if root == "header" else name)
-        self.many = EACH in self.steps
+        self.many, self._parent = EACH in self.steps, self.steps[:-1]
 
     def __str__(self) -> str:
         return self.text
@@ -69,6 +69,9 @@ class Field:
         return [holder.get(last, MISSING) for holder in self.holders(tree)]
 
     def set(self, tree: Any, value: Any) -> None:
+        if not self.many and type(parent := dig(tree, self._parent)) is dict:
+            parent[self.steps[-1]] = value
+            return
         for holder in self.holders(tree, create=True):
             holder[self.steps[-1]] = value
 
@@ -77,7 +80,7 @@ class Field:
 
         An absent or null value on the way holds nothing; with `create`, it becomes an object.
         """
-        if not self.many and type(parent := dig(tree, self.steps[:-1])) is dict:
+        if not self.many and type(parent := dig(tree, self._parent)) is dict:
             return [parent]
         nodes = [tree]
         for step, following in zip(self.steps, self.steps[1:], strict=False):

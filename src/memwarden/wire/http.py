@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 from urllib.parse import parse_qsl, unquote_to_bytes
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ Headers = Sequence[tuple[str, str]]
 _PLAIN_PATH = re.compile(rb"(/[A-Za-z0-9_-]+)+")
 _BAD_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _SEPARATOR_OR_CONTROL = re.compile(r"[/\\\x00-\x1f\x7f]")
-_CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
+_NOT_CONTROL = b"\t" + bytes(range(0x20, 0x7F)) + bytes(range(0x80, 0x100))
 _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff"
 _TRACEPARENT = re.compile(rb"00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _MAX_ID_LENGTH = 512
@@ -32,7 +33,7 @@ class Request(Struct, frozen=True):
         values = self.raw_headers.get(name.encode())
         if values is None:
             return []
-        if _CONTROL.search(b"".join(values)):
+        if b"".join(values).translate(None, _NOT_CONTROL):
             raise Refusal(Reason.BAD_HEADER, f"{name} holds a control character")
         try:
             return [value.decode() for value in values]
@@ -41,10 +42,12 @@ class Request(Struct, frozen=True):
 
     def header(self, name: str) -> str | None:
         """The one value of a header. Servers disagree on which repeat counts, so none does."""
-        values = self.header_values(name)
-        if len(values) > 1:
+        if name.encode() not in self.raw_headers:
+            return None
+        value, *repeats = self.header_values(name)
+        if repeats:
             raise Refusal(Reason.BAD_HEADER, f"{name} is repeated")
-        return values[0] if values else None
+        return value
 
     def trace(self) -> Headers:
         """The W3C trace context. As its standard says, a malformed one is left out."""
@@ -58,7 +61,7 @@ class Request(Struct, frozen=True):
     def label(self, name: str) -> str | None:
         """A header that is only recorded. One that could not be an id is left out."""
         value = self.header(name)
-        return value if is_id(value) else None
+        return value if value and is_id(value) else None
 
 
 class Outbound(Struct, frozen=True):
@@ -88,6 +91,16 @@ class BodyLimit(Struct, frozen=True):
 def is_id(value: object) -> bool:
     """Whether a value can name a person or a thing, in a log line as well as in a request."""
     return type(value) is str and 0 < len(value) <= _MAX_ID_LENGTH and value.isprintable()
+
+
+def are_ids(values: list[Any]) -> bool:
+    """`is_id` for all of a list that is not empty."""
+    return (
+        set(map(type, values)) == {str}
+        and all(values)
+        and max(map(len, values)) <= _MAX_ID_LENGTH
+        and "".join(values).isprintable()
+    )
 
 
 def trim(text: str) -> str:

@@ -6,10 +6,12 @@ surrogate escapes that JavaScript writes when it cuts an emoji in half.
 
 import json
 import math
-from contextlib import suppress
 from typing import Any, NoReturn
 
 import msgspec
+
+_read, _write = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
+_ALL_BUT_OPENERS = bytes(set(range(256)) - set(b"{["))
 
 
 class JsonError(ValueError):
@@ -19,7 +21,7 @@ class JsonError(ValueError):
 def decode(data: bytes, max_depth: int) -> Any:
     try:
         value = _parse(data)
-        too_deep = data.count(b"{") + data.count(b"[") > max_depth and _deeper(value, max_depth)
+        too_deep = len(data) > 2 * max_depth and _deeper(value, data, max_depth)
     except RecursionError:
         too_deep = True
     if too_deep:
@@ -28,17 +30,21 @@ def decode(data: bytes, max_depth: int) -> Any:
 
 
 def encode(value: Any) -> bytes:
-    # A lone surrogate has no UTF-8 form; its backslash spelling is also its JSON escape.
-    return _ENCODER.encode(value).encode(errors="backslashreplace")
+    try:
+        return _write(value)
+    except UnicodeEncodeError:
+        # A lone surrogate has no UTF-8 form; its backslash spelling is also its JSON escape.
+        return _ENCODER.encode(value).encode(errors="backslashreplace")
 
 
 def _parse(data: bytes) -> Any:
     # Compact JSON, which is what kernels send, is read several times faster this way. A text
     # that its own value writes back byte for byte can have lost no repeated key.
-    with suppress(ValueError):
-        value = msgspec.json.decode(data)
-        if msgspec.json.encode(value) == data:
+    try:
+        if _write(value := _read(data)) == data:
             return value
+    except ValueError:
+        pass
     try:
         return _DECODER.decode(data.decode())
     except UnicodeDecodeError as error:
@@ -51,18 +57,21 @@ def _parse(data: bytes) -> Any:
         raise JsonError("an integer has too many digits") from None
 
 
-def _deeper(value: Any, max_depth: int) -> bool:
+def _deeper(value: Any, text: bytes, max_depth: int) -> bool:
+    """Goes down only while the brackets that are left could still reach past the limit."""
+    unseen = len(text.translate(None, _ALL_BUT_OPENERS))
     level = [value] if isinstance(value, dict | list) else []
-    for _ in range(max_depth):
+    for depth in range(1, max_depth + 1):
+        unseen -= len(level)
+        if not level or depth + unseen <= max_depth:
+            return False
         level = [
             child
             for parent in level
             for child in (parent.values() if type(parent) is dict else parent)
             if type(child) is dict or type(child) is list
         ]
-        if not level:
-            return False
-    return True
+    return bool(level)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
