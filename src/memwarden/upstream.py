@@ -1,11 +1,13 @@
 """The connection pool to one kernel. It sends each request exactly once, and exactly as built."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack
 from copy import copy
 from io import BytesIO
 from ssl import SSLContext
+from time import perf_counter
+from typing import NoReturn
 
 import aiohttp
 from yarl import URL
@@ -20,6 +22,7 @@ from memwarden.wire.http import Headers, Outbound, Reply
 _POOL_WAIT = 2
 # Node and uvicorn close idle connections after 5 seconds; reusing one just then loses a request.
 _KEEPALIVE = 2
+_FAILURES = (TimeoutError, aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 _AT_ONCE = 1 << 20  # aiohttp warns about more, unless it may send it in pieces
 
 
@@ -39,21 +42,27 @@ class Opened:
     def __init__(self, response: aiohttp.ClientResponse, max_bytes: int) -> None:
         self._response, self._max_bytes = response, max_bytes
         self._coding = ", ".join(response.headers.getall("content-encoding", ()))
-        self.status, self.media_type = response.status, response.content_type
+        self.status = response.status
         self.headers = [
             (k.decode("latin-1").lower(), v.decode("latin-1")) for k, v in response.raw_headers
         ]
 
+    @property
+    def media_type(self) -> str:
+        return self._response.content_type
+
     async def whole(self) -> Reply:
-        body = bytearray()
-        while chunk := await self._response.content.readany():
-            body += chunk
-            self._require_within_limit(body)
+        content, chunks, size = self._response.content, [], 0
+        while chunk := await content.readany():
+            chunks.append(chunk)
+            self._require_within_limit(size := size + len(chunk))
+            if content.at_eof():
+                break
         try:
-            plain = inflate(bytes(body), self._coding, self._max_bytes)
+            plain = inflate(b"".join(chunks), self._coding, self._max_bytes)
         except (UnknownCoding, Corrupt) as error:
             raise Refusal(Reason.BAD_REPLY, f"{Reason.BAD_REPLY.meaning}: {error}") from None
-        self._require_within_limit(plain)
+        self._require_within_limit(len(plain))
         return Reply(self.status, self.headers, plain)
 
     def chunks(self, pause: float) -> AsyncIterator[bytes]:
@@ -65,14 +74,17 @@ class Opened:
     async def _chunks(self, pause: float) -> AsyncIterator[bytes]:
         content = self._response.content
         while not content.at_eof():
-            chunk = b""
-            with _as_refusals(pause), suppress(TimeoutError):
+            try:
                 async with asyncio.timeout(pause):
                     chunk = await content.readany()
+            except TimeoutError:
+                chunk = b""
+            except _FAILURES as error:
+                _refuse(error, pause)
             yield chunk
 
-    def _require_within_limit(self, body: bytes | bytearray) -> None:
-        if len(body) > self._max_bytes:
+    def _require_within_limit(self, size: int) -> None:
+        if size > self._max_bytes:
             raise Refusal(
                 Reason.REPLY_TOO_LARGE,
                 f"the kernel's reply is over limits.reply_bytes ({self._max_bytes})",
@@ -103,10 +115,15 @@ class Upstream:
     async def send(self, outbound: Outbound) -> Reply:
         await _take(self._pool.calls)
         try:
-            with _as_refusals(self.config.timeout):
-                async with asyncio.timeout(self.config.timeout):
-                    async with await self._request(outbound) as response:
-                        return await Opened(response, self._reply_bytes).whole()
+            async with asyncio.timeout(self.config.timeout):
+                response = await self._request(outbound)
+                try:
+                    return await Opened(response, self._reply_bytes).whole()
+                except BaseException:
+                    response.close()  # one that was read to its end has gone back to the pool
+                    raise
+        except _FAILURES as error:
+            _refuse(error, self.config.timeout)
         finally:
             self._pool.calls.release()
 
@@ -116,12 +133,14 @@ class Upstream:
         """For a call that may take long. A stream stays open until `exits` closes."""
         await _take(self._pool.streams)
         exits.callback(self._pool.streams.release)
-        with _as_refusals(self.config.stream_timeout):
+        try:
             async with asyncio.timeout(self.config.stream_timeout):
                 response = await self._request(outbound)
                 exits.callback(response.close)
                 opened = Opened(response, self._reply_bytes)
                 return opened if is_stream(opened) else await opened.whole()
+        except _FAILURES as error:
+            _refuse(error, self.config.stream_timeout)
 
     async def close(self) -> None:
         session, self._pool.session = self._pool.session, None
@@ -133,8 +152,8 @@ class Upstream:
         session = self._pool.session = self._pool.session or _new_session(
             self.config, self._pool.tls
         )
-        body = outbound.body
-        with self._pool.seconds.time():
+        body, started = outbound.body, perf_counter()
+        try:
             return await session.request(
                 outbound.method,
                 URL(self._base + outbound.target, encoded=True),
@@ -142,6 +161,8 @@ class Upstream:
                 data=BytesIO(body) if body and len(body) > _AT_ONCE else body,
                 allow_redirects=False,
             )
+        finally:
+            self._pool.seconds.observe(perf_counter() - started)
 
 
 def _base_of(url: str) -> str:
@@ -168,18 +189,14 @@ async def _take(slots: asyncio.Semaphore) -> None:
         raise Refusal(Reason.UPSTREAM_BUSY) from None
 
 
-@contextmanager
-def _as_refusals(timeout: float) -> Iterator[None]:
-    try:
-        yield
-    except TimeoutError:
+def _refuse(error: Exception, timeout: float) -> NoReturn:
+    if isinstance(error, TimeoutError):
         detail = f"the kernel did not answer within {timeout:g} s"
         raise Refusal(Reason.UPSTREAM_TIMEOUT, detail) from None
-    except aiohttp.ClientConnectorError as error:
+    if isinstance(error, aiohttp.ClientConnectorError):
         raise Refusal(Reason.UPSTREAM_UNREACHABLE) from error
-    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
-        # Not given as the cause, which is logged: the text of these errors may quote the reply.
-        raise Refusal(Reason.BAD_REPLY, "the kernel's reply was cut off, or not HTTP") from None
+    # Not given as the cause, which is logged: the text of these errors may quote the reply.
+    raise Refusal(Reason.BAD_REPLY, "the kernel's reply was cut off, or not HTTP") from None
 
 
 def _new_session(config: settings.Upstream, tls: SSLContext | None) -> aiohttp.ClientSession:

@@ -112,7 +112,7 @@ def test_a_write_that_cannot_be_announced_waits_out_the_caches(
         raise StateError("disk full")
 
     one = with_users(cache={"ttl": 0.5, "facts_ttl": 0.5})
-    monkeypatch.setattr("memwarden.cache.versions.publish", broken)
+    monkeypatch.setattr("memwarden.cache.announcer.publish", broken)
     with serving(create_app(tmp_path / "gateway.toml"), listen("127.0.0.1", 0)) as url:
         other = Gateway(http, url, one.audit_file)
         read(other, "alice", office.diary)

@@ -1,19 +1,17 @@
 """This worker's view of what has changed, kept level with the state."""
 
 import asyncio
-import logging
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from itertools import count
 from time import time
 
+from memwarden.cache.announcer import Announcer
 from memwarden.cache.bounded import Bounded
 from memwarden.refusal import Refusal
-from memwarden.state.changes import changed_since, publish
+from memwarden.state.changes import changed_since
 from memwarden.state.database import Database
-
-log = logging.getLogger(__name__)
 
 # How long a kernel is assumed to go on with a write whose reply never came.
 UNSETTLED_SECONDS = 300
@@ -25,7 +23,7 @@ class Versions:
 
     def __init__(self, database: Database, longest_ttl: float) -> None:
         self._database, self._longest_ttl = database, longest_ttl
-        self._next = count()
+        self._announcer, self._next = Announcer(database), count()
         self._versions: Bounded[str, int] = Bounded(_MAX_VERSIONS)
         self._writing: Counter[str] = Counter()
         self._unsettled: dict[str, float] = {}  # until when
@@ -80,10 +78,14 @@ class Versions:
                 unsettled_until = time() + UNSETTLED_SECONDS
             raise
         finally:
-            self._writing -= Counter(scopes)
             for scope in scopes:
+                self._writing[scope] -= 1
+                if not self._writing[scope]:
+                    del self._writing[scope]
                 self._retire(scope, unsettled_until)
-            await self._announce(scopes, unsettled_until)
+            # The write cannot be taken back, so failing this its reply waits for copies to expire.
+            if not await self._announcer.announce(scopes, unsettled_until):
+                await asyncio.sleep(self._longest_ttl)
 
     async def _poll(self) -> None:
         seen, tick = self._tick, await self._database.tick()
@@ -103,12 +105,3 @@ class Versions:
             self._unsettled[scope] = unsettled_until
             while self._unsettled[oldest := next(iter(self._unsettled))] <= now:
                 del self._unsettled[oldest]
-
-    async def _announce(self, scopes: Sequence[str], unsettled_until: float) -> None:
-        database = self._database
-        try:
-            await database.in_background(lambda: publish(database, scopes, unsettled_until))
-        except Refusal as failure:
-            # The write cannot be taken back, so its reply waits until others' copies have expired.
-            log.warning("a change could not be stored in the state: %s", failure.__cause__)
-            await asyncio.sleep(self._longest_ttl)

@@ -23,6 +23,7 @@ T = TypeVar("T")
 _TIMEOUT = 5
 _WRITERS = 4
 _WRITE_TIMEOUT = 30  # a writer may wait for its turn behind a bulk import
+_TICK, _ADVANCE = select(clock.c.tick), update(clock).values(tick=clock.c.tick + 1)
 
 
 class Database:
@@ -75,8 +76,8 @@ class Database:
         with self.connected() as connection:
             if not self._file:
                 connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_WRITE_TIMEOUT}s'")
-            connection.execute(update(clock).values(tick=clock.c.tick + 1))
-            yield connection, connection.execute(select(clock.c.tick)).scalar_one()
+            connection.execute(_ADVANCE)
+            yield connection, connection.execute(_TICK).scalar_one()
             connection.commit()
 
     @contextmanager
@@ -133,7 +134,7 @@ class Database:
         if (tick := self._poll()) is not None:
             return tick
         with self.connected() as connection:
-            tick = connection.execute(select(clock.c.tick)).scalar_one()
+            tick = connection.execute(_TICK).scalar_one()
             poller = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
             self._poller = poller, poller.connection.cursor()
             return int(tick)

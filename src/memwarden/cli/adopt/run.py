@@ -144,7 +144,7 @@ class Run:
             outcome.steps, mistakes = self._register.apply(wishes)
             outcome.applied = not mistakes
             if self._view.surveyor.keeps_ledger:  # has the gateway pin crons to their new owners
-                publish(self._database, [PEOPLE], 0)
+                publish(self._database, {PEOPLE: 0})
         outcome.mistakes = sorted([*outcome.mistakes, *mistakes], key=lambda each: each.row or 0)
         for step in outcome.steps if outcome.applied else ():
             if step.verb != "keep":
@@ -168,7 +168,7 @@ class Run:
                     self._record("copy", copy.space, copy.owner)
         finally:
             if not dry_run:
-                publish(self._database, scopes_written(view.tenant, (), False), 0)
+                publish(self._database, dict.fromkeys(scopes_written(view.tenant, (), False), 0))
 
     def _record(self, verb: str, thing: Thing, owner: str | None) -> None:
         about = [self._view.tenant, str(thing), *filter(None, [owner])]
