@@ -230,7 +230,7 @@ def test_a_filter_that_raises_shows_nothing(gateway, office, monkeypatch, caplog
     def broken(item, *_):
         raise KeyError(item)
 
-    monkeypatch.setattr("memwarden.profiles.items.id_at", broken)
+    monkeypatch.setattr("memwarden.profiles.items.are_ids", broken)
     response = gateway.post("alice", QUERY, office.diary.ids)
 
     assert refusal(response) == (500, "INTERNAL_ERROR")
