@@ -1,129 +1,158 @@
 """`python -m bench.writes`: what does redaction add to a write, and does a large one stall others?
 
-The gateway stands before a stub of XMemo, once in mode `redact` and once in mode `off`. There a
-write touches no database, whose cost would hide that of redaction.
+Two gateways stand before a stub of each kernel, one in mode `redact` and one in mode `off`. They
+are loaded at the same time, so both meet the same changes in the machine's pace. The tables are
+those of docs/redaction.md.
 """
 
 import asyncio
 import random
 import re
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from itertools import cycle
-from pathlib import Path
-from statistics import median
+from pydoc_data.topics import topics
+from statistics import median, quantiles
 from time import perf_counter
+from typing import NamedTuple
 
 import uvloop
 
 from bench import report, workload
 from bench.failure import Failure, run
-from bench.framing import frame, read_frame
+from bench.framing import read_frame
 from bench.issuer import Issuer
 from bench.kernel import JWKS_PATH
-from bench.load import Load
+from bench.load import Load, request
 from bench.redaction.corpus import generate
-from bench.redaction.speed import CHAT, TALK
-from bench.servers import Server, launching
-from bench.workload import AUDIENCE, ISSUER, LOOPBACK, OWNER, REMEMBER_PATH, TENANT
+from bench.redaction.speed import CHAT, TALK, repeated
+from bench.servers import ROOT, Launcher, Server, launching
+from bench.workload import AUDIENCE, ISSUER, LOOKUP_KEY, LOOPBACK, OWNER, TENANT
 
-GOAL, ROUNDS, SECONDS, CONNECTIONS = 1.25, 5, 2, 8
-SIZE, WARM_UP_WRITES, VARIED_WRITES = 8192, 1000, 500
+GOAL, ROUNDS, SECONDS, CONNECTIONS = 1.25, 9, 0.5, 8
+SIZE, MESSAGES, VARIED_WRITES = 8192, 10, 300
 SETTINGS = """
 auth.default_tenant = "{tenant}"
 auth.jwt = [{{ issuer = "{issuer}", audience = "{audience}", jwks_url = "{url}{keys}" }}]
 limits.body_bytes = 10_000_000
-upstreams.core = {{ profile = "xmemo", url = "{url}", redaction = "{mode}" }}
-tenants.{tenant} = {{ upstream = "core", people.{user}.token = "theirs" }}
+upstreams.core = {{ profile = "{profile}", url = "{url}", redaction = "{mode}" }}
+tenants.{tenant} = {{ upstream = "core", {credentials} }}
 """
 
 
+class Write(NamedTuple):
+    name: str
+    profile: str
+    credentials: str
+    path: str
+    body: Callable[[str], dict]
+    reply: bytes
+
+
+def conversation(text: str) -> dict:
+    step = len(text) // MESSAGES + 1
+    messages = [
+        {"role": "assistant" if number % 2 else "user", "content": text[number * step :][:step]}
+        for number in range(MESSAGES)
+    ]
+    return workload.addition() | {"messages": messages}
+
+
+def memory(text: str) -> dict:
+    return {"content": text, "path": "notes/today", "metadata": {"topic": "planning"}}
+
+
+TENCENTDB = Write(
+    "TencentDB",
+    "tencentdb",
+    f'service_id = "{TENANT}", lookup_key = "{LOOKUP_KEY}"',
+    workload.ADD_PATH,
+    conversation,
+    workload.ADDED,
+)
+XMEMO = Write(
+    "XMemo",
+    "xmemo",
+    f'people.{OWNER}.token = "theirs"',
+    workload.REMEMBER_PATH,
+    memory,
+    workload.REMEMBERED,
+)
+
+
 def main() -> None:
-    issuer = Issuer()
+    issuer, texts = Issuer(), usual_writes()
     token = issuer.token(OWNER)
     with launching() as launcher:
-        kernel = launcher.kernel(1, issuer.jwks())
-        names = {"tenant": TENANT, "issuer": ISSUER, "audience": AUDIENCE, "user": OWNER}
-        names |= {"url": kernel.url, "keys": JWKS_PATH}
-        off, on = (
-            launcher.with_settings(mode, SETTINGS.format(mode=mode, **names))
-            for mode in ("off", "redact")
-        )
-        print("| An 8 KB write of | CPU, `off` | CPU, `redact` | Ratio |\n|---|--:|--:|--:|")
-        for name, writes in usual_writes().items():
-            requests = [request(token, text) for text in writes]
-            # RE2 builds its automaton as it meets new text, which a worker does once.
-            uvloop.run(send_each(on, requests[:WARM_UP_WRITES]))
-            load = requests[-VARIED_WRITES:]
-            rounds = [uvloop.run(side_by_side(load, off, on)) for _ in range(ROUNDS)]
-            costs = " | ".join(f"{median(each):,.0f} µs" for each in zip(*rounds, strict=True))
-            ratios = sorted(redacting / plain for plain, redacting in rounds)
-            spread = f"{median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-            print(f"| {name} | {costs} | {spread} |", flush=True)
-        print(f"\nGoal, for a write without a secret: at most {GOAL}.\n")
-
-        print("| Beside a write of | It takes | Small writes meanwhile | The slowest |")
-        print("|---|--:|--:|--:|")
-        small = request(token, CHAT)
-        alone = [uvloop.run(timed(on, small)) for _ in range(100)]
-        print(f"| Nothing | | {len(alone)} | {max(alone) * 1e3:,.0f} ms |")
-        for name, text in large_writes().items():
-            took, waits = uvloop.run(beside(on, request(token, text), small))
-            row = f"{took * 1e3:,.0f} ms | {len(waits):,} | {max(waits) * 1e3:,.0f} ms"
-            print(f"| {name} | {row} |", flush=True)
+        kernel, rows = launcher.kernel(1, issuer.jwks()), []
+        for write in (TENCENTDB, XMEMO):
+            off, on = (gateway(launcher, kernel, write, mode) for mode in ("off", "redact"))
+            for name, each in texts.items():
+                print(f"{write.name}: {name}", file=sys.stderr)
+                requests = [request(write.path, write.body(text), token) for text in each]
+                rows.append([write.name, name, *costs(requests, write.reply, off, on)])
+        headings = ("Kernel", "An 8 KB write of", "CPU, `off`", "Added", "Ratio (quartiles)")
+        print(report.table(headings, rows, words=(0, 1)))
+        print(f"\nThe goal is a ratio of at most {GOAL}.\n")
+        headings = ("Beside a write of", "It takes", "Small writes meanwhile", "The slowest")
+        print(report.table(headings, stalls(on, token)))
     print(f"\n{report.environment()}")
+
+
+def gateway(launcher: Launcher, kernel: Server, write: Write, mode: str) -> Server:
+    names = {"tenant": TENANT, "issuer": ISSUER, "audience": AUDIENCE, "keys": JWKS_PATH}
+    settings = SETTINGS.format(**names, **write._asdict(), url=kernel.url, mode=mode)
+    return launcher.with_settings(mode, settings)
+
+
+def costs(requests: list[bytes], reply: bytes, off: Server, on: Server) -> list[str]:
+    async def one_round() -> list[float]:
+        loads = (Load(requests, reply, CONNECTIONS).measure(each, SECONDS) for each in (off, on))
+        return [sample.cpu_us for sample in await asyncio.gather(*loads)]
+
+    # RE2 builds its automata as it meets new text, which a worker does once.
+    uvloop.run(Load(requests, reply, CONNECTIONS).send(on, len(requests)))
+    rounds = [uvloop.run(one_round()) for _ in range(ROUNDS)]
+    low, middle, high = quantiles(redacting / plain for plain, redacting in rounds)
+    return [
+        f"{median(plain for plain, _ in rounds):,.0f} µs",
+        f"{median(redacting - plain for plain, redacting in rounds):,.0f} µs",
+        f"{middle:.2f} ({low:.2f} to {high:.2f})",
+    ]
+
+
+def stalls(server: Server, token: str) -> Iterator[list[str]]:
+    small = request(XMEMO.path, memory(CHAT), token)
+    alone = [uvloop.run(timed(server, small)) for _ in range(100)]
+    yield ["Nothing", "", f"{len(alone)}", f"{max(alone) * 1e3:,.0f} ms"]
+    for name, text in large_writes().items():
+        took, waits = uvloop.run(beside(server, request(XMEMO.path, memory(text), token), small))
+        yield [name, f"{took * 1e3:,.0f} ms", f"{len(waits):,}", f"{max(waits) * 1e3:,.0f} ms"]
 
 
 def usual_writes() -> dict[str, list[str]]:
     draw = random.Random(0)
     # The words of the sample kernel's source, so that no two writes are alike.
-    source = sorted((Path(__file__).parents[1] / "src/memwarden/sample_kernel").glob("*.py"))
+    source = sorted((ROOT / "src/memwarden/sample_kernel").glob("*.py"))
     words = [word for file in source for word in re.findall("[a-z]{2,}", file.read_text())]
     words = [word for word in words if not re.search("key|token|secret|pass|auth|bearer", word)]
-    varied = (
-        " ".join(draw.choices(words, k=SIZE // 3)) for _ in range(WARM_UP_WRITES + VARIED_WRITES)
-    )
+    varied = (" ".join(draw.choices(words, k=SIZE // 3)) for _ in range(VARIED_WRITES))
+    manual = "".join(topics.values())
     return {
-        "chat": [cut(CHAT, SIZE)],
-        "varied words": [cut(text, SIZE) for text in varied],
-        "chat that mentions passwords": [cut(TALK + CHAT * 3, SIZE)],
-        "chat with one secret": [f"Use token={draw.randbytes(9).hex()} {cut(CHAT, SIZE)}"],
+        "chat": [repeated(CHAT, SIZE)],
+        "varied words": [text[:SIZE] for text in varied],
+        "chat that mentions passwords": [repeated(TALK + CHAT * 3, SIZE)],
+        "Python's manual": [manual[at : at + SIZE] for at in range(0, len(manual) - SIZE, SIZE)],
+        "chat with one secret": [f"Use token={draw.randbytes(9).hex()} {repeated(CHAT, SIZE)}"],
     }
 
 
 def large_writes() -> dict[str, str]:
     return {
-        "8 MB of chat": cut(CHAT, 8_000_000),
-        "100 KB full of secrets": cut("\n\n".join(each.text for each in generate(0)), 100_000),
-        '24 KB of `pwd:"`': cut('pwd:"', 24_000),
+        "8 MB of chat": repeated(CHAT, 8_000_000),
+        "100 KB full of secrets": repeated("\n\n".join(each.text for each in generate(0)), 100_000),
+        '24 KB of `pwd:"`, which is refused': repeated('pwd:"', 24_000),
     }
-
-
-def cut(unit: str, size: int) -> str:
-    data = unit.encode()
-    return (data * (size // len(data) + 1))[:size].decode(errors="ignore")
-
-
-def request(token: str, text: str) -> bytes:
-    body = {"content": text, "path": "notes/today", "metadata": {"topic": "planning"}}
-    headers = (f"host: {LOOPBACK}", f"authorization: Bearer {token}")
-    return frame(f"POST {REMEMBER_PATH} HTTP/1.1", workload.to_json(body), *headers)
-
-
-class Writes(Load):
-    def __init__(self, requests: list[bytes]) -> None:
-        self._connections, self._expected = CONNECTIONS, workload.REMEMBERED
-        self._requests = cycle(requests)
-
-
-async def side_by_side(requests: list[bytes], *servers: Server) -> list[float]:
-    """The CPU that each takes for a write. Both meet the same changes in the machine's pace."""
-    samples = await asyncio.gather(*(Writes(requests).measure(each, SECONDS) for each in servers))
-    return [sample.cpu_us for sample in samples]
-
-
-async def send_each(server: Server, requests: list[bytes]) -> None:
-    for start in range(0, len(requests), CONNECTIONS):
-        await asyncio.gather(*(timed(server, each) for each in requests[start:][:CONNECTIONS]))
 
 
 async def beside(server: Server, large: bytes, small: bytes) -> tuple[float, list[float]]:

@@ -50,7 +50,7 @@ def by_size(largest):
     print(f"| CPU, µs per KB | {' | '.join(sizes)} |\n|---|{'--:|' * len(sizes)}")
     for name, unit in texts().items():
         costs = [
-            _cpu(sanitize, _repeated(unit, size), rounds=max(1, (1 << 15) // size)) * 1024 / size
+            _cpu(sanitize, repeated(unit, size), rounds=max(1, (1 << 15) // size)) * 1024 / size
             for size in sizes.values()
         ]
         print(f"| {name} | {' | '.join(f'{cost:,.0f}' for cost in costs)} |", flush=True)
@@ -59,7 +59,7 @@ def by_size(largest):
 def clean_write():
     redactor = Redactor()
     for name, unit in (("chat", CHAT), ("chat that mentions passwords", TALK + CHAT * 3)):
-        body = {"messages": [{"role": "user", "content": _repeated(unit, 820)} for _ in range(10)]}
+        body = {"messages": [{"role": "user", "content": repeated(unit, 820)} for _ in range(10)]}
         cost = _cpu(lambda value: redact_json(redactor, value), body, rounds=2000)
         print(f"8 KB of {name}, in ten messages: {cost:.0f} µs of CPU")
 
@@ -85,8 +85,8 @@ def longest_hold(size):
     """An upper bound: the most CPU that the redacting thread used between two turns of another."""
     redactor = Redactor()
     bodies = {
-        "chat": _repeated(CHAT, size),
-        "chat with secrets": _repeated(CHAT * 20 + f"token={Draw(0).token()} ", size),
+        "chat": repeated(CHAT, size),
+        "chat with secrets": repeated(CHAT * 20 + f"token={Draw(0).token()} ", size),
         "JSON in a string": json.dumps([{"note": CHAT, "token": None}] * (size // 340)),
     }
     for name, body in bodies.items():
@@ -116,7 +116,7 @@ def _hold(redactor, body):
     return longest
 
 
-def _repeated(unit, size):
+def repeated(unit, size):
     data = unit.encode()
     return (data * (size // len(data) + 1))[:size].decode(errors="ignore")
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from memwarden.redaction.patterns import Search, Span, before, matches, nearby
+from memwarden.redaction.patterns import Rule, Search, Span, before, matches, nearby
 
-EMAIL = r"(?:\\[nrt])?([A-Za-z\d][\w.%+'-]*@(?:[A-Za-z\d-]+\.)+[A-Za-z]{2,})"
-PHONE = r"[+(]{0,2}\d(?:[ .()\x{a0}-]{0,2}\d){7,}"
+_EMAIL = r"(?:\\[nrt])?([A-Za-z\d][\w.%+'-]*@(?:[A-Za-z\d-]+\.)+[A-Za-z]{2,})"
+_PHONE = r"[+(]{0,2}\d(?:[ .()\x{a0}-]{0,2}\d){7,}"
 
 _LOGIN = nearby(r"(?:://(?:[^\s/@]*:)?|\b(?:ssh|sftp|scp)(?: -\w(?: \S+)?)* )$")
 _NOT_A_MAILBOX = nearby(r"git@.*|.*\.(?:png|jpe?g|gif|svg|webp|js|css|service)")
@@ -61,3 +61,9 @@ def _is_phone(data: bytes, start: int, end: int) -> bool:
         )
     except phonenumbers.NumberParseException:
         return False
+
+
+RULES = (
+    Rule("email", _EMAIL, addresses, cues=("@",)),
+    Rule("phone", _PHONE, phones, cues=(r"\d",)),
+)

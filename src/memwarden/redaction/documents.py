@@ -9,11 +9,10 @@ from typing import Any
 
 from memwarden.redaction.allowance import Allowance
 from memwarden.redaction.ciphertext import is_encoded_data
-from memwarden.redaction.labels import LABEL, Label, label_of
+from memwarden.redaction.labels import LABEL, LABELLED, Label, label_of
 from memwarden.redaction.literals import after_scheme, is_assigned_secret
 from memwarden.redaction.patterns import GAP, search_for, to_bytes
 from memwarden.redaction.redactor import Redactor, Sanitized, placeholder
-from memwarden.redaction.rules import LABELLED
 
 # What the rules for text do not see: a label whose value is another string.
 _ENDS_IN_A_LABEL = search_for(rf"(?m)(?:{LABEL}(?: ?\([^()\n]*\))?[ *`:]*|(?i:cookies?))$")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from memwarden.redaction import values
 from memwarden.redaction.allowance import JUDGING
-from memwarden.redaction.labels import LABEL, Label, label_at, named_at
+from memwarden.redaction.labels import LABEL, LABELLED, Label, label_at, named_at
 from memwarden.redaction.literals import (
     Literal,
     ends_clause,
@@ -20,9 +20,11 @@ from memwarden.redaction.patterns import (
     EQUALS,
     QUOTE,
     SPACE,
+    Rule,
     Search,
     Span,
     before,
+    each,
     nearby,
 )
 
@@ -31,39 +33,39 @@ _CLOSE = rf"(?:{QUOTE}\]?|\]|\*\*|\x{{201d}}|」|】)?"
 _TYPE = r"(?::? &?(?:'static )?(?:[Ss]tr(?:ing)?|SecretStr|bytes|Optional\[str\]) |\[\d*\] ?)?"
 _TIE = rf"(?:[:?!]=|===?|=>|{COLON}|{EQUALS}|%3[Dd]|-> |<- |→)"
 
-ASSIGNMENT = rf"{LABEL}{_CLOSE}{_ASIDE}{_TYPE}{SPACE}*{_TIE}(?:\*\* )?{SPACE}*"
-ARGUMENT = (
+_ASSIGNMENT = rf"{LABEL}{_CLOSE}{_ASIDE}{_TYPE}{SPACE}*{_TIE}(?:\*\* )?{SPACE}*"
+_ARGUMENT = (
     rf"{LABEL}(?:{QUOTE} ?, ?|\(|{QUOTE}\)? (?:or|\|\||\?\?) | (?:\|\||\?\?) )[bu]?{QUOTE}"
     rf"|{LABEL}:-|{LABEL}(?:: \w+)? = (?:new )?[A-Za-z]*(?:Str|Secret)[\w:.]*\({QUOTE}"
 )
-LIST = rf"{LABEL}{QUOTE}? ?[:=](?: ?\[\s*|[ \r]*\n *- )"
-MARKUP = (
+_LIST = rf"{LABEL}{QUOTE}? ?[:=](?: ?\[\s*|[ \r]*\n *- )"
+_MARKUP = (
     rf"{LABEL}(?:{QUOTE}?(?: [\w:-]+={QUOTE}[\w .:-]*{QUOTE})*>\s*"
     rf"|(?:{QUOTE},|(?:{QUOTE},?)?(?:\s|\\n)+)"
     rf"(?:\w+={QUOTE}\w*{QUOTE} )?{QUOTE}?(?i:value){QUOTE}? ?[:=] ?"
     rf"|{QUOTE} \{{\s+(?:\w+ += [^\n{{}}]*\s+)*?default += "
     r"|</(?:key|name|td|th)>\s*<(?:string|value|td)>)"
 )
-OPTION = (
+_OPTION = (
     rf"(?:(?:^|\s)--?|\b(?:ENV|set|setx|setenv) )[\w./:-]*{LABEL} +"
     r"|\b(?:requirepass|masterauth) +|\blogin +\S+\s+password +"
 )
 
-ASSIGNMENT_CUE = rf"{LABEL}{_CLOSE}(?: ?\([^()\n]|\x{{ff08}}|{_TYPE}{SPACE}*{_TIE})"
-ARGUMENT_CUE = (
+_ASSIGNMENT_CUE = rf"{LABEL}{_CLOSE}(?: ?\([^()\n]|\x{{ff08}}|{_TYPE}{SPACE}*{_TIE})"
+_ARGUMENT_CUE = (
     rf"{LABEL}(?:{QUOTE}[ ,)]|\([bu]?{QUOTE}| \|\|| \?\?|:-"
     r"|(?:: \w+)? = (?:new )?[A-Za-z]*(?:Str|Secret))"
 )
-MARKUP_CUE = (
+_MARKUP_CUE = (
     rf"{LABEL}(?:{QUOTE}?(?:>|,?(?:\s|\\n)*(?:[\w:-]+={QUOTE}|{QUOTE}?(?i:value)))"
     rf"|{QUOTE} \{{|</)"
 )
-OPTION_CUE = (
+_OPTION_CUE = (
     rf"(?:\s-|^-|(?:ENV|set|setx|setenv) )[\w./:-]*{LABEL} |requirepass|masterauth|login +\S"
 )
 
 # A value that an earlier reading has removed.
-SETTLED = nearby(r"""(\\?["']|)\x1a++\1(?:[\s,]|$)""")
+_SETTLED = nearby(r"""(\\?["']|)\x1a++\1(?:[\s,]|$)""")
 
 _IN_ARN = nearby(r"arn:[\w:-]*$")
 _PREVIOUS_ITEM = nearby(r"""["'], ?["']$""")
@@ -210,3 +212,12 @@ def _is_bare_secret(label: Label, data: bytes, literal: Literal, tie: bytes, is_
         return not values.is_term(value)
     plain = not values.is_term(value) and not any(map(values.is_talk, value.split(b"-")))
     return plain and (label is Label.PASSWORD or len(value) >= 8)
+
+
+RULES = (
+    Rule(LABELLED, _ASSIGNMENT, each(assigned, _SETTLED), cues=(_ASSIGNMENT_CUE,), is_local=True),
+    Rule(LABELLED, _ARGUMENT, each(argument), cues=(_ARGUMENT_CUE,), is_local=True),
+    Rule(LABELLED, _LIST, listed),
+    Rule(LABELLED, _MARKUP, each(marked_up), cues=(_MARKUP_CUE,)),
+    Rule(LABELLED, _OPTION, each(option), cues=(_OPTION_CUE,), is_local=True),
+)

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from memwarden.redaction.patterns import before, nearby
 
+LABELLED = "credential"  # the kind of a secret that only its label gives away
+
 
 class Label(Enum):
     PASSWORD = auto()  # anything may be one, even a number
@@ -19,11 +21,11 @@ _SECRETS = (
     r"secret|token|credentials?|creds|authorization|jsessionid|phpsessid|connect\.sid|sessdata"
 )
 _HINTS = r"keys?|tokens|secrets|auth|pat|sk|ak|cookie|pepper|jwt|sessionid|hmac"
-_ZH_PASSWORDS = "密码|密碼|账密|口令|暗号|パスワード"
+_ZH_PASSWORDS = "密码|密碼|账密|口令|通行码|暗号|パスワード"
 # 接口令牌, an interface's token, holds 口令 by chance.
 _ZH_SECRETS = (
     "口令牌|密钥|秘钥|密匙|密鑰|金鑰|私钥|令牌"
-    "|權杖|凭证|凭据|授权码|访问码|恢复码|提取码|加签|激活码"
+    "|權杖|凭证|凭据|授权码|鉴权码|认证码|访问码|恢复码|提取码|加签|激活码"
 )
 
 _CODES = r"(?:access|recovery|backup|door|unlock|pin)[ _-]codes?"
@@ -39,6 +41,16 @@ LABEL = rf"(?i:{_WORD}{_SUFFIX}\b|{_ZH_SECRETS}|{_ZH_PASSWORDS}|pin ?码)"
 FIRM_LABEL = (
     rf"(?i:(?:{_PASSWORDS}|\b(?:{_SHORT_PASSWORDS})|{_SECRETS}|{_CODES}|{_FIRM_KEYS}){_SUFFIX}\b"
     rf"|{_ZH_PASSWORDS}|{_ZH_SECRETS}|pin ?码)"
+)
+# What a credential has, as in `token id` and `password policy`.
+ATTRIBUTES = (
+    r"commit|md5|sha\d*|hash|digest|checksum|fingerprint|id|uuid|kid|request|trace|job|build|pr|version"
+    r"|ticket|issue|branch|file|name|named|called|length|port|error|policy|field|count|limit|budget"
+    r"|usage|prefix|format|address|regex|fix|bug|patch|template"
+)
+ZH_ATTRIBUTES = (
+    "提交|哈希|指纹|编号|版本|工单|分支|文件|长度|端口|错误|策略|字段|格式|算法|地址"
+    "|输入框|组件|名称|名字|规则|记录|任务|会话|追踪|模板|修复"
 )
 
 _LABEL = nearby(LABEL)
@@ -68,6 +80,7 @@ _NOT_SECRET = _one_of(
     completion design has is show hide require requires use allow forgot existing hashed
     encrypted issue project"""
 )
+_ZH_NOT_SECRET = nearby("(?:缓存|幂等|对象|分区|去重|路由|排序|索引|锁)(?:的)? ?$")
 _NOT_PASSWORD = _one_of(
     "has is show hide require requires use allow forgot hashed encrypted render boarding gpio led"
     " first second third final last next one single day season free forward backward"
@@ -85,6 +98,8 @@ def named_at(data: bytes, start: int) -> tuple[int, int, Label | None]:
     first = start - (reversed_head.end() if reversed_head else 0)
     head, word = data[first:start], found[0] if found else b""
     if word == b"PASS" and data.endswith(b"--- ", 0, start):  # a line of `go test`
+        return first, start + len(word), None
+    if word.lower().startswith(b"key") and _ZH_NOT_SECRET.search(before(data, start, 13)):
         return first, start + len(word), None
     parts = _PART.findall(head or before(data, start, 16).rstrip(b" ").rpartition(b" ")[2])
     # `bypass`, `monkey` and `task` end in a label, but `dbPass` and `apikey` hold one.

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from memwarden.redaction import values
 from memwarden.redaction.allowance import JUDGING
-from memwarden.redaction.labels import LABEL, Label, label_at, label_of
+from memwarden.redaction.labels import LABEL, LABELLED, Label, label_at, label_of
 from memwarden.redaction.literals import is_assigned_secret, is_stated_secret, literal_at
-from memwarden.redaction.patterns import COLON, QUOTE, Search, Span, nearby
+from memwarden.redaction.patterns import COLON, QUOTE, Rule, Search, Span, each, nearby
 
-ROW = rf"{LABEL}(?:\*\*|`)? *(?:\||\x{{ff5c}}|\t) *"
-HEADING = (
+_ROW = rf"{LABEL}(?:\*\*|`)? *(?:\||\x{{ff5c}}|\t) *"
+_HEADING = (
     rf"(?m)^[^\n]*[|,;\t][^\n]*{LABEL}[*`\" ]*(?:[|,;\t(][^\n]*)?\r?\n"
     rf"|^[^\n|,;\t]*{LABEL}[*`\" ]*[|,;\t][^\n]*\n"
 )
-HEADING_CUE = rf"{LABEL}[*`\" ]*(?:[|\t]|[,;][^ ]|\([^()\n]*\) *\||\r?\n)"
-COOKIES_CUE = r"(?i:cookie)| -b "
-COOKIES = (
+_HEADING_CUE = rf"{LABEL}[*`\" ]*(?:[|\t]|[,;][^ ]|\([^()\n]*\) *\||\r?\n)"
+_COOKIES_CUE = r"(?i:cookie)| -b "
+_COOKIES = (
     rf"(?i:cookies?){QUOTE}? ?(?:{COLON}|=|是|为|里的?|中的?|is|header is)? ?{QUOTE}?[\w.-]+="
     rf"|curl [^\n]*? -b {QUOTE}?[\w.-]+="
 )
@@ -95,3 +95,10 @@ def _secret_cells(labels: list[Label | None], cells: list[bytes], at: int) -> It
             start = at + cell.index(value)
             yield start, start + len(value)
         at += len(cell) + 1
+
+
+COOKIES = Rule("cookie", _COOKIES, cookies, cues=(_COOKIES_CUE,))
+TABLES = (
+    Rule(LABELLED, _ROW, each(next_cell), is_local=True),
+    Rule(LABELLED, _HEADING, columns, cues=(_HEADING_CUE,)),
+)

@@ -24,7 +24,8 @@ GAP = b"\x1a"
 NEIGHBOURHOOD = 512
 
 # A secret may also follow an escape, whose last character is a letter or a digit.
-START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\x1b\[[0-9;]*m)"
+_COLOUR = r"(?:\x1b|\\u001b|\\x1b|\\033|\\e)\[[0-9;]*m"
+START = rf"(?:^|[^A-Za-z0-9]|\\[nrt]|\\u[0-9a-fA-F]{{4}}|%[0-9A-F]{{2}}|{_COLOUR})"
 SPACE = "(?:[ \\t]|\u00a0|\u3000)"
 QUOTE = r"""(?:\\*["'`]|&quot;)"""
 COLON = "(?::|\uff1a)"
@@ -115,13 +116,14 @@ def each(
 class Rule:
     """`pattern` finds the places, and `read` gives the secrets at them.
 
-    The rule is run only over a text in which its `cue` and its `sign` occur; see `screen`.
+    The rule is run only over a text in which its `cues` and its `sign` all occur; see `screen`.
+    With no cues, the pattern is its own.
     """
 
     kind: str
     pattern: str
     read: Reader = matches
     high_risk: bool = False
-    cue: str = ""  # short, and nearly literal
+    cues: tuple[str, ...] = ()  # short, and nearly literal
     sign: str = ""  # begins with one rare character, to which RE2 can skip
     is_local: bool = False  # nothing further than `NEIGHBOURHOOD` from a value decides about it

@@ -1,13 +1,16 @@
-"""Private keys: whole, cut off at either end, or with their line breaks escaped or lost."""
+"""The high risks: AWS secrets, and private keys, also cut off or with their line breaks lost."""
 
 from collections.abc import Iterator
 
 from memwarden.redaction import values
 from memwarden.redaction.patterns import (
     GAP,
+    Reader,
+    Rule,
     Search,
     Span,
     before,
+    each,
     matches,
     nearby,
     search_for,
@@ -17,16 +20,15 @@ _TITLE = r"[A-Z\d ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{0,5}"
 _BREAK = r"""(?:[\s"',>#\x1a]|\\+[nr]|<br ?/?>|&#1[03];|%0[AD]| \+ |\\\n)"""
 _BASE64 = r"(?:[A-Za-z\d+/=]|\\/)"
 
-HEADER = rf"-{{3,5}} ?BEGIN {_TITLE}|Private-Lines: \d+"
-TAIL = rf"(?:[A-Za-z\d+/]{{40,}}{_BREAK}+)+(?:[A-Za-z\d+/=]+{_BREAK}*)?-{{3,5}} ?END {_TITLE}"
+_HEADER = rf"-{{3,5}} ?BEGIN {_TITLE}|Private-Lines: \d+"
+_TAIL = rf"(?:[A-Za-z\d+/]{{40,}}{_BREAK}+)+(?:[A-Za-z\d+/=]+{_BREAK}*)?-{{3,5}} ?END {_TITLE}"
 # How PKCS #1, PKCS #8, SEC 1 and OpenSSH keys begin in base64, and a PEM file encoded once more.
-HEADLESS = (
+_HEADLESS = (
     r"MII[A-Za-z\d+/]{3}IBA(?:AK|DAN)|MC4CAQAwBQYDK2V|MHcCAQEEI|MIGHAgEAMB|b3BlbnNzaC1rZXktdjE"
     r"|LS0tLS1CRUdJTiB(?:QUklWQVRF|SU0EgUFJJVkFU|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZB)"
 )
-AWS = r"(?i:(?:^|[^a-z]|\\n)aws|amazon|\bs3\b|亚马逊|secret.?access.?key)|A[KS]IA[A-Z\d]{4}"
-AWS_CUE = r"(?i:aws|amazon|s3|亚马逊|access.?key)|A[KS]IA"
-BASE64_RUN = r"[A-Za-z\d+/]{40,}=?"
+_AWS_CUE = r"(?i:aws|amazon|s3|亚马逊|access.?key)|A[KS]IA"
+_BASE64_RUN = r"[A-Za-z\d+/]{40,}=?"
 
 _MARKER = search_for(rf"-{{3,5}} ?(?:BEGIN|END) {_TITLE}|Private-Lines: \d")
 _KEY_LINE = search_for(r"[A-Za-z\d+/]{20,}")
@@ -36,7 +38,9 @@ _LINE = nearby(
 )
 _LINE_END = nearby(r"""$|[\r\n"'`\\\[\x80-\xff]|\.\.\.""")
 _ONLY_BASE64 = nearby(rf"(?:{_BREAK})*+(?:{_BASE64}{{8,}}+(?:\.\.\.)?(?:{_BREAK})*+)++")
-_AWS = nearby(AWS)
+_AWS = nearby(
+    r"(?i:(?:^|[^a-z]|\\n)aws|amazon|\bs3\b|亚马逊|secret.?access.?key)|A[KS]IA[A-Z\d]{4}"
+)
 
 
 def block(data: bytes, start: int, at: int) -> Span | None:
@@ -96,3 +100,16 @@ def _end_of_lines(data: bytes, at: int) -> int:
             return line.end() if is_cut and (begun or len(text) >= 8) else at
         at, begun = line.end(), True
     return at
+
+
+def _rule(pattern: str, read: Reader, cue: str, kind: str = "private_key") -> Rule:
+    return Rule(kind, pattern, read, high_risk=True, cues=(cue,))
+
+
+RULES = (
+    _rule(_HEADER, each(block), "-- ?BEGIN |Private-Lines"),
+    _rule(_HEADLESS, each(headless), _HEADLESS),
+    _rule(_TAIL, each(tail), "-- ?END "),
+    _rule(r"AGE-SECRET-KEY-1[A-Z\d]{50,}", matches, "AGE-SECRET-KEY"),
+    _rule(_BASE64_RUN, aws_secrets, _AWS_CUE, kind="aws_secret_key"),
+)

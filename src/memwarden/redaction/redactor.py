@@ -23,7 +23,7 @@ from memwarden.redaction.patterns import (
     to_bytes,
     to_text,
 )
-from memwarden.redaction.rules import CONTACTS, SECRETS
+from memwarden.redaction.rules import CONTACTS, LAST_RESORT, SECRETS
 from memwarden.redaction.screen import Screen
 
 # A removal can change how its neighbours read, so a text is read again until nothing is found.
@@ -175,11 +175,15 @@ class Redactor:
         return True
 
     def _find(self, data: bytes, ranks: list[int], allowance: Allowance) -> Iterator[_Finding]:
+        spans: list[Span] = []
         for rank in ranks:
-            for span in self.rules[rank].read(Search(self._searches[rank], allowance), data):
+            rule = self.rules[rank]
+            text = _blanked(data, spans) if rule is LAST_RESORT else data
+            for span in rule.read(Search(self._searches[rank], allowance), text):
                 start, end = _whole_characters(data, *span)
                 value = data[start:end]
                 if value.strip(GAP) and not self.is_exempt(value):
+                    spans.append((start, end))
                     yield _Finding(start, end, rank)
 
     def _placed(self, taken: list[_Finding]) -> Iterator[Span]:
@@ -241,6 +245,13 @@ def _joined(findings: Iterable[_Finding]) -> list[_Finding]:
             each = _Finding(start, end, min(last.rank, each.rank))
         joined.append(each)
     return joined
+
+
+def _blanked(data: bytes, spans: list[Span]) -> bytes:
+    blanked = bytearray(data)
+    for start, end in spans:
+        blanked[start:end] = GAP * (end - start)
+    return bytes(blanked)
 
 
 def _whole_characters(data: bytes, start: int, end: int) -> tuple[int, int]:

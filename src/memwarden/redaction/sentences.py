@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from memwarden.redaction import values
 from memwarden.redaction.allowance import JUDGING
 from memwarden.redaction.labelled import below
-from memwarden.redaction.labels import FIRM_LABEL, LABEL, Label, label_at, named_at
+from memwarden.redaction.labels import (
+    ATTRIBUTES,
+    FIRM_LABEL,
+    LABEL,
+    LABELLED,
+    ZH_ATTRIBUTES,
+    Label,
+    label_at,
+    named_at,
+)
 from memwarden.redaction.literals import (
     Literal,
     ends_clause,
@@ -16,7 +25,7 @@ from memwarden.redaction.literals import (
     phrase_at,
     whole,
 )
-from memwarden.redaction.patterns import GAP, Search, Span, before, nearby, search_for
+from memwarden.redaction.patterns import GAP, Rule, Search, Span, before, each, nearby, search_for
 
 # A sentence is read only if something in it, after the label, is not a plain word.
 _ODD = (
@@ -29,11 +38,11 @@ _REST = rf"(?:[^\n.]|\.\S|{_LINE_BREAK})*"
 # A label before one of these is part of code, or of a setting that the rule for assignments reads.
 _SYNTAX = r"=.(\[/+>\]}@|-"
 _THEN = rf"(?:(?:[^\n{_SYNTAX}]|{_LINE_BREAK}){_REST})?"
-SENTENCE = (
+_SENTENCE = (
     rf"(?:{FIRM_LABEL}{_THEN}{_ODD}|{LABEL}{_THEN}{_JUMBLE}"
     rf"|(?i:pass(?:word|phrase|code)[\w ]* (?:is|was)|密码[是为]|口令[是为]) ?[a-z]){_REST}"
 )
-LABEL_LAST = (
+_LABEL_LAST = (
     r"(?i:(?: (?:as|is|was|in|into)|,? (?:\x{2014} |- )?(?:that's|that is|which is|it's)) "
     r"(?:the|my|your|our|its|his|her|their|an?) (?:[\w'-]+ ){0,3}"
     r"| for (?:the|its|my) (?:(?:admin|root|new|db) )?"
@@ -59,34 +68,27 @@ _HAN = nearby(
 )
 # What stands between a label and its value.
 _VERBS = frozenset(
-    b"is was are be to now still from just currently becomes remains reads equals type enter try"
+    b"is was are be being to now still from just currently becomes remains reads equals type enter try"
     b" got 's = - -- --- /".split()
 )
-_ZH_VERBS = tuple(f"是|为|為|成|用|用的|填|填的|传|定|输入|如下|{_ARROWS}".encode().split(b"|"))
+_ZH_VERBS = tuple(
+    f"是|为|為|成|用|用的|用这个|填|填的|传|定|从|输入|如下|{_ARROWS}".encode().split(b"|")
+)
 _IS = (b"is", b"was", "是".encode(), "为".encode())
 # Any other word after a Chinese label makes a compound, as 密码学 is.
 _GOES_ON = nearby(
-    "是|为|為|改|设|設|换|就|已|被|如|我|你|他|她|用|使用|填|输入|的值|值|也|都|还|现在|目前|暂|默认|统一|应该|更|重|变"
+    "是|为|為|从|改|设|設|换|就|已|被|如|我|你|他|她|用|使用|填|输入|的值|值|也|都|还|现在|目前|暂|默认|统一|应该|更|重|变"
     f"|请|在这|给|发|配置为|配置成|对|多少|分别|先|仍|依然|好像|其实|刚|{_ARROWS}|\u3000"
 )
-# What a credential has, as in `token id` and `password policy`.
-_ATTRIBUTES = (
-    r"commit|md5|sha\d*|hash|digest|checksum|fingerprint|id|uuid|kid|request|trace|job|build|pr|version"
-    r"|ticket|issue|branch|file|name|named|called|length|port|error|policy|field|count|limit|budget"
-    r"|usage|prefix|format|address|regex"
-)
-_ATTRIBUTE = nearby(rf"(?i){_ATTRIBUTES}|type")
-_OTHER_THING = nearby(rf"(?i){_ATTRIBUTES}|client|user|username|account|in|see|by|expires?")
-_ZH_OTHER_THING = nearby(
-    "提交|哈希|指纹|编号|版本|工单|分支|文件|用户|账号|长度|端口|错误|策略|字段|格式|算法|地址|过期|有效期"
-    "|输入框|组件|名称|名字|规则|记录|请求|任务|会话|追踪"
-)
+_ATTRIBUTE = nearby(rf"(?i){ATTRIBUTES}|type")
+_OTHER_THING = nearby(rf"(?i){ATTRIBUTES}|client|user|username|account|in|see|by|expires?")
+_ZH_OTHER_THING = nearby(f"{ZH_ATTRIBUTES}|用户|账号|过期|有效期|请求")
 _LAST_LABEL = nearby(rf"{LABEL}$")
 _UNIT = nearby(" ?(?:char|bit|byte|day|iter|round|位|次|天|年|个)")
 _SENTENCE_END = nearby("$|[\\r\\n]|[.,](?:\\s|$)|。|\uff0c")
 _WORDS = nearby(r"[A-Za-z]+(?: [a-z]+)*")
 _SETTING = nearby(r"[a-z_-]+=")
-_OBJECT_ID = nearby(r"[a-z]{2,8}[_-]|\w+=[^=]|01[0-9A-Z]{24}$")
+_OBJECT_ID = nearby(r"[a-z]{2,8}[_-]|0x|\w+=[^=]|01[0-9A-Z]{24}$")
 _AND_THEN = nearby(r"""["'`]? ?(?:to|or|->|→|改成|改为|换成)(?:了)? ?""")
 _PREVIOUS = nearby(r"(?<![!-~])[!-~]{6,}+$")
 
@@ -114,7 +116,7 @@ def named_after(data: bytes, start: int, end: int) -> Span | None:
     previous = _PREVIOUS.search(before(data, start, 200))
     word = previous and _LAST_LABEL.search(data, max(start, end - 32), end)
     label = word and label_at(data, word.start())
-    if not label or not previous:
+    if not label or not previous or any(map(_ATTRIBUTE.fullmatch, data[start:end].split())):
         return None
     literal = literal_at(data, start - len(previous[0]))
     value = literal.value
@@ -263,3 +265,9 @@ def _stands_out(label: Label, literal: Literal, adjacent: bool, is_verb: bool) -
     if values.is_random(value, mean_run=2.5):
         return not is_verb or adjacent
     return label is Label.PASSWORD and values.is_like_a_password(value)
+
+
+RULES = (
+    Rule(LABELLED, _SENTENCE, stated, cues=(LABEL,), is_local=True),
+    Rule(LABELLED, _LABEL_LAST, each(named_after), cues=(LABEL,), is_local=True),
+)

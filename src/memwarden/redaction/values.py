@@ -16,11 +16,11 @@ forgot forgotten found free fresh from function garbage gave generic get given g
 got great guess had hard has hash have he header helps her here hers hex hidden high his history how
 however huge identical if important in include incorrect inherit input insecure inside instead
 insufficient int integer internal into invalid irrelevant is it its just jwt keep keepass kept
-kerberos keychain known lame last lastpass later leaks least legacy length let letters list live
-lives local long longer looks lost low lowercase made mandatory manual matters may maybe me mine
-minimum moot more most mostly must my n/a na name necessary need needs never new next nil no none
-normal not nothing now null number numeric oauth object obvious of off often ok okay old omit on
-once one only opaque open option optional or other our ours out over parameter per permanent
+kerberos keychain known lame last lastpass later leaks least legacy length lengthy let letters list
+live lives local long longer looks lost low lowercase made mandatory manual matters may maybe me
+mine minimum moot more most mostly must my n/a na name necessary need needs never new next nil no
+none normal not nothing now null number numeric oauth object obvious of off often ok okay old omit
+on once one only opaque open option optional or other our ours out over parameter per permanent
 persistent plain plaintext please poor present private problem prompt public random raw read ready
 real request reset response result right rotate safe said same saved scrypt secure see seems self
 sent separate set she short should shown silly similar simple since so some something somewhere soon
@@ -80,6 +80,7 @@ _STAND_IN = nearby(
     | %\w+% | %\(\w+\)s | (?:(?:%[sdvq]|\$?\{[a-z_.]*\d?\})[:/ _.-]?)+
     | \{[A-Za-z_.\[\]'"()]*\d?\]?(?:![rs])?\}? | __[A-Z_]+__ | @[\w.]+@ | :[a-z_]+
     | <[^<>\d]*\d?[^<>\d]*> | <[A-Za-z_-]+ | \[[^\d:\]]*\] | \([A-Za-z ]*\)? | [!*&][A-Za-z_]+
+    | \*+[A-Za-z]+\*+
     | (?:[\w-]{0,12}(?:\*{3,}|\.{3,}|(?:…)+|(?:•)+|(?:●)+)\w{0,6})
     | (?i: (?:[a-z_-]{0,12}[-_])?x{3,}[x_.-]*
         | (?:[a-z]{2,6}[-_]){0,2}(?:your|insert|enter|replace|paste|put)[-_ ][a-z_ -]+
@@ -97,9 +98,10 @@ _POINTER = nearby(
     | [a-z][a-z\d+]*://.* | arn:.* | (?:vault|env|file|ssm|ref|secretref):.* | os\.environ/\w+
     | projects/[\w-]+/secrets/.* | (?:secrets?|kv|prod|staging|dev)(?:/[a-z][a-z\d_-]*)+
     | \$(?:2[aby]|argon2\w*|[156y]|pbkdf2[\w-]*|scrypt|apr1)\$.* | pbkdf2_sha\d+\$.* | ENC[(\[].*
-    | (?i:sha\d+|md5)[:-].{20,} | ssh-(?:rsa|ed25519).* | AAAA(?:[BC]3NzaC1|E2VjZHNh).*
+    | (?:[\w./-]+@)?(?i:sha\d+|md5)[:-].{20,}
+    | ssh-(?:rsa|ed25519).* | AAAA(?:[BC]3NzaC1|E2VjZHNh).*
     | (?:/[a-z][a-z_-]*)+\?[a-z_]+=\d{1,4} | id_(?:rsa|ed25519|ecdsa)\w*
-    | pk_(?:live|test)_\w+
+    | pk_(?:live|test)_\w+ | 0x[\da-fA-F]{40} | \^.*[\[(\\].*\$
     """
 )
 _TERM = nearby(
@@ -118,6 +120,7 @@ _TERM = nearby(
     | (?-i:[a-z]+(?:[-_][a-z]+)*[-_]v?\d{1,2}[a-z]?(?:[-_][a-z]+)*) | [a-z-]+[!?] | q[1-4].{0,5}
     | (?-i:[A-Z]+\d?(?:_[A-Z]+\d?)+) | --?[a-z-]+(?:=.*)? | (?-i:[a-z_]+=(?:\d+|[a-z]*))
     | [a-z][\w-]*(?:[=~><]=|@[v^~]?)\d+(?:\.\d+)+
+    | [a-z]{2,8}\d\d?Array
     | X-[a-z-]+ | (?-i:[a-z]+(?:_[a-z]+\d{0,3}[a-z]*){2,})
     """
 )
