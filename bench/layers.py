@@ -19,7 +19,7 @@ _FRAME = re.compile(r'File "(.+)", line \S+ in (.+)')
 Stack = tuple[tuple[str, str], ...]  # files and functions, from the innermost
 
 # The innermost frame that one of these matches decides, so a helper counts for its caller.
-_LAYERS = {
+LAYERS = {
     "HTTP server": r"uvicorn/protocols|memwarden/(cli/protocol|gateway/client)",
     "Identity": r"memwarden/(identity/|gateway/admission)|/jwt/",
     "State": r"memwarden/(state/|cache/versions)|/sqlalchemy/",
@@ -54,7 +54,7 @@ def add_profile(findings: Findings) -> None:
             layers[layer_of(stack)] += samples * trial.typical.cpu_us / counts[-1]
     rows = [
         [layer, *(f"{column[layer]:,.0f}" for column in columns.values())]
-        for layer in (_NO_LAYER, *_LAYERS)
+        for layer in (_NO_LAYER, *LAYERS)
         if any(column[layer] for column in columns.values())
     ]
     rows.append(["**All**", *(f"{column.total():,.0f}" for column in columns.values())])
@@ -65,7 +65,7 @@ def add_profile(findings: Findings) -> None:
 
 def layer_of(stack: Stack) -> str:
     for file, _ in stack:
-        for layer, files in _LAYERS.items():
+        for layer, files in LAYERS.items():
             if re.search(files, file):
                 return layer
     return _NO_LAYER
