@@ -1,11 +1,13 @@
 """Two replicas behind a real nginx, on a real PostgreSQL; and each of their supports taken away."""
 
-import itertools
+import os
 import resource
+import secrets
 import sys
 import threading
+import uuid
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import SimpleNamespace
 
 import httpx
@@ -15,12 +17,14 @@ import pytest
 from memwarden.cli.server import listen, serving
 from tests.programs.front_ends import NGINX_MAIN, running, two_free_ports
 from tests.support.commands import announced_url, started
-from tests.support.gateway import Gateway, bearer
+from tests.support.gateway import Gateway, bearer, signed_in
 from tests.support.issuer import Issuer
 from tests.support.office import KERNEL_KEY, Office
 from tests.support.postgres import postgres
 from tests.support.servers import Tap, eventually
 from tests.support.settings import PEPPER, merged, minimal, write_toml
+from tests.support.studio import Person
+from tests.support.toy_graph import ToyGraph
 
 pytestmark = pytest.mark.programs
 
@@ -48,7 +52,7 @@ class Restartable:
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("replicas")
-    (kernel_port, issuer_port), (nginx_port, _) = two_free_ports(), two_free_ports()
+    (kernel_port, issuer_port), (nginx_port, graph_port) = two_free_ports(), two_free_ports()
 
     @contextmanager
     def kernel_process():
@@ -71,27 +75,35 @@ def site(tmp_path_factory):
         keys = Restartable(
             lambda: serving(tap, listen("127.0.0.1", issuer_port), interface="asgi3")
         )
-        for each in (kernel, keys):
+        threads = ToyGraph()  # a kernel whose owners are claimed in the state
+        graph = Restartable(
+            lambda: serving(threads, listen("127.0.0.1", graph_port), interface="asgi3")
+        )
+        for each in (kernel, keys, graph):
             each.start()
             stack.callback(each.stop)
         tap.url, office = keys.value, Office(http, kernel.value)
         issuer = Issuer(tap)
-        settings = {
+        brief_keys = {"keys_refresh": 1, "keys_cooldown": 0.2, "keys_max_age": 3}
+        changes = {
             "server": {"listen": "127.0.0.1:0"},
             "state": {"url": database.new_database()},
             "cache": {"ttl": 600, "facts_ttl": 600},
-            "auth": {"token_pepper": PEPPER, "jwt": [issuer.settings()]},
-            "upstreams": {"core": {"url": kernel.value, "token": KERNEL_KEY}},
-            "tenants": {"acme": office.as_tenant()},
+            "auth": {"token_pepper": PEPPER, "jwt": [issuer.settings(**brief_keys)]},
+            "upstreams": {
+                "core": {"url": kernel.value, "token": KERNEL_KEY},
+                "graph": {"profile": "langgraph", "url": graph.value},
+            },
+            "tenants": {"acme": office.as_tenant(), "globex": {"upstream": "graph"}},
         }
-        replicas = []
+        settings, replicas = merged(minimal(), changes), []
         for workers in (1, 2):
             own = {"server": {"workers": workers}, "audit": {"path": f"{workers}.jsonl"}}
-            file = write_toml(folder / f"{workers}.toml", merged(merged(minimal(), settings), own))
+            file = write_toml(folder / f"{workers}.toml", merged(settings, own))
             replicas.append(stack.enter_context(started("serve", "--config", file)))
         urls = list(map(announced_url, replicas))
         for url in urls:
-            assert http.get(f"{url}/readyz").is_success
+            assert http.get(f"{url}/healthz").is_success
         (folder / "nginx.conf").write_text(NGINX_MAIN)
         addresses = [url.removeprefix("http://") for url in urls]
         (folder / "memwarden.conf").write_text(BALANCER.format(*addresses, nginx_port))
@@ -129,9 +141,12 @@ def test_a_change_on_one_holds_on_the_others_very_next_request(site):
     assert [each.status_code for each in on_both(site, rotated, memory)] == [403, 403]
 
 
+# ---- Faults. Each lasts for its block.
+
+
 @contextmanager
-def without(part):
-    part.stop()
+def without(part, **how):
+    part.stop(**how)
     try:
         yield
     finally:
@@ -139,72 +154,141 @@ def without(part):
 
 
 @contextmanager
-def a_worker_killed(site):
-    children = psutil.Process(site.replicas[1].pid).children()
-    next(each for each in children if "--multiprocessing-fork" in each.cmdline()).kill()
-    yield
+def the_kernels_killed(site):
+    with without(site.kernel), without(site.graph):
+        yield
 
 
 @contextmanager
-def a_full_disk(site):
-    """No file of the first replica's can grow."""
-    replica = psutil.Process(site.replicas[0].pid)
-    usual = replica.rlimit(resource.RLIMIT_FSIZE)
-    replica.rlimit(resource.RLIMIT_FSIZE, ((site.folder / "1.jsonl").stat().st_size + 10, usual[1]))
+def a_worker_killed(site):
+    def workers():
+        children = psutil.Process(site.replicas[1].pid).children()
+        with suppress(psutil.NoSuchProcess):
+            return [each for each in children if "--multiprocessing-fork" in each.cmdline()]
+
+    def is_serving(worker):
+        return any(each.laddr.port == port and each.raddr for each in worker.net_connections())
+
+    before, port = eventually(workers), httpx.URL(site.urls[1]).port
+    before[0].kill()
+    yield
+    (successor,) = eventually(lambda: set(workers() or ()) - set(before), PATIENCE)
+    eventually(lambda: is_serving(successor), PATIENCE)
+
+
+@contextmanager
+def a_full_disk(process, room):
+    """None of its files can be written to past `room` bytes."""
+    if sys.platform != "linux":
+        pytest.skip("only Linux can limit a running process")
+    gateway = psutil.Process(process.pid)
+    usual = gateway.rlimit(resource.RLIMIT_FSIZE)
+    gateway.rlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
     try:
         yield
     finally:
-        replica.rlimit(resource.RLIMIT_FSIZE, usual)
+        gateway.rlimit(resource.RLIMIT_FSIZE, usual)
+
+
+def a_full_log(site):
+    return a_full_disk(site.replicas[0], (site.folder / "1.jsonl").stat().st_size + 10)
+
+
+class Load:
+    """Alice reads and makes threads, root issues tokens, and Carol tries to get at Alice's."""
+
+    def __init__(self, site, gateway):
+        self._site, self._gateway, self._done = site, gateway, threading.Event()
+        self._outcomes, self._tokens, self._threads = Counter(), [], {}
+        self._alice, self._carol = (bearer(site.issuer.token(who)) for who in ("alice", "carol"))
+        self._maker, self._taker = (Person(gateway, signed_in(who, "globex")) for who in "ac")
+
+    def survives(self, fault, refusal, background):
+        self._running = [
+            background(self._repeat, step) for step in (self._read, self._claim, self._issue)
+        ]
+        try:
+            self._wait_for("read", "claimed", "issued")
+            with fault():
+                self._wait_for(refusal or "read")
+            self._wait_for("read", "claimed", "issued")
+        finally:
+            self._done.set()
+        for each in self._running:
+            each.result()
+
+    def assert_nothing_is_lost(self):
+        assert all(self._gateway.whoami(bearer(token)).is_success for token in self._tokens)
+        for thread, text in self._threads.items():
+            assert text in self._maker.load(thread).text
+            assert self._taker.call("POST", "/threads", {"thread_id": thread}).status_code == 409
+        assert self._taker.threads() == set()
+
+    def _repeat(self, step):
+        while not self._done.is_set():
+            with suppress(httpx.TransportError):  # a reply that was cut off acknowledges nothing
+                step(secrets.token_hex(8))
+
+    def _wait_for(self, *outcomes):
+        wanted = self._outcomes + Counter(dict.fromkeys(outcomes, 5))
+        eventually(
+            lambda: self._outcomes >= wanted or any(each.done() for each in self._running), PATIENCE
+        )
+
+    def _note(self, response, success):
+        reason = response.headers.get("x-memwarden-reason", response.status_code)
+        self._outcomes[success if response.is_success else reason] += 1
+        return response.is_success
+
+    def _read(self, unique):
+        diary, post = self._site.office.diary, self._gateway.post
+        uncached = diary.ids | {"query": f"{diary.marker} {unique}"}
+        if self._note(hers := post(self._alice, "conversation/search", uncached), "read"):
+            assert diary.marker in hers.text
+        theirs = post(self._carol, "core/read", diary.ids)
+        assert (theirs.is_success, diary.marker in theirs.text) == (False, False)
+
+    def _claim(self, unique):
+        thread = str(uuid.uuid4())
+        body = {"thread_id": thread, "metadata": {"text": unique}}
+        if self._note(self._maker.call("POST", "/threads", body), "claimed"):
+            self._threads[thread] = unique
+        for each in (thread, *list(self._threads)[-1:]):
+            assert not self._taker.load(each).is_success
+
+    def _issue(self, unique):
+        if self._note(added := self._gateway.admin("users", {"username": unique}), "issued"):
+            self._tokens.append(added.json()["token"])
 
 
 FAULTS = {
     "worker": (a_worker_killed, None),
-    "kernel": (lambda site: without(site.kernel), "UPSTREAM_UNREACHABLE"),
-    "issuer": (lambda site: without(site.keys), None),
-    "database": (lambda site: without(site.database), "STATE_UNAVAILABLE"),
-    "disk": (a_full_disk, "AUDIT_FAILED"),
+    "kernel": (the_kernels_killed, "UPSTREAM_UNREACHABLE"),
+    "issuer": (lambda site: without(site.keys), "ISSUER_UNAVAILABLE"),
+    "database": (lambda site: without(site.database, mode="immediate"), "STATE_UNAVAILABLE"),
+    "disk": (a_full_log, "AUDIT_FAILED"),
 }
 
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_under_load_nothing_leaks_or_is_lost_and_service_returns(site, background, name):
-    if name == "disk" and sys.platform != "linux":
-        pytest.skip("only Linux can limit a running process")
-    gateway, diary, done = site.gateway, site.office.diary, threading.Event()
-    owner, stranger = (bearer(site.issuer.token(user)) for user in ("alice", "carol"))
-    outcomes, issued, numbers = Counter(), [], itertools.count()
-
-    def read():
-        while not done.is_set():
-            query = diary.ids | {"limit": next(numbers) % 100 + 1, "session_id": str(next(numbers))}
-            hers = gateway.post(owner, "conversation/query", query)
-            outcomes[hers.headers.get("x-memwarden-reason", hers.status_code)] += 1
-            theirs = gateway.post(stranger, "core/read", diary.ids)
-            assert (theirs.is_success, diary.marker in theirs.text) == (False, False)
-
-    def issue():
-        while not done.is_set():
-            added = gateway.admin("users", {"username": f"{name}-{next(numbers)}"})
-            issued.extend([added.json()["token"]] if added.is_success else [])
-
-    def after_more(outcome, count=10):
-        wanted = outcomes[outcome] + count
-        eventually(
-            lambda: outcomes[outcome] >= wanted or any(each.done() for each in load), PATIENCE
-        )
-
-    load, (fault, refusal) = [background(read), background(read), background(issue)], FAULTS[name]
-    try:
-        after_more(200)
-        with fault(site):
-            after_more(refusal or 200)
-        after_more(200)
-    finally:
-        done.set()
-    for each in load:
-        each.result()
+    load, (fault, refusal), diary = Load(site, site.gateway), FAULTS[name], site.office.diary
+    load.survives(lambda: fault(site), refusal, background)
+    alice = bearer(site.issuer.token("alice"))
     eventually(
-        lambda: all(diary.marker in each.text for each in on_both(site, owner, diary)), PATIENCE
+        lambda: all(diary.marker in each.text for each in on_both(site, alice, diary)), PATIENCE
     )
-    assert issued
-    assert all(gateway.whoami(bearer(token)).is_success for token in issued)
+    load.assert_nothing_is_lost()
+
+
+def test_nor_when_the_disk_under_sqlite_is_full(site, background, tmp_path):
+    """The audit log is kept off that disk, or it would refuse each write before the state could."""
+    own = {"state": {"url": "sqlite:///state.db"}, "audit": {"path": os.devnull}}
+    file = write_toml(tmp_path / "gateway.toml", merged(site.settings, own))
+    with started("serve", "--config", file) as process:
+        load = Load(site, gateway := Gateway(site.http, announced_url(process), None))
+        load.survives(lambda: a_full_disk(process, 0), "STATE_UNAVAILABLE", background)
+        process.kill()
+    with started("serve", "--config", file) as process:
+        gateway.url = announced_url(process)
+        load.assert_nothing_is_lost()

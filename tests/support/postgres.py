@@ -41,10 +41,10 @@ class Postgres:
         if not self._running:
             self._run("pg_ctl", "start", "--wait", "--log", self._log)
 
-    def stop(self):
-        """Returns once it has dropped its connections and gone."""
+    def stop(self, mode="fast"):
+        """Returns once it has gone. After "immediate", its next start is that after a crash."""
         if self._running:
-            self._run("pg_ctl", "stop", "--wait", "--mode=fast")
+            self._run("pg_ctl", "stop", "--wait", f"--mode={mode}")
 
     @property
     def _running(self):
