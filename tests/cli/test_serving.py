@@ -53,7 +53,7 @@ def test_wrong_settings_change_nothing(serve, office, tmp_path):
     mistakes = [
         ('"tencentdb"', '"tencent"', "no shipped profile"),
         ("127.0.0.1:0", "127.0.0.1:1", "takes a restart"),
-        ('"tencentdb"', f'"{"x" * 300}.toml"', "OSError"),  # an unforeseen error
+        ('"tencentdb"', f'"{"x" * 300}.toml"', "name too long"),
     ]
     file = tmp_path / "gateway.toml"
     with serve() as (process, gateway):

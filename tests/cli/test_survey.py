@@ -194,7 +194,7 @@ def test_skills_may_be_switched_off(gateway, operator, kernel):
 
 def test_a_plain_check_leaves_the_kernel_alone(gateway, operator, kernel):
     assert (operator.run("check").exit_code, kernel.seen) == (0, [])
-    assert "need --upstream" in operator.run("check", "--json").stderr
+    assert "need --upstream" in operator.run("check", "--days", "3").stderr
 
 
 def test_a_profile_that_cannot_list_its_data_gets_one_line(tmp_path, mock):

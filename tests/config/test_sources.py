@@ -109,7 +109,7 @@ def test_a_mistake_in_a_front_end_is_named(load, changes, key, cause):
         ({"roles": STAFF}, "roles_claim", "is required with roles"),
         ({"preset": "auth0", "roles": {"a": {"tenant": "x"}}}, "roles.'a'.tenant", "no tenant is"),
         ({"preset": "dex", "groups": {"a": {}}}, "groups.'a'", "grants nothing"),
-        ({"preset": "dex", "groups": {"a": {"roles": ["A b"]}}}, "groups.a.roles[0]", "regex"),
+        ({"preset": "dex", "groups": {"a": {"roles": ["A b"]}}}, "groups.a.roles[0]", "lower"),
     ],
 )
 def test_a_mistake_in_an_issuer_is_named(load, changes, key, cause):

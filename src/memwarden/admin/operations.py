@@ -9,6 +9,8 @@ from memwarden.admin import channels, leavers, sharing
 from memwarden.admin.fields import Input, Versioned, is_credential
 from memwarden.admin.user_import import import_users
 from memwarden.admin.users import accounts
+from memwarden.admin.users.models import LABEL_RULE
+from memwarden.config.bounded import ROLE_RULE
 from memwarden.profiles.terms import Pattern
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id, no_route
@@ -45,9 +47,7 @@ class Operation:
 def _plainly(message: str) -> str:
     if "matching regex" not in message:
         return ascii(message)[1:-1][:200]
-    if message.endswith(".label`"):
-        return "a label is up to 64 letters, digits, dots, hyphens and underscores"
-    return "a role is a lower-case letter, then up to 63 more, digits, hyphens and underscores"
+    return f"a label is {LABEL_RULE}" if message.endswith(".label`") else f"a role is {ROLE_RULE}"
 
 
 def table_of(*operations: Operation) -> dict[str, Operation]:

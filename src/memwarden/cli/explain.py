@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-import typer
 
 from memwarden.admin.names import person_named, tenant_named
 from memwarden.audit import Record
@@ -19,6 +18,7 @@ from memwarden.cli.common import (
     DEFAULT_CONFIG,
     Config,
     Json,
+    argument,
     fail,
     option,
     secret_from_environment,
@@ -48,8 +48,10 @@ _ADVICE = {
 
 
 def explain(
-    method: Annotated[str, typer.Argument(metavar="METHOD|REQUEST_ID", show_default=False)],
-    target: Annotated[str | None, typer.Argument(metavar="[PATH]", show_default=False)] = None,
+    method: Annotated[
+        str, argument("METHOD|REQUEST_ID", "Such as GET; or an id from the audit log.")
+    ],
+    target: Annotated[str | None, argument("[PATH]", "With any query, after a method.")] = None,
     user: Annotated[
         str | None, option(f"Who asks. Default: whoever holds {TOKEN_VARIABLE}.")
     ] = None,

@@ -68,6 +68,7 @@ def _read(file: Path, encoding: str) -> str:
     try:
         data = sys.stdin.buffer.read() if file == STANDARD_INPUT else file.read_bytes()
         text = data.decode(encoding)
+        written_back = text.encode(encoding)
     except OSError as error:
         fail(f"{name}: cannot be read: {error.strerror}")
     except LookupError:
@@ -76,7 +77,7 @@ def _read(file: Path, encoding: str) -> str:
         fail(f"{name}: is not {encoding} text; {advice}")
     if "\0" in text:
         fail(f"{name}: holds NUL bytes, so it is not {encoding} text; {advice}")
-    if text.encode(encoding) != data:
+    if written_back != data:
         fail(f"{name}: {encoding} would not write it back byte for byte; {advice}")
     return text
 

@@ -1,5 +1,6 @@
 """`memwarden sample-kernel`: something to put the gateway in front of."""
 
+import sqlite3
 from pathlib import Path
 from typing import Annotated
 
@@ -19,10 +20,10 @@ def sample_kernel(
     ] = None,
 ) -> None:
     """Run a small stand-in for TencentDB's kernel, which trusts everyone as that one does."""
-    try:
-        kernel = create_kernel(data, api_key)
-    except OSError as error:
-        fail(f"--data: {data} cannot be used: {error.strerror}")
-    listener = listen_or_fail(LOOPBACK, port, "--port")
-    typer.echo(f"the sample kernel is listening on {server.url_of(listener)}", err=True)
-    server.serve(kernel, listener)
+    with listen_or_fail(LOOPBACK, port, "--port") as listener:
+        try:
+            kernel = create_kernel(data, api_key)
+        except (OSError, sqlite3.Error) as error:
+            fail(f"--data: {data} cannot be used: {getattr(error, 'strerror', error)}")
+        typer.echo(f"the sample kernel is listening on {server.url_of(listener)}", err=True)
+        server.serve(kernel, listener)

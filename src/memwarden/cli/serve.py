@@ -18,11 +18,11 @@ def serve(config: Config = DEFAULT_CONFIG) -> None:
     own = deployment.settings.server
     if own.workers > 1:  # or each of them would fail on a wrong one, and be started again
         open_state(config, deployment.settings)
-    listener = _listen(deployment)
-    url = server.url_of(listener).replace("http:", "https:" if own.tls_cert else "http:")
-    server.serve_gateway(
-        deployment, listener, lambda: say(f"memwarden is listening on {url}", err=True)
-    )
+    with _listen(deployment) as listener:
+        url = server.url_of(listener).replace("http:", "https:" if own.tls_cert else "http:")
+        server.serve_gateway(
+            deployment, listener, lambda: say(f"memwarden is listening on {url}", err=True)
+        )
 
 
 def _listen(deployment: Deployment) -> socket.socket:

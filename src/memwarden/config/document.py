@@ -67,7 +67,7 @@ def convert(value: Any, shape: type[T], key: str = "", hook: Hook | None = None)
         return msgspec.convert(value, shape, dec_hook=hook)
     except msgspec.ValidationError as error:
         _blame_part(value, shape, key, hook)
-        raise Invalid(key, _in_toml_words(str(error)) + _advice(value, shape, key)) from None
+        raise Invalid(key, _cause(str(error), shape) + _advice(value, shape, key)) from None
 
 
 def _line_in(file: Path, key: str) -> int | None:
@@ -103,20 +103,30 @@ def _blame_part(value: Any, shape: Any, key: str, hook: Hook | None) -> None:
             _blame_field(value, option, key, hook)
 
 
+def _cause(message: str, shape: Any) -> str:
+    rules = (each.description for each in _options(shape) if isinstance(each, msgspec.Meta))
+    if "matching regex" in message and (rule := next(filter(None, rules), None)):
+        return f"expected {rule}"
+    return "must not be empty" if message.endswith("length >= 1") else _in_toml_words(message)
+
+
 def _advice(value: Any, shape: Any, key: str) -> str:
     for option in _options(shape):
         if get_origin(option) is Literal:
             return f"; choose from {', '.join(get_args(option))}"
         if isinstance(option, EnumType):
             return f"; choose from {', '.join(option)}"
-        if get_origin(option) is tuple and isinstance(value, dict):
+        holds_tables = get_origin(option) is tuple and any(
+            isinstance(each, msgspec.StructMeta) for each in _options(get_args(option)[0])
+        )
+        if holds_tables and isinstance(value, dict):
             header = re.sub(r"\[\d+\]", "", key)
             return f"; start each with [[{header}]]"
     return ""
 
 
 def _options(shape: Any) -> list[Any]:
-    """The plain types within a union or an annotation."""
+    """The plain types within a union or an annotation, and their bounds."""
     if get_origin(shape) in (None, dict, tuple, Literal):
         return [shape]
     return [option for member in get_args(shape) for option in _options(member)]

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta, field
 from yarl import URL
 
-from memwarden.config.bounded import MAIN_REALM, Count, Realm, Seconds, Text, Timeout
+from memwarden.config.bounded import MAIN_REALM, Count, Realm, Seconds, Text, Timeout, spelt
 from memwarden.config.document import Table
 from memwarden.config.sso import JwtAuth, ProxyAuth
 from memwarden.config.values import Address, HttpUrl, Origin, Rate, Secret, StateUrl
@@ -72,6 +72,7 @@ class Limits(Table, frozen=True):
     tenant_concurrency: Count | None = None
 
 
+Scope = Annotated[str, spelt(r"[!#-\[\]-~]+", "one scope, with no space, quote or backslash")]
 Tenants = Annotated[tuple[Text, ...], Meta(min_length=1)]
 
 
@@ -98,7 +99,7 @@ class Auth(Table, frozen=True):
     origins: tuple[Origin, ...] = ()
     cors: bool = False
     authorization_servers: tuple[HttpUrl, ...] = ()
-    scopes: tuple[Annotated[str, Meta(pattern=r"^[!#-\[\]-~]+$(?!\n)")], ...] = ()
+    scopes: tuple[Scope, ...] = ()
     proxy: ProxyAuth | None = None
     jwt: tuple[JwtAuth, ...] = ()
     kernel_key: KernelKey | None = None
@@ -188,7 +189,7 @@ class Tenant(Table, frozen=True):
 
 
 class OwnRule(Table, frozen=True):
-    kind: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,39}$(?!\n)")]
+    kind: Annotated[str, spelt("[a-z][a-z0-9_]{0,39}", "a lower-case word, such as staff_id")]
     pattern: Text
     high_risk: bool = False
 

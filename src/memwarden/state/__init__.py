@@ -1,1 +1,1 @@
-"""What workers and replicas share: users, their tokens, and the versions that retire caches."""
+"""What workers and replicas share: users, the ledger, and the versions that retire caches."""

@@ -1,4 +1,7 @@
-"""The ledger's rows: owners that no kernel records."""
+"""The ledger as a kernel with owners of its own needs it: an owner for an id, and no more.
+
+`entries` reads the same table for a kernel that has none, with shares and states.
+"""
 
 from collections.abc import Iterable
 from time import time

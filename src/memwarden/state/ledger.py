@@ -1,4 +1,4 @@
-"""One tenant's view of the owners that the gateway records itself."""
+"""All of the state that a kernel's adapter may use, confined to one tenant's kernel."""
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager

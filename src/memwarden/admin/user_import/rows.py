@@ -9,11 +9,12 @@ from msgspec import Meta, Struct
 
 from memwarden.admin.fields import Input, check_ids
 from memwarden.admin.users.models import Identity, check_contact, check_username
-from memwarden.config.bounded import Role
+from memwarden.config.bounded import ROLE_RULE, Role
 
 _SCIENTIFIC = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+")
 # A spreadsheet keeps 15 digits. In a shorter number, zeros after them may well be real.
 _ROUNDED = re.compile(r"[0-9]{15}0{5,}")
+_AS_A_FLOAT = re.compile(r"[0-9]{2,}\.0")  # as an export writes a column of numbers with gaps
 _FAILED_FORMULA = re.compile(r"#(?:N/A|(?:REF|VALUE|NUM|NULL|DIV/0|SPILL)!|NAME\?)")
 
 
@@ -79,8 +80,7 @@ def faults(row: Row) -> Iterator[tuple[str, str]]:
         try:
             msgspec.convert(role, Role)
         except ValueError:
-            rule = "a small letter, and then up to 63 more, digits, _ or -"
-            yield "roles", f"{role[:70]!r} is not a role, which is {rule}"
+            yield "roles", f"{role[:70]!r} is not a role, which is {ROLE_RULE}"
 
 
 def _check_intact(value: str) -> None:
@@ -88,12 +88,14 @@ def _check_intact(value: str) -> None:
         harm = "is in scientific notation"
     elif _ROUNDED.fullmatch(value):
         harm = "has been rounded to 15 digits"
+    elif _AS_A_FLOAT.fullmatch(value):
+        harm = "has gained a decimal point"
     elif _FAILED_FORMULA.fullmatch(value):
         raise ValueError(f"{value} is a spreadsheet's error, from a formula that failed")
     else:
         return
     raise ValueError(
-        f"{value[:40]} {harm}: a spreadsheet took it for a number and lost digits; "
+        f"{value[:40]} {harm}: a spreadsheet took it for a number, and digits may be lost; "
         "format the column as text, and fill it again from its source"
     )
 

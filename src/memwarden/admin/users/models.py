@@ -8,13 +8,14 @@ from typing import Annotated
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from memwarden.admin.fields import Input, Next, check_ids, is_credential
-from memwarden.config.bounded import Role
+from memwarden.config.bounded import Role, spelt
 from memwarden.wire.http import is_id
 
 DEFAULT_LABEL = "default"
 DEFAULT_ROLES = ("member",)
+LABEL_RULE = "up to 64 letters, digits, dots, hyphens and underscores"
 
-Label = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$(?!\n)")]
+Label = Annotated[str, spelt("[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", LABEL_RULE)]
 Lifetime = Annotated[int, Meta(ge=1, le=100 * 365 * 86_400, description="Seconds")]
 
 

@@ -1,4 +1,4 @@
-"""Each tenant as a command sees it: its kernel, its part of the ledger, and its stored users."""
+"""The state, and each tenant with its kernel, as a command sees them without a gateway."""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
