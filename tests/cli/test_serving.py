@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 from memwarden.cli.server import listen, listen_at, serving
+from memwarden.gateway.reloading import log_refused_reload
 from tests.support.certificates import certificate
 from tests.support.commands import memwarden
 from tests.support.gateway import bearer, on_the_wire, refusal, signed_in
@@ -66,6 +67,12 @@ def test_wrong_settings_change_nothing(serve, office, tmp_path):
             process.send_signal(signal.SIGHUP)
             assert cause in said(process, "not reloaded")
             assert gateway.whoami(bearer(ROOT_TOKEN)).json()["rung"] == "root"
+
+
+def test_an_unforeseen_error_in_a_reload_is_logged_without_its_text(caplog):
+    log_refused_reload(ValueError(ROOT_TOKEN))
+    assert "not reloaded; the old settings stay: ValueError" in caplog.text
+    assert ROOT_TOKEN not in caplog.text
 
 
 @pytest.mark.slow

@@ -176,12 +176,12 @@ def _as_json(rehearsal: Rehearsal) -> dict[str, Any]:
         | {relation.value: holds for relation, holds in relations.items()}
         for resource, relations in rehearsal.facts.items()
     ]
-    if errand := rehearsal.errand:
-        rule = errand.route.rule
+    if forwarding := rehearsal.forwarding:
+        rule = forwarding.route.rule
         for field in filter(None, (rule.sign_in, rule.own_key)):
-            if is_given(field.get(errand.message)):
-                field.set(errand.message, "***")
-        sent = to_outbound(errand.route, errand.message, rehearsal.door)
+            if is_given(field.get(forwarding.message)):
+                field.set(forwarding.message, "***")
+        sent = to_outbound(forwarding.route, forwarding.message, rehearsal.door)
         shown["rewritten"] = {
             "method": sent.method,
             "target": sent.target,

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from memwarden.audit import Record
 from memwarden.cache.versions import Versions
 from memwarden.gateway.arrival import Arrival
-from memwarden.gateway.authorize import Judge
 from memwarden.gateway.deployment import Deployment
+from memwarden.gateway.judge import Judge
 from memwarden.gateway.tenants import Tenant
 from memwarden.identity.caller import Caller
 from memwarden.identity.ladder import Ladder
@@ -81,7 +81,7 @@ class Admission:
         """One that stands in the channel where the call is made."""
         record = arrival.record
         record.action, record.thread = call.route.action, call.thread
-        judge = Judge(self._policy, arrival.tenant, arrival.face, arrival.actor, call, record)
+        judge = Judge(self._policy, arrival.tenant, arrival.backend, arrival.actor, call, record)
         await judge.enter_channel_of(call)
         await self.hold_to_channel(arrival.standing, judge.actor, arrival.client.request)
         return judge

@@ -30,7 +30,7 @@ from memwarden.gateway.own_routes import OwnRoutes
 from memwarden.gateway.pipeline import Pipeline
 from memwarden.gateway.refusals import render
 from memwarden.gateway.shadow.runner import Shadow
-from memwarden.gateway.tenants import connect_faces, connect_tenants
+from memwarden.gateway.tenants import connect_backends, connect_tenants
 from memwarden.gateway.upkeep import Upkeep
 from memwarden.profiles.reply import Answer
 from memwarden.profiles.schema import Envelope
@@ -59,9 +59,9 @@ class Gateway:
         self._database = open_state(deployment.file, settings)
         versions = Versions(self._database, max(settings.cache.ttl, settings.cache.facts_ttl))
         self._deployment = deployment
-        faces = connect_faces(deployment)
-        self._upstreams = {name: face.upstream for name, face in faces.items()}
-        self._tenants = connect_tenants(deployment, faces, self._database, versions)
+        backends = connect_backends(deployment)
+        self._upstreams = {name: backend.upstream for name, backend in backends.items()}
+        self._tenants = connect_tenants(deployment, backends, self._database, versions)
         self._audit = AuditLog(settings.audit)
         self._health = Health(deployment, self._upstreams, versions, self._audit)
         self.streams: set[object] = set()  # the tasks whose reply has begun, and has no set end
@@ -212,7 +212,7 @@ class Gateway:
                 return own_routes.ENVELOPE
             profiles.sort(key=lambda profile: profile.table.find(request.method, path) is None)
         if tenant in self._tenants:
-            return self._tenants[tenant].faces[0].profile.document.envelope
+            return self._tenants[tenant].backends[0].profile.document.envelope
         return profiles[0].document.envelope
 
 

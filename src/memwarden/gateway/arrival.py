@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from memwarden.audit import Record
 from memwarden.gateway.client import Client
-from memwarden.gateway.courier import Courier
-from memwarden.gateway.errand import Errand
-from memwarden.gateway.tenants import Face, Tenant
+from memwarden.gateway.forwarding import Forwarding
+from memwarden.gateway.tenants import Backend, Tenant
+from memwarden.gateway.transport import Transport
 from memwarden.identity.standing import Standing
 from memwarden.policy.model import Actor
 from memwarden.profiles.reply import Answer
@@ -24,7 +24,7 @@ class Arrival:
     standing: Standing
     tenant: Tenant
     actor: Actor
-    face: Face
+    backend: Backend
     endpoint: Endpoint
     variables: dict[str, str]
 
@@ -34,5 +34,5 @@ class Inbound:
     """A call as its protocol, plain HTTP or MCP, has read it."""
 
     call: Call
-    courier: Courier
-    respond: Callable[[Arrival, Errand], Awaitable[Answer]]  # once it has been allowed
+    transport: Transport
+    respond: Callable[[Arrival, Forwarding], Awaitable[Answer]]  # once it has been allowed

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from memwarden.audit import AuditLog, Record
 from memwarden.config.settings import Settings
-from memwarden.gateway.authorize import Judge
 from memwarden.gateway.client import Client
+from memwarden.gateway.judge import Judge
 from memwarden.gateway.scopes import scopes_written
-from memwarden.gateway.tenants import Face, Tenant
+from memwarden.gateway.tenants import Backend, Tenant
 from memwarden.identity.kernel_key import Door
 from memwarden.identity.user_tokens import PREFIX
 from memwarden.policy.model import Actor, Key
@@ -31,20 +31,20 @@ class Changeover:
         door = self._door(request)
         tenant = self._tenants[door.tenant]
         record.tenant = tenant.name
-        face, endpoint, variables = tenant.match(request.method, path)
+        backend, endpoint, variables = tenant.match(request.method, path)
         record.route = endpoint.pattern.text
         if endpoint.closed and endpoint.closed.always:
             endpoint.require_open()
         if self._audit.failing:
             raise Refusal(Reason.AUDIT_FAILED)
-        body = await client.read_body(face.body_limit)
+        body = await client.read_body(backend.body_limit)
 
         call = None
         try:
             endpoint.require_open()
             depth = self._settings.limits.json_depth
             call = parse_call(endpoint, dict(variables), request, body, depth)
-            await self._judge(door, face, call, request, record)
+            await self._judge(door, backend, call, request, record)
         except Refusal as refusal:
             record.would_refuse, record.detail = refusal.code, refusal.detail
         record.decision, record.reason = "allow", "SHARED_BEARER"
@@ -55,8 +55,8 @@ class Changeover:
         outbound = Outbound(request.method, target, _headers(door, request), body or None)
         scopes = scopes_written(tenant.name, (), _may_change_facts(endpoint))
         async with nullcontext() if _is_read(endpoint) else tenant.versions.changing(scopes):
-            reply = await face.upstream.send(outbound)
-        relayed = face.profile.document.envelope.headers
+            reply = await backend.upstream.send(outbound)
+        relayed = backend.profile.document.envelope.headers
         return replace(reply, headers=[pair for pair in reply.headers if pair[0] in relayed])
 
     def _door(self, request: Request) -> Door:
@@ -69,7 +69,7 @@ class Changeover:
         raise Refusal(Reason.WRONG_TENANT, "the shared bearer is not admitted for this service id")
 
     async def _judge(
-        self, door: Door, face: Face, call: Call, request: Request, record: Record
+        self, door: Door, backend: Backend, call: Call, request: Request, record: Record
     ) -> None:
         """As if the caller were who they say: by their user key, or else by a field."""
         record.action = call.route.action
@@ -84,7 +84,7 @@ class Changeover:
             actor = Actor(door.tenant, user)
         record.subject = user
         tenant = self._tenants[door.tenant]
-        await Judge(self._settings.policy, tenant, face, actor, call, record).authorize(call)
+        await Judge(self._settings.policy, tenant, backend, actor, call, record).authorize(call)
 
 
 def _headers(door: Door, request: Request) -> Headers:

@@ -34,7 +34,7 @@ class Deployment:
     profiles: dict[str, Profile]  # by the upstream's name
     candidate: "Deployment | None" = None  # what runs beside it, in shadow mode
 
-    def faces_of(self, kernel: str) -> list[str]:
+    def backends_of(self, kernel: str) -> list[str]:
         """The kernel's own upstream, and those that stand in front of it."""
         upstreams = self.settings.upstreams
         return [kernel, *(name for name in upstreams if upstreams[name].fronts == kernel)]
@@ -192,7 +192,7 @@ def _check_front(name: str, deployment: Deployment) -> None:
         raise Invalid(key, f"the profile {profile.file.name} is not for a front end")
     if profile.document.directory != deployment.profiles[kernel].document.directory:
         raise Invalid(key, f"the profile of {kernel} has another directory")
-    for other in deployment.faces_of(kernel):
+    for other in deployment.backends_of(kernel):
         for theirs in deployment.profiles[other].table.endpoints if other != name else ():
             if any(ours.pattern.overlaps(theirs.pattern) for ours in profile.table.endpoints):
                 raise Invalid(key, f"{other} serves {theirs.pattern.text} too")

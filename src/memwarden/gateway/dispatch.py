@@ -8,12 +8,12 @@ from memwarden.audit import AuditLog
 from memwarden.config.settings import Settings
 from memwarden.gateway.admission import Admission
 from memwarden.gateway.arrival import Arrival, Inbound
-from memwarden.gateway.authorize import Crossing, Judge
 from memwarden.gateway.client import Client
-from memwarden.gateway.errand import Errand
+from memwarden.gateway.forwarding import Forwarding
+from memwarden.gateway.idempotency import Repeatable
+from memwarden.gateway.judge import Crossing, Judge
 from memwarden.gateway.promotions import hold_for_promotion, is_asked_for
-from memwarden.gateway.repeats import Repeatable
-from memwarden.gateway.replies import Replies
+from memwarden.gateway.reply_cache import ReplyCache
 from memwarden.gateway.streams import Stream
 from memwarden.policy.model import Action
 from memwarden.profiles.reply import Answer
@@ -26,24 +26,24 @@ from memwarden.wire.http import Reply
 class Dispatcher:
     def __init__(self, settings: Settings, admission: Admission, audit: AuditLog) -> None:
         self._admission, self._audit = admission, audit
-        self._replies = Replies(settings.cache)
+        self._replies = ReplyCache(settings.cache)
 
-    async def send(self, arrival: Arrival, errand: Errand) -> Answer:
+    async def send(self, arrival: Arrival, forwarding: Forwarding) -> Answer:
         client = arrival.client
-        if not errand.route.is_read:
-            return await self._write(errand, client)
+        if not forwarding.route.is_read:
+            return await self._write(forwarding, client)
         with client.while_connected():
-            answer, hit = await self._replies.read(errand)
+            answer, hit = await self._replies.read(forwarding)
         arrival.record.cache = cache = "hit" if hit else "miss"
         reply = answer.reply
         reply = Reply(reply.status, [*reply.headers, ("x-memwarden-cache", cache)], reply.body)
-        return self.guarded(replace(answer, reply=reply), errand, client)
+        return self.guarded(replace(answer, reply=reply), forwarding, client)
 
-    def guarded(self, answer: Answer, errand: Errand, client: Client) -> Answer:
+    def guarded(self, answer: Answer, forwarding: Forwarding, client: Client) -> Answer:
         """A stream goes on only while its caller may have it."""
         if answer.rest is None:
             return answer
-        stream = Stream(errand, self._admission, client.request)
+        stream = Stream(forwarding, self._admission, client.request)
         return replace(answer, rest=stream.pieces(answer.rest))
 
     async def in_spite_of(
@@ -58,7 +58,7 @@ class Dispatcher:
         was_deleted = refusal.reason is Reason.NOT_FOUND and call.route.action is Action.DELETE
         if was_deleted and repeatable and (answer := await repeatable.after_deletion(judge)):
             judge.record.decision, judge.record.reason = "allow", "REPEATED"
-            return inbound.courier.addressed(answer)
+            return inbound.transport.addressed(answer)
         raise refusal
 
     async def _hold(
@@ -73,19 +73,19 @@ class Dispatcher:
             crossing.scope, arrival.standing, judge, call, request, body, key
         )
 
-    async def _write(self, errand: Errand, client: Client) -> Answer:
+    async def _write(self, forwarding: Forwarding, client: Client) -> Answer:
         """It is seen through even if its client leaves, so that its outcome is known."""
-        database, call = errand.tenant.database, errand.call_made
-        repeatable = Repeatable.of(database, errand.actor, call, client.request)
+        database, call = forwarding.tenant.database, forwarding.call_made
+        repeatable = Repeatable.of(database, forwarding.actor, call, client.request)
         self._require_audit()
-        send = partial(self._run, errand, client)
+        send = partial(self._run, forwarding, client)
         if call.route.rule.stream and not repeatable:
             with client.while_connected():  # it may take minutes, and nobody will ask for it again
                 return await send()
-        return await (repeatable.once(errand, send) if repeatable else send())
+        return await (repeatable.once(forwarding, send) if repeatable else send())
 
-    async def _run(self, errand: Errand, client: Client) -> Answer:
-        return self.guarded(await errand.run(), errand, client)
+    async def _run(self, forwarding: Forwarding, client: Client) -> Answer:
+        return self.guarded(await forwarding.run(), forwarding, client)
 
     def _require_audit(self) -> None:
         if self._audit.failing:

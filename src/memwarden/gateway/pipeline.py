@@ -7,15 +7,15 @@ from memwarden.gateway.admission import Admission
 from memwarden.gateway.arrival import Arrival, Inbound
 from memwarden.gateway.changeover import Changeover
 from memwarden.gateway.client import Client
-from memwarden.gateway.courier import Courier
 from memwarden.gateway.dispatch import Dispatcher
-from memwarden.gateway.entrances import Entrances
-from memwarden.gateway.errand import Errand
+from memwarden.gateway.forwarding import Forwarding
 from memwarden.gateway.mcp.endpoint import McpEndpoint
 from memwarden.gateway.mcp.errors import RpcErrors
 from memwarden.gateway.own_routes import OwnRoutes
+from memwarden.gateway.public_routes import PublicRoutes
 from memwarden.gateway.quotas import Quotas
 from memwarden.gateway.tenants import Tenant
+from memwarden.gateway.transport import Transport
 from memwarden.identity.shared_bearer import SHARED_BEARER
 from memwarden.identity.standing import Standing
 from memwarden.profiles.reply import Answer
@@ -37,8 +37,13 @@ class Pipeline:
         self._settings, self._admission, self._own_routes = settings, admission, own
         doors = [door for tenant in tenants.values() if (door := tenant.door())]
         shared = [door for door in doors if settings.auth.admits_shared_bearer(door.tenant)]
-        faces = {face.upstream.name: face for each in tenants.values() for face in each.faces}
-        self._entrances, self._quotas = Entrances(faces.values(), settings), Quotas(settings)
+        backends = {
+            backend.upstream.name: backend for each in tenants.values() for backend in each.backends
+        }
+        self._public_routes, self._quotas = (
+            PublicRoutes(backends.values(), settings),
+            Quotas(settings),
+        )
         self._changeover = Changeover(settings, tenants, shared, audit)
         self._dispatcher = Dispatcher(settings, admission, audit)
         self._mcp = McpEndpoint(settings, database, admission, self._dispatcher)
@@ -46,7 +51,7 @@ class Pipeline:
     async def run(self, client: Client, record: Record) -> Answer:
         """Whatever comes of this, the app writes it to the audit log and then replies."""
         path = client.parse_head()
-        if page := await self._entrances.public_page(path, client, record):
+        if page := await self._public_routes.public_page(path, client, record):
             return Answer.plain(page)
         standing = await self._admission.identify(client.request, record)
         if path[0] in own_routes.PREFIXES:
@@ -62,8 +67,10 @@ class Pipeline:
                 resources = await judge.authorize(inbound.call)  # look up facts, and decide
         except Refusal as refusal:
             return await self._dispatcher.in_spite_of(refusal, arrival, inbound, judge)
-        errand = Errand(judge, arrival.face, inbound.call, resources, inbound.courier)  # rewrite
-        return await inbound.respond(arrival, errand)  # from the cache, or forward and filter
+        forwarding = Forwarding(
+            judge, arrival.backend, inbound.call, resources, inbound.transport
+        )  # rewrite
+        return await inbound.respond(arrival, forwarding)  # from the cache, or forward and filter
 
     async def _match_route(
         self, path: tuple[str, ...], standing: Standing, client: Client, record: Record
@@ -72,19 +79,19 @@ class Pipeline:
         if client.watch is not None:
             tenant = client.watch(tenant, actor)
         self._quotas.admit(actor, client.exits)
-        face, endpoint, variables = tenant.match(client.request.method, path)
-        face = tenant.face_for(standing.identity, face)
+        backend, endpoint, variables = tenant.match(client.request.method, path)
+        backend = tenant.backend_for(standing.identity, backend)
         record.route = endpoint.pattern.text
         endpoint.require_open()
-        return Arrival(client, record, standing, tenant, actor, face, endpoint, variables)
+        return Arrival(client, record, standing, tenant, actor, backend, endpoint, variables)
 
     async def _parse_call(self, arrival: Arrival) -> Inbound:
         client, endpoint, settings = arrival.client, arrival.endpoint, self._settings
         if endpoint.is_mcp and isinstance(client.errors, RpcErrors):
-            body = await client.read_body(arrival.face.body_limit)
+            body = await client.read_body(arrival.backend.body_limit)
             return await self._mcp.read(arrival, body, client.errors)
         client.errors, arrival.record.action = None, endpoint.cases[0].action
-        request, body = client.request, await client.read_body(arrival.face.body_limit)
+        request, body = client.request, await client.read_body(arrival.backend.body_limit)
         call = parse_call(endpoint, arrival.variables, request, body, settings.limits.json_depth)
-        courier = Courier(settings, client.exits, request.trace())
-        return Inbound(call, courier, self._dispatcher.send)
+        transport = Transport(settings, client.exits, request.trace())
+        return Inbound(call, transport, self._dispatcher.send)

@@ -15,10 +15,10 @@ from memwarden.admin.promotions import (
 )
 from memwarden.admin.visit import Visit
 from memwarden.audit import Record
-from memwarden.gateway.authorize import Judge
-from memwarden.gateway.courier import Courier
-from memwarden.gateway.errand import Errand
+from memwarden.gateway.forwarding import Forwarding
+from memwarden.gateway.judge import Judge
 from memwarden.gateway.tenants import Tenant
+from memwarden.gateway.transport import Transport
 from memwarden.identity.standing import Standing
 from memwarden.policy.model import Home
 from memwarden.profiles.request import Call, parse_call
@@ -59,7 +59,9 @@ async def hold_for_promotion(
         raise Refusal(Reason.PROMOTION_REQUIRED, "neither a stream nor a tool call can be promoted")
     _HELD_BODY.enforce(len(body))
     tenant, record, (realm, subject) = judge.tenant, judge.record, standing.identity
-    secret = {each.key_header for face in tenant.faces if (each := face.profile.document.clients)}
+    secret = {
+        each.key_header for backend in tenant.backends if (each := backend.profile.document.clients)
+    }
     headers = {
         name: value for name in call.route.headers - secret if (value := request.header(name))
     }
@@ -102,14 +104,14 @@ async def confirm_promotion(visit: LiveVisit, id: str) -> Promoted:
         return await database.write(lambda db: move_promotion(db, promotion, old, new, visit.name))
 
     with ExitStack() as exits:
-        errand = await _allowed(visit, promotion, exits)
+        forwarding = await _allowed(visit, promotion, exits)
         # From here on a crash leaves it "unknown", which nobody can confirm again.
         if not await move(Status.PENDING, Status.UNKNOWN):
             raise Refusal(Reason.ALREADY_DECIDED)
         try:
-            answer = await errand.run()
+            answer = await forwarding.run()
         except Refusal:
-            if not errand.may_have_written:
+            if not forwarding.may_have_written:
                 await move(Status.UNKNOWN, Status.PENDING)
             raise
     status = Status.CONFIRMED if answer.succeeded else Status.FAILED
@@ -118,28 +120,28 @@ async def confirm_promotion(visit: LiveVisit, id: str) -> Promoted:
     return describe_promotion(decided or promotion, kernel_status=answer.reply.status)
 
 
-async def _allowed(visit: LiveVisit, promotion: Promotion, exits: ExitStack) -> Errand:
+async def _allowed(visit: LiveVisit, promotion: Promotion, exits: ExitStack) -> Forwarding:
     settings, tenant, record = visit.settings, visit.tenant, visit.record
     held = msgpack.decode(promotion.request or b"", type=HeldRequest)
     headers = {name.encode(): [value.encode()] for name, value in held.headers.items()}
     request = Request(held.method, held.path, held.query, headers, None)
-    face, endpoint, variables = tenant.match(held.method, path_segments(held.path))
+    backend, endpoint, variables = tenant.match(held.method, path_segments(held.path))
     endpoint.require_open()
     call = parse_call(endpoint, variables, request, held.body, settings.limits.json_depth)
     record.action, record.channel = call.route.action, promotion.channel
     record.thread, record.message_id = promotion.thread, promotion.message_id
     record.resource.append(f"author:{promotion.subject}")
-    judge = Judge(settings.policy, tenant, face, visit.actor, call, record)
+    judge = Judge(settings.policy, tenant, backend, visit.actor, call, record)
     resources = await judge.authorize(call)
     # An admin confirms for the tenant, and nothing of their own may be written by it. Nor may a
     # channel's thing, which could have taken the id since.
     homes = {None if each.channel else each.home for each in resources} or {Home.PERSON}
     if homes != {Home(promotion.scope)}:
         raise Refusal(Reason.NOT_OWNER, "the write no longer goes where it was meant to")
-    return Errand(
+    return Forwarding(
         judge,
-        tenant.face_for((promotion.realm, promotion.subject), face),
+        tenant.backend_for((promotion.realm, promotion.subject), backend),
         call,
         resources,
-        Courier(settings, exits),
+        Transport(settings, exits),
     )

@@ -11,16 +11,16 @@ from memwarden.cache.versions import Versions
 from memwarden.directory.interface import Connection
 from memwarden.gateway import own_routes
 from memwarden.gateway.admission import Admission
-from memwarden.gateway.authorize import Crossing, Judge
-from memwarden.gateway.courier import Courier
 from memwarden.gateway.deployment import Deployment
-from memwarden.gateway.errand import Errand
+from memwarden.gateway.forwarding import Forwarding
+from memwarden.gateway.judge import Crossing, Judge
 from memwarden.gateway.mcp.catalogue import callable_tools
 from memwarden.gateway.mcp.endpoint import call_in, is_conversation
 from memwarden.gateway.mcp.resource import ProtectedResource
 from memwarden.gateway.promotions import is_asked_for
 from memwarden.gateway.read_only import Gap, LookupsOnly, Unknowable
-from memwarden.gateway.tenants import Face, Tenant, connect_faces, connect_tenants
+from memwarden.gateway.tenants import Backend, Tenant, connect_backends, connect_tenants
+from memwarden.gateway.transport import Transport
 from memwarden.identity.caller import Caller
 from memwarden.identity.shared_bearer import SHARED_BEARER
 from memwarden.identity.standing import Standing
@@ -45,7 +45,7 @@ class Rehearsal(Struct):
     facts: dict[Resource, dict[Relation, bool]] = {}  # with the relations that the decision needed
     door: Pattern | None = None  # the HTTP route; for a tool, its endpoint
     is_conversation: bool = False  # of MCP's own messages
-    errand: Errand | None = None  # once it has been rewritten, and would be sent
+    forwarding: Forwarding | None = None  # once it has been rewritten, and would be sent
     tally: Tally | None = None  # once a reply has been filtered
     gap: Gap | None = None
 
@@ -57,7 +57,7 @@ class Script:
         """Where facts come from."""
         return tenant.connection
 
-    async def reply(self, errand: Errand) -> Parsed:
+    async def reply(self, forwarding: Forwarding) -> Parsed:
         raise Unknowable(Gap.NO_REPLY)
 
     def tools(self) -> list[str]:
@@ -86,17 +86,17 @@ class Stage:
             addresses={each.address for each in upstreams},
             admin_keys=() if may_mint_keys else admin_keys,
         )
-        self._database, self._faces = database, connect_faces(deployment, connect)
+        self._database, self._backends = database, connect_backends(deployment, connect)
         self._versions = Versions(self._database, 0)
-        self._tenants = connect_tenants(deployment, self._faces, self._database, self._versions)
+        self._tenants = connect_tenants(deployment, self._backends, self._database, self._versions)
         self._admission = Admission(deployment, self._tenants, self._database, self._versions)
         self._resource = ProtectedResource(settings, deployment.profiles.values())
 
     async def close(self) -> None:
         for tenant in self._tenants.values():
             await tenant.connection.close()
-        for face in self._faces.values():
-            await face.upstream.close()
+        for backend in self._backends.values():
+            await backend.upstream.close()
         self._database.close()
 
     async def rehearse(
@@ -131,8 +131,8 @@ class Stage:
             return True
         if self._resource.is_endpoint(request.method, path):
             self._resource.check_origin(request)
-        for face in self._faces.values():
-            if (found := face.profile.table.find(request.method, path)) and found[0].public:
+        for backend in self._backends.values():
+            if (found := backend.profile.table.find(request.method, path)) and found[0].public:
                 record.route = found[0].pattern.text
                 return True
         return False
@@ -151,18 +151,18 @@ class Stage:
         body: bytes | None,
         script: Script,
     ) -> None:
-        async def intercept(errand: Errand) -> Parsed:
-            rehearsal.errand = errand
-            return await script.reply(errand)
+        async def intercept(forwarding: Forwarding) -> Parsed:
+            rehearsal.forwarding = forwarding
+            return await script.reply(forwarding)
 
         record = rehearsal.record
         tenant, actor = await self._admission.place(standing, request, record, changing=False)
         rehearsal.actor = actor
         connection = script.connection(tenant)
         tenant = dataclasses.replace(tenant, connection=connection, intercept=intercept)
-        face, call, rpc = self._read(rehearsal, tenant, standing, request, body)
+        backend, call, rpc = self._read(rehearsal, tenant, standing, request, body)
 
-        judge = Judge(self._settings.policy, tenant, face, actor, call, record)
+        judge = Judge(self._settings.policy, tenant, backend, actor, call, record)
         record.action, record.thread = call.route.action, call.thread
         rehearsal.facts = judge.consulted
         await judge.enter_channel_of(call)
@@ -178,14 +178,16 @@ class Stage:
             return
 
         if not rehearsal.is_conversation:
-            courier = _Packer(self._settings, ExitStack())
-            courier.door = rehearsal.door
-            rehearsal.tally = (await Errand(judge, face, call, resources, courier).run()).tally
+            transport = _Packer(self._settings, ExitStack())
+            transport.door = rehearsal.door
+            rehearsal.tally = (
+                await Forwarding(judge, backend, call, resources, transport).run()
+            ).tally
         elif rpc and rpc.id is not None and rpc.method:
             record.route = f"{RPC} {rpc.method}"
             if rpc.method == "tools/list":
                 listed, tally = {"tools": [{"name": name} for name in script.tools()]}, Tally()
-                table = face.profile.table
+                table = backend.profile.table
                 await callable_tools(listed, table, judge, call.route, resources, tally)
                 rehearsal.tally = tally
 
@@ -196,25 +198,29 @@ class Stage:
         standing: Standing,
         request: Request,
         body: bytes | None,
-    ) -> tuple[Face, Call, Rpc | None]:
+    ) -> tuple[Backend, Call, Rpc | None]:
         record, depth = rehearsal.record, self._settings.limits.json_depth
-        face, door, variables = tenant.match(request.method, path_segments(request.raw_path))
-        face = tenant.face_for(standing.identity, face)
+        backend, door, variables = tenant.match(request.method, path_segments(request.raw_path))
+        backend = tenant.backend_for(standing.identity, backend)
         rehearsal.door, record.route = door.pattern, door.pattern.text
         door.require_open()
         if body is None:
             raise Unknowable(Gap.BODY_UNREAD)
-        face.body_limit.enforce(len(body))
+        backend.body_limit.enforce(len(body))
         if not door.is_mcp:
-            return face, parse_call(door, variables, request, body, depth), None
+            return backend, parse_call(door, variables, request, body, depth), None
         rpc = read_rpc(decode_body(body, depth), request) if request.method == "POST" else None
         if rpc and not is_conversation(rpc):
-            return face, call_in(rpc, face.profile.table, variables, request, depth, record), rpc
+            return (
+                backend,
+                call_in(rpc, backend.profile.table, variables, request, depth, record),
+                rpc,
+            )
         rehearsal.is_conversation = True
-        return face, parse_call(door, variables, request, b"", depth), rpc
+        return backend, parse_call(door, variables, request, b"", depth), rpc
 
 
-class _Packer(Courier):
+class _Packer(Transport):
     """A tool has no path of its own, and goes by its endpoint's."""
 
     door: Pattern | None = None

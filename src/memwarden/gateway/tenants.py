@@ -31,7 +31,7 @@ from memwarden.wire.http import BodyLimit, no_route
 
 
 @dataclass(frozen=True, slots=True)
-class Face:
+class Backend:
     """A server through which a tenant's data is reached: its kernel, or one in front of that."""
 
     profile: Profile
@@ -46,7 +46,7 @@ class Face:
 class Tenant:
     name: str
     config: settings.Tenant
-    faces: list[Face]  # the kernel's own first
+    backends: list[Backend]  # the kernel's own first
     separate_sessions: bool
     connection: Connection
     facts: Memo[Any]
@@ -54,21 +54,21 @@ class Tenant:
     roster: Roster
     scrubber: Scrubber
     database: Database
-    personal_faces: dict[tuple[str, str], Face]  # by realm and id
-    # Given an `Errand`, in place of its hook or its send. Only on one request's copy of a tenant,
-    # in shadow mode or a rehearsal.
+    personal_backends: dict[tuple[str, str], Backend]  # by realm and id
+    # Given a `Forwarding`, in place of its hook or its send. Only on one request's copy of a
+    # tenant, in shadow mode or a rehearsal.
     intercept: Callable[[Any], Awaitable[Parsed]] | None = None
 
-    def face_for(self, identity: tuple[str, str], face: Face) -> Face:
+    def backend_for(self, identity: tuple[str, str], backend: Backend) -> Backend:
         """Where anyone has a server or a credential of their own, nobody gets the common one."""
-        if self.personal_faces and identity not in self.personal_faces:
+        if self.personal_backends and identity not in self.personal_backends:
             raise Refusal(Reason.NO_UPSTREAM)
-        return self.personal_faces.get(identity, face)
+        return self.personal_backends.get(identity, backend)
 
-    def match(self, method: str, path: tuple[str, ...]) -> tuple[Face, Endpoint, dict[str, str]]:
-        for face in self.faces:
-            if found := face.profile.table.find(method, path):
-                return face, *found
+    def match(self, method: str, path: tuple[str, ...]) -> tuple[Backend, Endpoint, dict[str, str]]:
+        for backend in self.backends:
+            if found := backend.profile.table.find(method, path):
+                return backend, *found
         raise no_route(path)
 
     def recall(self) -> Recall:
@@ -76,40 +76,42 @@ class Tenant:
         version = self.versions.current([permissions_of(self.name)]) if self.facts.ttl else None
         return Recall() if version is None else Recall(self.facts, (self.name, version))
 
-    def exclusively(self, resource: Resource, face: Face) -> AbstractAsyncContextManager[None]:
+    def exclusively(
+        self, resource: Resource, backend: Backend
+    ) -> AbstractAsyncContextManager[None]:
         """One write at a time to this resource, across all workers."""
         name = f"{self.config.upstream}/{resource.kind}/{resource.id}"
-        return locked(self.database, name, 2 * face.upstream.config.timeout)
+        return locked(self.database, name, 2 * backend.upstream.config.timeout)
 
     def door(self) -> Door | None:
         async def identify(key: str) -> str | None:
             return await self.recall().shared(digest(key), lambda: self.connection.identify(key))
 
-        clients = self.faces[0].profile.document.clients
+        clients = self.backends[0].profile.document.clients
         return Door(self.name, self.config.service_id, clients, identify) if clients else None
 
 
-def connect_faces(
+def connect_backends(
     deployment: Deployment, connect: Callable[..., Upstream] = Upstream
-) -> dict[str, Face]:
-    faces = {}
+) -> dict[str, Backend]:
+    backends = {}
     for name, config in deployment.settings.upstreams.items():
         profile = deployment.profiles[name]
         token = config.token.value if config.token else profile.document.placeholder_token
         upstream = connect(name, config, token, deployment.settings.limits.reply_bytes)
-        faces[name] = Face(profile, upstream, _body_limit(deployment, name))
-    return faces
+        backends[name] = Backend(profile, upstream, _body_limit(deployment, name))
+    return backends
 
 
 def connect_tenants(
-    deployment: Deployment, faces: dict[str, Face], database: Database, versions: Versions
+    deployment: Deployment, backends: dict[str, Backend], database: Database, versions: Versions
 ) -> dict[str, Tenant]:
     facts = new_memo(deployment.settings.cache.facts_ttl)
     people, settings, tenants = People(database, versions), deployment.settings, {}
     registrar = Registrar(people, deployment.namings, settings.default_tenant)
     redactor = redactor_for(settings.redaction)
     for name, config in settings.tenants.items():
-        kernel, *fronts = (faces[each] for each in deployment.faces_of(config.upstream))
+        kernel, *fronts = (backends[each] for each in deployment.backends_of(config.upstream))
         connection = Connection()
         if config.token:
             kernel = replace(kernel, upstream=kernel.upstream.with_token(config.token.value))
@@ -128,7 +130,7 @@ def connect_tenants(
         tenants[name] = Tenant(
             name=name,
             config=config,
-            faces=[kernel, *fronts],
+            backends=[kernel, *fronts],
             separate_sessions=deployment.separates_sessions(config.upstream),
             connection=connection,
             facts=facts,
@@ -136,7 +138,7 @@ def connect_tenants(
             roster=Roster(name, people, registrar),
             scrubber=Scrubber(settings, name, redactor, people),
             database=database,
-            personal_faces={
+            personal_backends={
                 (person.realm, who): replace(
                     kernel,
                     upstream=kernel.upstream.of_person(

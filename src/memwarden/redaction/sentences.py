@@ -68,8 +68,8 @@ _HAN = nearby(
 )
 # What stands between a label and its value.
 _VERBS = frozenset(
-    b"is was are be being to now still from just currently becomes remains reads equals type enter try"
-    b" got 's = - -- --- /".split()
+    b"is was are be being to now still from just currently becomes remains reads equals type"
+    b" enter try got 's = - -- --- /".split()
 )
 _ZH_VERBS = tuple(
     f"是|为|為|成|用|用的|用这个|填|填的|传|定|从|输入|如下|{_ARROWS}".encode().split(b"|")

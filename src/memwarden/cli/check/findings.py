@@ -9,7 +9,7 @@ from msgspec import Struct
 from memwarden.cli.common.inventory import Inventory, take_inventory
 from memwarden.cli.common.tenants import TenantView
 from memwarden.directory.survey import Cause, Holding, Loss, NoSurveyor, Probe, Thing
-from memwarden.gateway.authorize import decide_for
+from memwarden.gateway.judge import decide_for
 from memwarden.policy.rules import Policy
 
 OWNERLESS = Cause(

@@ -16,7 +16,7 @@ from memwarden.config.document import ConfigError
 from memwarden.config.values import StateUrl
 from memwarden.directory.survey import Surveyor
 from memwarden.gateway.deployment import Deployment
-from memwarden.gateway.tenants import connect_faces, connect_tenants
+from memwarden.gateway.tenants import connect_backends, connect_tenants
 from memwarden.identity.kernel_ids import in_one_space, is_in_tenant, person_in_one_space
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.database import Database
@@ -82,11 +82,13 @@ def state_of(deployment: Deployment, *, to_change: bool) -> Iterator[Database]:
 async def tenant_views(
     deployment: Deployment, database: Database
 ) -> AsyncIterator[list[TenantView]]:
-    faces, views = connect_faces(deployment), []
+    backends, views = connect_backends(deployment), []
     async with AsyncExitStack() as stack:
-        for face in faces.values():
-            stack.push_async_callback(face.upstream.close)
-        for tenant in connect_tenants(deployment, faces, database, Versions(database, 0)).values():
+        for backend in backends.values():
+            stack.push_async_callback(backend.upstream.close)
+        for tenant in connect_tenants(
+            deployment, backends, database, Versions(database, 0)
+        ).values():
             stack.push_async_callback(tenant.connection.close)
             kernel, surveyor = tenant.config.upstream, tenant.connection.surveyor()
             views.append(

@@ -28,7 +28,7 @@ class Plan:
         return not self.only or any(text in name for text in self.only)
 
     def upstreams_of(self, tenant: str) -> list[str]:
-        return self.deployment.faces_of(self.deployment.settings.tenants[tenant].upstream)
+        return self.deployment.backends_of(self.deployment.settings.tenants[tenant].upstream)
 
     def routes_of(self, upstream: str) -> list[Route]:
         """An MCP endpoint is tried by its tools."""

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from memwarden.cache.memo import Memo
-from memwarden.gateway.authorize import Judge
+from memwarden.gateway.judge import Judge
 from memwarden.gateway.mcp.link import Link
 from memwarden.gateway.mcp.messages import meta_for_kernel
 from memwarden.policy.model import Resource

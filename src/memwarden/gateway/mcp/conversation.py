@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from memwarden.config.settings import Limits
 from memwarden.gateway.client import Client
-from memwarden.gateway.errand import Errand
+from memwarden.gateway.forwarding import Forwarding
 from memwarden.gateway.mcp import sessions
 from memwarden.gateway.mcp.catalogue import callable_tools
 from memwarden.gateway.mcp.link import ACCEPT, Link, is_stream
@@ -40,31 +40,31 @@ class Conversation:
     link: Link
     seal: Callable[[str], Awaitable[str]]  # ties a kernel's session id to this caller
 
-    async def answer(self, client: Client, errand: Errand) -> Answer:
-        """`errand` is the endpoint's own rule, applied."""
+    async def answer(self, client: Client, forwarding: Forwarding) -> Answer:
+        """`forwarding` is the endpoint's own rule, applied."""
         if self.rpc is None:
-            return await self._on_session(client, errand)
-        return await self._relay(self.rpc, client, errand)
+            return await self._on_session(client, forwarding)
+        return await self._relay(self.rpc, client, forwarding)
 
-    async def _relay(self, rpc: Rpc, client: Client, errand: Errand) -> Answer:
+    async def _relay(self, rpc: Rpc, client: Client, forwarding: Forwarding) -> Answer:
         # Without a session, an id in these would mean whoever else has used it.
         if rpc.id is None or rpc.method is None:
             is_in_session = self.link.headers and rpc.method in (None, "notifications/cancelled")
             if not (is_in_session or rpc.method == "notifications/initialized"):
                 return Answer.plain(_NOTED)
         else:
-            errand.judge.record.route = f"{RPC} {rpc.method}"
+            forwarding.judge.record.route = f"{RPC} {rpc.method}"
         sent = replace(rpc, params=params_for_kernel(rpc))
         with client.while_connected():
-            response = await self.link.ask(errand.face.upstream, errand.outbound, sent)
-        table, tally, result = errand.face.profile.table, Tally(), response.result
+            response = await self.link.ask(forwarding.backend.upstream, forwarding.outbound, sent)
+        table, tally, result = forwarding.backend.profile.table, Tally(), response.result
         if response.error:
             member = {"error": error_of(response.error, response.error.get("message"))}
         elif result is None:
             return Answer.plain(_NOTED)
         elif rpc.method == "tools/list":
             tools = await callable_tools(
-                result, table, errand.judge, errand.route, errand.resources, tally
+                result, table, forwarding.judge, forwarding.route, forwarding.resources, tally
             )
             member = {"result": as_private(tools, rpc)}
         else:
@@ -76,19 +76,19 @@ class Conversation:
         reply = with_id(Reply(response.status, headers, strict_json.encode(member)), rpc)
         return Answer(reply, result is not None, tally)
 
-    async def _on_session(self, client: Client, errand: Errand) -> Answer:
+    async def _on_session(self, client: Client, forwarding: Forwarding) -> Answer:
         """A GET listens and a DELETE ends it. To resume would replay results unfiltered."""
         if not self.link.headers:
             return Answer.plain(Reply(405, [("allow", "POST")], b""))
         revision = Rpc(None, None, {}, revision_of(client.request)).headers()
-        headers = [*errand.outbound.headers, ACCEPT, *self.link.headers, *revision]
+        headers = [*forwarding.outbound.headers, ACCEPT, *self.link.headers, *revision]
         with client.while_connected():
-            reply = await errand.face.upstream.open(
-                replace(errand.outbound, headers=headers), client.exits, is_stream
+            reply = await forwarding.backend.upstream.open(
+                replace(forwarding.outbound, headers=headers), client.exits, is_stream
             )
         if isinstance(reply, Opened) and client.request.method == "GET":
-            chunks = reply.chunks(errand.settings.cache.recheck_every)
-            return Answer(EVENTS, True, Tally(), _standing_news(chunks, errand.settings.limits))
+            chunks = reply.chunks(forwarding.settings.cache.recheck_every)
+            return Answer(EVENTS, True, Tally(), _standing_news(chunks, forwarding.settings.limits))
         if reply.status == 401 or not (reply.status < 300 or 400 <= reply.status < 500):
             raise Refusal(
                 Reason.UPSTREAM_REJECTED_GATEWAY if reply.status == 401 else Reason.BAD_REPLY

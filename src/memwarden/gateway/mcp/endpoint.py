@@ -12,16 +12,16 @@ from memwarden.audit import Record
 from memwarden.config.settings import Settings
 from memwarden.gateway.admission import Admission
 from memwarden.gateway.arrival import Arrival, Inbound
-from memwarden.gateway.courier import Courier
 from memwarden.gateway.dispatch import Dispatcher
-from memwarden.gateway.errand import Errand
+from memwarden.gateway.forwarding import Forwarding
 from memwarden.gateway.mcp import sessions
 from memwarden.gateway.mcp.catalogue import Schemas
 from memwarden.gateway.mcp.conversation import INTRODUCTIONS, Conversation
-from memwarden.gateway.mcp.courier import RpcCourier
 from memwarden.gateway.mcp.errors import RpcErrors
 from memwarden.gateway.mcp.link import Link
 from memwarden.gateway.mcp.messages import EVENTS, as_event
+from memwarden.gateway.mcp.transport import RpcTransport
+from memwarden.gateway.transport import Transport
 from memwarden.profiles.items import Tally
 from memwarden.profiles.reply import Answer
 from memwarden.profiles.request import Call, decode_body, parse_call
@@ -57,48 +57,50 @@ class McpEndpoint:
         if request.method == "POST":
             errors.rpc = read_rpc(decode_body(body, limits.json_depth), request)
             require_agreeing_headers(errors.rpc, request)
-        holder = (actor.tenant, actor.user, actor.channel, arrival.face.upstream.name, variables)
+        holder = (actor.tenant, actor.user, actor.channel, arrival.backend.upstream.name, variables)
         sealed, rpc = request.header(sessions.HEADER), errors.rpc
         link = Link(limits, None if sealed is None else await self._sessions.unseal(sealed, holder))
         if rpc is None or is_conversation(rpc):
             conversation = Conversation(rpc, link, partial(self._sessions.seal, holder=holder))
-            courier = Courier(self._settings, client.exits)
+            transport = Transport(self._settings, client.exits)
             return Inbound(
-                self._at_the_door(arrival), courier, partial(self._converse, conversation)
+                self._at_the_door(arrival), transport, partial(self._converse, conversation)
             )
 
-        table = arrival.face.profile.table
+        table = arrival.backend.profile.table
         call = call_in(rpc, table, variables, request, limits.json_depth, arrival.record)
         schema_of, door = partial(self._schema_of, request, link, rpc), arrival.endpoint.pattern
-        courier = RpcCourier(
+        transport = RpcTransport(
             self._settings, client.exits, request.trace(), door, rpc, link, schema_of
         )
-        return Inbound(call, courier, partial(self._call, courier))
+        return Inbound(call, transport, partial(self._call, transport))
 
     async def _converse(
-        self, conversation: Conversation, arrival: Arrival, errand: Errand
+        self, conversation: Conversation, arrival: Arrival, forwarding: Forwarding
     ) -> Answer:
-        answer = await conversation.answer(arrival.client, errand)
+        answer = await conversation.answer(arrival.client, forwarding)
         return await self._watched(arrival, answer, None) if answer.rest else answer
 
-    async def _call(self, courier: RpcCourier, arrival: Arrival, errand: Errand) -> Answer:
+    async def _call(
+        self, transport: RpcTransport, arrival: Arrival, forwarding: Forwarding
+    ) -> Answer:
         """The reply is a stream only if the kernel has something to say before its result."""
-        task, tally = asyncio.create_task(self._dispatcher.send(arrival, errand)), Tally()
+        task, tally = asyncio.create_task(self._dispatcher.send(arrival, forwarding)), Tally()
         self._running.add(task)  # a write is seen through even if its client leaves
         task.add_done_callback(self._forget)
 
         async def chunks(item: Json | None) -> AsyncIterator[bytes]:
-            while item or not (task.done() and courier.news.empty()):
+            while item or not (task.done() and transport.news.empty()):
                 yield as_event(strict_json.encode(item)) if item else b""
-                item = await _next_news(courier.news, task, self._settings.cache.recheck_every)
+                item = await _next_news(transport.news, task, self._settings.cache.recheck_every)
             answer = task.result()
             tally.returned, tally.stripped = answer.tally.returned, answer.tally.stripped
-            yield as_event(courier.addressed(answer).reply.body)
+            yield as_event(transport.addressed(answer).reply.body)
 
-        if (first := await _next_news(courier.news, task, None)) is None:
-            return courier.addressed(task.result())
+        if (first := await _next_news(transport.news, task, None)) is None:
+            return transport.addressed(task.result())
         answer = Answer(EVENTS, True, tally, chunks(first))
-        return await self._watched(arrival, answer, errand.call_made)
+        return await self._watched(arrival, answer, forwarding.call_made)
 
     async def _schema_of(
         self, request: Request, link: Link, rpc: Rpc, upstream: Upstream, where: Outbound
@@ -112,12 +114,17 @@ class McpEndpoint:
     async def _watched(self, arrival: Arrival, answer: Answer, about: Call | None) -> Answer:
         """It ends when the caller may no longer sign in, or read what it is about."""
         unrecorded = dataclasses.replace(arrival, record=Record(request_id=""))
-        call, courier = self._at_the_door(arrival), Courier(self._settings, arrival.client.exits)
+        call, transport = (
+            self._at_the_door(arrival),
+            Transport(self._settings, arrival.client.exits),
+        )
         judge = await self._admission.judge_for(unrecorded, call)
-        errand = Errand(judge, arrival.face, call, await judge.authorize(call), courier)
+        forwarding = Forwarding(
+            judge, arrival.backend, call, await judge.authorize(call), transport
+        )
         refs = about.refs if about else []
-        errand.shown, errand.call_made = refs, replace(call, refs=refs)
-        return self._dispatcher.guarded(answer, errand, arrival.client)
+        forwarding.shown, forwarding.call_made = refs, replace(call, refs=refs)
+        return self._dispatcher.guarded(answer, forwarding, arrival.client)
 
     def _at_the_door(self, arrival: Arrival) -> Call:
         """What the endpoint's own rule decides."""

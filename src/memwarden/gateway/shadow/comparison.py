@@ -160,10 +160,10 @@ def _compare_decisions(found: Comparison, witness: Witness, rehearsal: Rehearsal
 
 def _compare_redaction(found: Comparison, witness: Witness, rehearsal: Rehearsal) -> None:
     ours, its, exchange = witness.record, rehearsal.record, witness.exchange
-    if not ((exchange or ours.redaction) and (rehearsal.errand or its.redaction)):
+    if not ((exchange or ours.redaction) and (rehearsal.forwarding or its.redaction)):
         return
     redacted = exchange.redacted if exchange else ours.redacted
-    mode = exchange.errand.judge.record.redaction if exchange else ours.redaction
+    mode = exchange.forwarding.judge.record.redaction if exchange else ours.redaction
     found.changes |= _changed(
         {"redacted": redacted, "skipped": ours.skipped},
         {"redacted": its.redacted, "skipped": its.skipped},
@@ -189,9 +189,9 @@ def _compare_replies(
     found.withheld_more = len(withheld) - len(found.withheld)
     found.shown_more = len(shown) - len(found.shown)
 
-    if rehearsal.tally and rehearsal.errand and replay.message is not None:
+    if rehearsal.tally and rehearsal.forwarding and replay.message is not None:
         assert exchange and exchange.reply, "that is where the message came from"  # noqa: S101, PT018
-        routes = exchange.errand.route, rehearsal.errand.route
+        routes = exchange.forwarding.route, rehearsal.forwarding.route
         shapes = [shape for route in routes for shape in (route.reply_shape, route.error_shape)]
         found.reply_fields = differing_fields(exchange.reply.message, replay.message, shapes)
 

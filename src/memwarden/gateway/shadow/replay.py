@@ -12,7 +12,7 @@ from memwarden.config.values import Secret
 from memwarden.directory.interface import Connection, Directory
 from memwarden.directory.recall import Recall
 from memwarden.gateway.deployment import Deployment
-from memwarden.gateway.errand import Errand
+from memwarden.gateway.forwarding import Forwarding
 from memwarden.gateway.read_only import Gap, Unknowable
 from memwarden.gateway.rehearsal import Script
 from memwarden.gateway.shadow.fields import differing_fields
@@ -69,17 +69,17 @@ class Replay(Script):
             raise Unknowable(Gap.NO_REPLY)
         return [str(tool.id) for tool in (*tally.returned, *tally.stripped)]
 
-    async def reply(self, errand: Errand) -> Parsed:
+    async def reply(self, forwarding: Forwarding) -> Parsed:
         self._is_sent = True
         if (exchange := self._witness.exchange) is None:
             raise Unknowable(Gap.CACHED if self._witness.record.cache else Gap.NO_REPLY)
-        if not errand.route.rule.hook:
-            errand.face.body_limit.enforce(len(errand.outbound.body or b""))
-        self.request_fields = _request_fields(exchange, errand)
+        if not forwarding.route.rule.hook:
+            forwarding.backend.body_limit.enforce(len(forwarding.outbound.body or b""))
+        self.request_fields = _request_fields(exchange, forwarding)
         if self.request_fields or not self._is_same_site:
             self.gaps.append(Gap.OTHER_REQUEST)
-        elif not await self._is_handled_alike(exchange, errand):
-            has_hook = errand.route.rule.hook or exchange.errand.route.rule.hook
+        elif not await self._is_handled_alike(exchange, forwarding):
+            has_hook = forwarding.route.rule.hook or exchange.forwarding.route.rule.hook
             self.gaps.append(Gap.HOOK if has_hook else Gap.OTHER_REQUEST)
         refusal = exchange.refusal
         if refusal and refusal.reason.status < Reason.CLIENT_LEFT.status and not self.gaps:
@@ -88,31 +88,32 @@ class Replay(Script):
             raise Unknowable(Gap.NO_REPLY)
         if exchange.reply.rest:
             raise Unknowable(Gap.STREAM)
-        self.has_replied, errand.tally = True, copied(exchange.tally)
-        reply = _afresh(exchange, exchange.reply, errand)
+        self.has_replied, forwarding.tally = True, copied(exchange.tally)
+        reply = _afresh(exchange, exchange.reply, forwarding)
         self.message = reply.message
         return reply
 
-    async def _is_handled_alike(self, exchange: Exchange, errand: Errand) -> bool:
+    async def _is_handled_alike(self, exchange: Exchange, forwarding: Forwarding) -> bool:
         """A hook is a function of what it is given and what it asks, so it need not run again."""
-        seen = exchange.errand
-        if _handling(seen.route) != _handling(errand.route):
+        seen = exchange.forwarding
+        if _handling(seen.route) != _handling(forwarding.route):
             return False
-        if not errand.route.rule.hook:
+        if not forwarding.route.rule.hook:
             return True
         # A cached reply may have been made for a teammate.
         actor = replace(self._witness.actor or seen.actor, channel=seen.actor.channel, key=None)
-        if (actor, seen.resources) != (replace(errand.actor, key=None), errand.resources):
+        if (actor, seen.resources) != (replace(forwarding.actor, key=None), forwarding.resources):
             return False
         for action, ref in exchange.required:
-            await errand.require(action, ref)
+            await forwarding.require(action, ref)
         if exchange.refusal and exchange.required and exchange.refusal.reason.status in (403, 404):
             return False  # the last of them may be what refused it
         for action, resource, decision in exchange.decided:
-            if await errand.decide(action, resource) != decision:
+            if await forwarding.decide(action, resource) != decision:
                 return False
         return not exchange.calls_other_routes or (
-            _rules(self._enforced, seen.tenant.name) == _rules(self._candidate, errand.tenant.name)
+            _rules(self._enforced, seen.tenant.name)
+            == _rules(self._candidate, forwarding.tenant.name)
         )
 
 
@@ -171,7 +172,7 @@ def _site(deployment: Deployment, tenant: str) -> object:
 def _rules(deployment: Deployment, tenant: str) -> object:
     """All that a hook's calls to other routes can depend on."""
     settings, kernel = deployment.settings, deployment.settings.tenants[tenant].upstream
-    profiles = [deployment.profiles[name].version for name in deployment.faces_of(kernel)]
+    profiles = [deployment.profiles[name].version for name in deployment.backends_of(kernel)]
     redaction = settings.redaction, settings.redaction_of(tenant)
     return profiles, settings.policy, redaction, deployment.separates_sessions(kernel)
 
@@ -182,21 +183,21 @@ def _handling(route: Route) -> object:
     return msgspec.to_builtins(parts, enc_hook=str), rule.hook and route.action
 
 
-def _request_fields(exchange: Exchange, errand: Errand) -> list[str]:
-    seen = exchange.errand
+def _request_fields(exchange: Exchange, forwarding: Forwarding) -> list[str]:
+    seen = exchange.forwarding
     sent = strict_json.decode(exchange.message, _OWN_DEPTH) if exchange.message else seen.message
-    shapes = [seen.route.request_shape, errand.route.request_shape]
-    made_up = made_up_ids(seen.call_made) | made_up_ids(errand.call_made)
-    fields = differing_fields(sent, errand.message, shapes, made_up)
+    shapes = [seen.route.request_shape, forwarding.route.request_shape]
+    made_up = made_up_ids(seen.call_made) | made_up_ids(forwarding.call_made)
+    fields = differing_fields(sent, forwarding.message, shapes, made_up)
     places = zip(
-        ("upstream.url", "upstream.token"), *map(_destination, (seen, errand)), strict=True
+        ("upstream.url", "upstream.token"), *map(_destination, (seen, forwarding)), strict=True
     )
     return fields + [name for name, ours, its in places if ours != its]
 
 
-def _destination(errand: Errand) -> tuple[str, str | None]:
-    upstream, tenant = errand.face.upstream.config, errand.tenant.config
-    person = tenant.people.get(errand.judge.record.user or "")
+def _destination(forwarding: Forwarding) -> tuple[str, str | None]:
+    upstream, tenant = forwarding.backend.upstream.config, forwarding.tenant.config
+    person = tenant.people.get(forwarding.judge.record.user or "")
     token = (person and person.token) or (not upstream.fronts and tenant.token) or upstream.token
     return (person and person.url) or upstream.address, _value(token)
 
@@ -205,12 +206,12 @@ def _value(secret: Secret | None) -> str | None:
     return secret.value if secret else None
 
 
-def _afresh(exchange: Exchange, reply: Parsed, errand: Errand) -> Parsed:
+def _afresh(exchange: Exchange, reply: Parsed, forwarding: Forwarding) -> Parsed:
     """The reply as it was before the enforced filter, checked by the candidate's route."""
-    route = errand.route
+    route = forwarding.route
     if exchange.unfiltered is None:
-        return parse_reply(route, reply.raw, errand.settings.limits.json_depth)
-    if route.rule.opaque != exchange.errand.route.rule.opaque:
+        return parse_reply(route, reply.raw, forwarding.settings.limits.json_depth)
+    if route.rule.opaque != exchange.forwarding.route.rule.opaque:
         raise Unknowable(Gap.NO_REPLY)
     message = strict_json.decode(exchange.unfiltered, _OWN_DEPTH)
     if reply.succeeded and "body" in message:

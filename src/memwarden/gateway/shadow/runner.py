@@ -103,8 +103,12 @@ class Shadow:
         if exchange is None:
             witness.exchange = self._cached.get(id(tally))
         elif exchange.reply and not exchange.reply.rest:
-            witness.tally = tally = exchange.errand.tally
-            if exchange.errand.route.rule.cache and exchange.reply.succeeded and not witness.error:
+            witness.tally = tally = exchange.forwarding.tally
+            if (
+                exchange.forwarding.route.rule.cache
+                and exchange.reply.succeeded
+                and not witness.error
+            ):
                 with suppress(ValueError):  # it is too large
                     self._cached[id(tally)] = exchange
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from memwarden.audit import Record
 from memwarden.directory.interface import Connection, Directory, Turn
 from memwarden.directory.recall import Recall
-from memwarden.gateway.errand import Errand
+from memwarden.gateway.forwarding import Forwarding
 from memwarden.gateway.tenants import Tenant
 from memwarden.policy.model import Action, Actor, Decision, Ref, Relation, Resource
 from memwarden.profiles.items import Tally
@@ -41,7 +41,7 @@ def question(actor: Actor, name: str, *about: Any) -> Hashable:
 class Exchange:
     """The client's call as it went to the kernel or a hook, and what came back."""
 
-    errand: Errand
+    forwarding: Forwarding
     redacted: dict[str, int]
     message: bytes | None  # as it was before a hook or a walk of pages changed it
     facts: Facts = field(default_factory=dict)  # those that were looked up from here on
@@ -59,18 +59,18 @@ class Exchange:
     @property
     def size(self) -> int:
         reply = len(self.unfiltered or self.reply.raw.body) if self.reply else 0
-        return _NOTES_BYTES + _TREE_FACTOR * (self.errand.call_made.size + reply)
+        return _NOTES_BYTES + _TREE_FACTOR * (self.forwarding.call_made.size + reply)
 
     @property
     def may_have_changed_facts(self) -> bool:
-        route, errand = self.errand.route, self.errand
+        route, forwarding = self.forwarding.route, self.forwarding
         return not route.action.changes_nothing and bool(
             route.action.needs_fresh_facts
             or route.changes_facts
             or route.rule.hook
             or route.rule.releases
             or route.rule.claim
-            or any(each.is_draft for each in errand.judge.consulted)
+            or any(each.is_draft for each in forwarding.judge.consulted)
         )
 
 
@@ -114,24 +114,24 @@ class Witness:
             self.error = error
             return b""
 
-    async def _intercept(self, errand: Errand) -> Parsed:
+    async def _intercept(self, forwarding: Forwarding) -> Parsed:
         if self.exchange:  # a hook's call to another route
-            return await _fetch(errand, errand)
-        rule, record = errand.route.rule, self.record
+            return await _fetch(forwarding, forwarding)
+        rule, record = forwarding.route.rule, self.record
         is_changed = rule.hook or rule.paging
-        message = self.snapshot(errand.message) if is_changed else None
-        self.exchange = exchange = Exchange(errand, dict(record.redacted), message)
+        message = self.snapshot(forwarding.message) if is_changed else None
+        self.exchange = exchange = Exchange(forwarding, dict(record.redacted), message)
         self.ground = record.reason
         try:
-            exchange.reply = reply = await _fetch(errand, cast(Turn, _WatchedTurn(exchange)))
+            exchange.reply = reply = await _fetch(forwarding, cast(Turn, _WatchedTurn(exchange)))
         except Refusal as refusal:
             exchange.refusal = refusal
             raise
         finally:
             exchange.is_over = True
-        if is_changed or reply.edited or not errand.route.pattern.is_http:
+        if is_changed or reply.edited or not forwarding.route.pattern.is_http:
             exchange.unfiltered = self.snapshot(reply.message)
-        exchange.tally = copied(errand.tally)
+        exchange.tally = copied(forwarding.tally)
         return reply
 
 
@@ -149,11 +149,13 @@ def made_up_ids(call: Call) -> set[str | None]:
     return {ref.id for ref in named if ref.made_up}
 
 
-def _fetch(errand: Errand, turn: Turn) -> Awaitable[Parsed]:
+def _fetch(forwarding: Forwarding, turn: Turn) -> Awaitable[Parsed]:
     """A hook is given the adapter's own directory."""
-    if hook := errand.route.rule.hook:
-        return errand.face.hook(hook)(cast(_WatchedDirectory, errand.judge.directory).real, turn)
-    return errand.send()
+    if hook := forwarding.route.rule.hook:
+        return forwarding.backend.hook(hook)(
+            cast(_WatchedDirectory, forwarding.judge.directory).real, turn
+        )
+    return forwarding.send()
 
 
 # These three inherit nothing, so that whatever they do not note reaches the real thing.
@@ -199,20 +201,20 @@ class _WatchedDirectory:
 
 class _WatchedTurn:
     def __init__(self, exchange: Exchange) -> None:
-        self._exchange, self._errand = exchange, exchange.errand
+        self._exchange, self._forwarding = exchange, exchange.forwarding
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._errand, name)
+        return getattr(self._forwarding, name)
 
     async def decide(self, action: Action, resource: Resource | None) -> Decision:
-        decision = await self._errand.decide(action, resource)
+        decision = await self._forwarding.decide(action, resource)
         self._exchange.decided.append((action, resource, decision))
         return decision
 
     async def require(self, action: Action, ref: Ref) -> None:
         self._exchange.required.append((action, ref))
-        await self._errand.require(action, ref)
+        await self._forwarding.require(action, ref)
 
     async def call(self, path: str, body: dict[str, Any]) -> Parsed:
         self._exchange.calls_other_routes = True
-        return await self._errand.call(path, body)
+        return await self._forwarding.call(path, body)

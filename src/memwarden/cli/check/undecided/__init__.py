@@ -8,7 +8,7 @@ from memwarden.cli.check.undecided.routes import compare_routes
 from memwarden.cli.check.undecided.surface import Server, Surface
 from memwarden.cli.check.undecided.tools import compare_tools
 from memwarden.gateway.deployment import Deployment
-from memwarden.gateway.tenants import connect_faces
+from memwarden.gateway.tenants import connect_backends
 from memwarden.refusal import Refusal
 from memwarden.upstream import Upstream
 from memwarden.wire.jsonrpc import Json
@@ -39,13 +39,13 @@ async def survey_surfaces(deployment: Deployment) -> dict[str, Surface]:
             surface.problems.add(f"{server.setting}: {what}: {refusal.detail}")
 
     async with AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
-        for name, face in connect_faces(deployment).items():
-            stack.push_async_callback(face.upstream.close)
-            surface, profile = surfaces.setdefault(name, Surface()), face.profile
+        for name, backend in connect_backends(deployment).items():
+            stack.push_async_callback(backend.upstream.close)
+            surface, profile = surfaces.setdefault(name, Surface()), backend.profile
             doors = [each.cases[0] for each in profile.table.mcp if each.pattern.method == "POST"]
             if not (path := profile.document.openapi):
                 surface.notes.add("routes were not compared: the profile names no openapi document")
-            for server in _servers(deployment, name, face.upstream):
+            for server in _servers(deployment, name, backend.upstream):
                 if path:
                     work = compare_routes(surface, profile, server, path)
                     tasks.create_task(attempt(surface, server, f"GET {path}", work))

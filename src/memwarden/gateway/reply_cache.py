@@ -2,7 +2,7 @@
 
 from memwarden.cache.memo import Memo
 from memwarden.config.settings import Cache
-from memwarden.gateway.errand import Errand
+from memwarden.gateway.forwarding import Forwarding
 from memwarden.gateway.scopes import scopes_read
 from memwarden.policy.digest import digest, permission_hash
 from memwarden.profiles.reply import Answer
@@ -11,34 +11,34 @@ from memwarden.profiles.reply import Answer
 _ENTRY_BYTES, _ITEM_BYTES = 1024, 160
 
 
-class Replies:
+class ReplyCache:
     def __init__(self, config: Cache) -> None:
         self._memo = Memo(config.ttl, config.max_bytes, _weigh)
 
-    async def read(self, errand: Errand) -> tuple[Answer, bool]:
+    async def read(self, forwarding: Forwarding) -> tuple[Answer, bool]:
         """The answer, and whether it came from the cache."""
-        tenant, version = errand.tenant, None
-        if self._memo.ttl and errand.route.rule.cache:
-            version = tenant.versions.current(scopes_read(tenant.name, errand.resources))
+        tenant, version = forwarding.tenant, None
+        if self._memo.ttl and forwarding.route.rule.cache:
+            version = tenant.versions.current(scopes_read(tenant.name, forwarding.resources))
         if version is None:
-            return await errand.run(), False
-        return await self._memo.get(_cache_key(errand, version), errand.run)
+            return await forwarding.run(), False
+        return await self._memo.get(_cache_key(forwarding, version), forwarding.run)
 
 
-def _cache_key(errand: Errand, data_version: tuple[int, ...]) -> bytes:
-    face, route = errand.face, errand.route
+def _cache_key(forwarding: Forwarding, data_version: tuple[int, ...]) -> bytes:
+    backend, route = forwarding.backend, forwarding.route
     permissions = permission_hash(
-        (face.profile.version, errand.judge.policy),
-        errand.resources,
-        viewer=None if route.same_for_all else errand.actor,
+        (backend.profile.version, forwarding.judge.policy),
+        forwarding.resources,
+        viewer=None if route.same_for_all else forwarding.actor,
     )
     return digest(
-        errand.tenant.name,
+        forwarding.tenant.name,
         permissions,
         data_version,
-        face.upstream.name,
+        backend.upstream.name,
         route.name,
-        errand.outbound,
+        forwarding.outbound,
     )
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from memwarden.config.settings import Settings
-from memwarden.gateway.courier import Courier
 from memwarden.gateway.mcp.link import Link, Response
 from memwarden.gateway.mcp.messages import (
     as_private,
@@ -17,6 +16,7 @@ from memwarden.gateway.mcp.messages import (
     news_for_client,
     with_id,
 )
+from memwarden.gateway.transport import Transport
 from memwarden.profiles.reply import Answer, Parsed, made_reply
 from memwarden.profiles.request import to_outbound
 from memwarden.profiles.route import Route
@@ -36,7 +36,7 @@ _NEWS_WAITING = 64  # progress is only ever superseded, so a slow client may mis
 _FAILED = "the tool failed; the gateway's profile does not pass on why"
 
 
-class RpcCourier(Courier):
+class RpcTransport(Transport):
     """Its answers hold a JSON-RPC `result` or `error` without an id, so that they can be reused."""
 
     def __init__(

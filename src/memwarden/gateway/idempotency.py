@@ -9,8 +9,8 @@ from time import monotonic, time
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from memwarden.gateway.authorize import Judge
-from memwarden.gateway.errand import Errand
+from memwarden.gateway.forwarding import Forwarding
+from memwarden.gateway.judge import Judge
 from memwarden.policy.digest import digest
 from memwarden.policy.model import Action, Actor, Ref
 from memwarden.profiles.items import Tally
@@ -56,18 +56,22 @@ class Repeatable:
         sent = (request.method, request.raw_path, request.raw_query, headers, call.raw_body)
         return cls(database, actor, key, digest(sent, actor.channel))
 
-    async def once(self, errand: Errand, run: Callable[[], Awaitable[Answer]]) -> Answer:
+    async def once(self, forwarding: Forwarding, run: Callable[[], Awaitable[Answer]]) -> Answer:
         """For a call that has just been allowed."""
-        config = errand.face.upstream.config
-        longest = _SLACK + (config.stream_timeout if errand.route.rule.stream else config.timeout)
+        config = forwarding.backend.upstream.config
+        longest = _SLACK + (
+            config.stream_timeout if forwarding.route.rule.stream else config.timeout
+        )
         while not (outcome := await self._earlier()):
             if await self._database.write(
                 lambda db: self._attempt.begin(db, self._fingerprint, longest)
             ):
-                return await self._first(errand, run)
+                return await self._first(forwarding, run)
         # The old judge remembers the ledger as it was before the first request made its claims.
-        old = errand.judge
-        judge = Judge(old.policy, old.tenant, errand.face, old.actor, errand.call_made, old.record)
+        old = forwarding.judge
+        judge = Judge(
+            old.policy, old.tenant, forwarding.backend, old.actor, forwarding.call_made, old.record
+        )
         return await _replay(outcome, judge)
 
     async def after_deletion(self, judge: Judge) -> Answer | None:
@@ -89,33 +93,37 @@ class Repeatable:
             await asyncio.sleep(_POLL_EVERY)
         return None
 
-    async def _first(self, errand: Errand, run: Callable[[], Awaitable[Answer]]) -> Answer:
+    async def _first(self, forwarding: Forwarding, run: Callable[[], Awaitable[Answer]]) -> Answer:
         try:
             answer = await run()
             # A client that times out and tries again must find the run's result waiting.
-            if answer.rest and errand.route.rule.stream == "body":
-                answer = await _gathered(answer, answer.rest, errand.settings.limits.reply_bytes)
+            if answer.rest and forwarding.route.rule.stream == "body":
+                answer = await _gathered(
+                    answer, answer.rest, forwarding.settings.limits.reply_bytes
+                )
         except BaseException as error:
             reason = error.reason if isinstance(error, Refusal) else None
-            is_unheard = reason is Reason.UPSTREAM_REJECTED_GATEWAY or not errand.may_have_written
+            is_unheard = (
+                reason is Reason.UPSTREAM_REJECTED_GATEWAY or not forwarding.may_have_written
+            )
             await self._end(None, forget=is_unheard)
             raise
         if answer.rest:
-            return replace(answer, rest=self._recording(answer, answer.rest, errand))
+            return replace(answer, rest=self._recording(answer, answer.rest, forwarding))
         # A client that is told to slow down will come back with the same key.
         is_put_off = answer.reply.status == HTTPStatus.TOO_MANY_REQUESTS
-        await self._end(_outcome(answer, answer.reply.body, errand), forget=is_put_off)
+        await self._end(_outcome(answer, answer.reply.body, forwarding), forget=is_put_off)
         return answer
 
     async def _recording(
-        self, answer: Answer, pieces: AsyncIterator[bytes], errand: Errand
+        self, answer: Answer, pieces: AsyncIterator[bytes], forwarding: Forwarding
     ) -> AsyncIterator[bytes]:
         body, outcome = bytearray(), None
         try:
             async for piece in pieces:
                 body += piece if len(body) <= KEPT_BYTES else b""
                 yield piece
-            outcome = _outcome(answer, bytes(body), errand)
+            outcome = _outcome(answer, bytes(body), forwarding)
         finally:
             await self._end(outcome)
 
@@ -132,9 +140,9 @@ class Repeatable:
         await asyncio.shield(store())  # a client often hangs up just as its stream ends
 
 
-def _outcome(answer: Answer, body: bytes, errand: Errand) -> _Outcome:
+def _outcome(answer: Answer, body: bytes, forwarding: Forwarding) -> _Outcome:
     reply = replace(answer.reply, body=body) if len(body) <= KEPT_BYTES else None
-    return _Outcome(reply, answer.succeeded, errand.shown, answer.tally)
+    return _Outcome(reply, answer.succeeded, forwarding.shown, answer.tally)
 
 
 async def _gathered(answer: Answer, pieces: AsyncIterator[bytes], limit: int) -> Answer:

@@ -9,7 +9,7 @@ from sqlalchemy import text
 
 from memwarden import create_app
 from memwarden.cli.server import listen, serving
-from memwarden.gateway.repeats import KEPT_BYTES
+from memwarden.gateway.idempotency import KEPT_BYTES
 from memwarden.state.attempts import KEPT_FOR, Attempt
 from tests.support.feed import Feed, event, listening
 from tests.support.gateway import Gateway, on_the_wire, refusal, signed_in
@@ -132,7 +132,7 @@ def test_a_client_that_gave_up_finds_the_reply_waiting(gateway, write, gate):
         connection.sendall(on_the_wire(write.path, signed_in("alice") | KEY, write.body))
         eventually(lambda: gate.arrived)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("memwarden.gateway.repeats._PATIENCE", 0.2)
+        patch.setattr("memwarden.gateway.idempotency._PATIENCE", 0.2)
         assert refusal(write(gateway)) == (409, "IN_PROGRESS")
     gate.open()
     response = write(gateway)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from memwarden.audit import Record
 from memwarden.directory.interface import Directory
 from memwarden.directory.recall import Recall
-from memwarden.gateway.tenants import Face, Tenant
+from memwarden.gateway.tenants import Backend, Tenant
 from memwarden.policy.model import Action, Actor, Decision, Facts, Home, Ref, Relation, Resource
 from memwarden.policy.rules import Policy, decide_bindings, decide_personal, decide_token
 from memwarden.profiles.items import Verdict, id_at
@@ -63,10 +63,16 @@ class Judge:
     """Decides one request, for one actor in one tenant."""
 
     def __init__(
-        self, policy: Policy, tenant: Tenant, face: Face, actor: Actor, call: Call, record: Record
+        self,
+        policy: Policy,
+        tenant: Tenant,
+        backend: Backend,
+        actor: Actor,
+        call: Call,
+        record: Record,
     ) -> None:
         self.policy, self.tenant, self.record = policy, tenant, record
-        self._profile = face.profile
+        self._profile = backend.profile
         fresh = call.route.action.needs_fresh_facts or call.also
         self._recall = Recall() if fresh else tenant.recall()
         self.consulted: dict[Resource, dict[Relation, bool]] = {}  # to explain the decision by

@@ -13,7 +13,7 @@ from memwarden.wire.fields import Message
 from memwarden.wire.http import Headers, Outbound, Reply
 
 
-class Courier:
+class Transport:
     """Over plain HTTP. A stream stays open until `exits` closes."""
 
     def __init__(self, settings: Settings, exits: ExitStack, trace: Headers = ()) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from memwarden.gateway.authorize import Judge
-from memwarden.gateway.courier import Courier
+from memwarden.gateway.judge import Judge
 from memwarden.gateway.scopes import scopes_written
-from memwarden.gateway.tenants import Face
+from memwarden.gateway.tenants import Backend
+from memwarden.gateway.transport import Transport
 from memwarden.policy.model import Action, Actor, Decision, Ref, Resource
 from memwarden.profiles.items import Tally, Verdict
 from memwarden.profiles.paging import MAX_PAGES, ask_for_page, has_more
@@ -31,21 +31,21 @@ from memwarden.wire.fields import Message
 from memwarden.wire.http import Headers, Outbound, Request, path_segments
 
 
-class Errand:
+class Forwarding:
     """Also the `Turn` that a route's hook is given."""
 
     def __init__(
         self,
         judge: Judge,
-        face: Face,
+        backend: Backend,
         call: Call,
         resources: list[Resource],
-        courier: Courier,
+        transport: Transport,
     ) -> None:
-        self.judge, self.face, self.call_made, self.resources = judge, face, call, resources
+        self.judge, self.backend, self.call_made, self.resources = judge, backend, call, resources
         self.tenant, self.actor, self.route = judge.tenant, judge.actor, call.route
         self.request_id, self.message, self.tally = judge.record.request_id, call.message, Tally()
-        self.settings, self._courier = courier.settings, courier
+        self.settings, self._transport = transport.settings, transport
         self.may_have_written = False
         # All whose content the reply holds, for when it has to be judged again.
         self.shown = [
@@ -72,7 +72,7 @@ class Errand:
         if self.tenant.intercept is not None:
             parsed = await self.tenant.intercept(self)
         elif hook:
-            parsed = await self.face.hook(hook)(self.judge.directory, self)
+            parsed = await self.backend.hook(hook)(self.judge.directory, self)
         else:
             parsed = await self.send()
         if parsed.rest:
@@ -87,7 +87,7 @@ class Errand:
         if scrubber.reads_replies:
             body = await scrubber.reply(answer.reply.body, self.tally.redacted)
             answer = replace(answer, reply=replace(answer.reply, body=body))
-        return self._courier.finish(route, answer)
+        return self._transport.finish(route, answer)
 
     async def claim_ids_in(self, message: Message) -> None:
         """What a read brings to light belongs where the thing that was read does."""
@@ -135,13 +135,13 @@ class Errand:
             self.settings.limits.json_depth,
             Request("POST", path.encode(), b"", {}, None),
         )
-        face, endpoint, variables = self.tenant.match("POST", path_segments(request.raw_path))
+        backend, endpoint, variables = self.tenant.match("POST", path_segments(request.raw_path))
         endpoint.require_open()
         call = parse_call(endpoint, variables, request, strict_json.encode(body), depth)
         resources = await self.judge.authorize(call)
-        face = self.face if self.tenant.personal_faces else face
-        inner = Errand(
-            self.judge, face, call, resources, Courier(self.settings, self._courier.exits)
+        backend = self.backend if self.tenant.personal_backends else backend
+        inner = Forwarding(
+            self.judge, backend, call, resources, Transport(self.settings, self._transport.exits)
         )
         try:
             answer = await inner.run()
@@ -169,18 +169,18 @@ class Errand:
         return context
 
     def _build(self) -> Outbound:
-        outbound = self._courier.pack(self.route, self.message)
-        self.face.body_limit.enforce(len(outbound.body or b""))
+        outbound = self._transport.pack(self.route, self.message)
+        self.backend.body_limit.enforce(len(outbound.body or b""))
         return outbound
 
     async def _prepare_to_write(self, stack: AsyncExitStack) -> None:
         tenant, route = self.tenant, self.route
         await self.judge.claim_drafts()
         if route.rule.exclusive:
-            await stack.enter_async_context(tenant.exclusively(self.resources[0], self.face))
+            await stack.enter_async_context(tenant.exclusively(self.resources[0], self.backend))
             if not await self.judge.directory.is_in_same_hands(self.resources[0]):
                 raise self.judge.refusal(Reason.NOT_FOUND, self.resources[0].kind)
-        if route.changes_facts or any(face.profile.caches for face in tenant.faces):
+        if route.changes_facts or any(backend.profile.caches for backend in tenant.backends):
             scopes = scopes_written(tenant.name, self.resources, route.changes_facts)
             await stack.enter_async_context(tenant.versions.changing(scopes))
 
@@ -193,9 +193,9 @@ class Errand:
             raise
 
     async def _exchange(self, outbound: Outbound, key: Headers) -> Parsed:
-        further = [*key, *self._courier.trace]
+        further = [*key, *self._transport.trace]
         signed = replace(outbound, headers=[*outbound.headers, *further]) if further else outbound
-        return await self._courier.deliver(self.face.upstream, self.route, signed)
+        return await self._transport.deliver(self.backend.upstream, self.route, signed)
 
     async def _walk(self, paging: Paging, key: Headers) -> Parsed:
         """The last page, holding the items of all."""
