@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TEMPLATES = Path(__file__).with_name("templates.toml")
+HELD_OUT = Path(__file__).with_name("held_out.toml")
 ALNUM = string.ascii_letters + string.digits
 URL_SAFE = ALNUM + "-_"
 HEX = "0123456789abcdef"
@@ -86,6 +87,30 @@ class Draw:
             self.run(ALNUM, 15) + digits[0],
         )
 
+    def human(self):
+        """A password as people choose one."""
+        word, year = self.word(), str(self.random.randint(1980, 2027))
+        return self.pick(
+            word.title() + year,
+            word.title() + self.pick(*"@#_") + self.pick(year, "123", "123456"),
+            word + self.pick("123", "888", year) + self.pick("", "!", "!!"),
+            word.title().translate(str.maketrans("aeio", "4310")) + self.pick("!", "#1", "$x"),
+            word.title() + self.word().title() + self.number(),
+            f"{word}-{self.word().title()}-{self.number()}",
+        )
+
+    def app(self):
+        return " ".join(self.run(string.ascii_lowercase, 4) for _ in range(4))
+
+    def serial(self):
+        return "-".join(self.run(string.ascii_uppercase + string.digits, 5) for _ in range(5))
+
+    def seed(self):
+        return " ".join(self.random.choices(WORDS, k=12))
+
+    def base32(self):
+        return self.run(string.ascii_uppercase + "234567", 32)
+
     def basic(self):
         return base64.b64encode(f"{self.word()}:{self.password()}".encode()).decode()
 
@@ -127,10 +152,10 @@ class Draw:
         return "-----END " + "PRIVATE KEY-----"
 
 
-def generate(seed):
+def generate(seed, templates=TEMPLATES):
     """One sample of each template."""
     draw = Draw(seed)
-    families = tomllib.loads(TEMPLATES.read_text(encoding="utf-8"))
+    families = tomllib.loads(templates.read_text(encoding="utf-8"))
     return [fill(template, draw, kind) for kind, each in families.items() for template in each]
 
 
