@@ -2,8 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# uv takes a tenth of pip's time. It does not read pip's settings: for those, INSTALLER=pip.
-INSTALLER ?= uv pip
+INSTALL := scripts/install-packages $(BIN)/python
 PARALLEL ?= --numprocesses auto --dist worksteal
 
 # Modules are compiled when first used. Without the cache, every process would do it again.
@@ -26,9 +25,11 @@ test-all: $(VENV)/.installed-dev
 test-install: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -m install tests/test_installed.py $(ARGS)
 
-# The two ends of what pyproject.toml allows.
+# The two ends of what pyproject.toml allows. Only uv can choose the lowest versions.
 test-oldest:
-	UV_RESOLUTION=lowest-direct $(MAKE) test VENV=.venv-oldest PYTHON=python3.11 INSTALLER='uv pip'
+	$(MAKE) .venv-oldest/bin/pip VENV=.venv-oldest PYTHON=python3.11
+	.venv-oldest/bin/python -m pip install --quiet --disable-pip-version-check uv
+	$(MAKE) test VENV=.venv-oldest INSTALL='.venv-oldest/bin/python -m uv pip install --quiet --upgrade --resolution lowest-direct'
 
 test-newest:
 	$(MAKE) test VENV=.venv-newest PYTHON=python3.15
@@ -41,7 +42,7 @@ test-hindsight: $(VENV)/.installed-dev
 # The parsers, under a fuzzer. Only some: ARGS='json paths'.
 SECONDS ?= 600
 fuzz: $(VENV)/.installed-dev
-	$(BIN)/python -m $(INSTALLER) install --quiet 'atheris>=3'
+	$(INSTALL) 'atheris>=3'
 	$(BIN)/python -m tests.fuzz --seconds $(SECONDS) $(ARGS)
 
 lint: $(VENV)/.installed-dev
@@ -65,20 +66,20 @@ bench-writes: $(VENV)/.installed-dev
 install: $(VENV)/.installed
 	$(BIN)/memwarden --version
 
-$(BIN)/uv:
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Name one: make PYTHON=python3.13")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
-$(VENV)/.installed: pyproject.toml | $(BIN)/uv
-	$(BIN)/python -m $(INSTALLER) install --quiet --editable .
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(INSTALL) --editable .
 	@touch $@
 
-$(VENV)/.installed-dev: pyproject.toml | $(BIN)/uv
-	$(BIN)/python -m $(INSTALLER) install --quiet --editable '.[dev]'
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(INSTALL) --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
 
 # Only the tuned FastAPI proxy is given sniffio.
-$(VENV)/.installed-bench: pyproject.toml | $(BIN)/uv
-	$(BIN)/python -m $(INSTALLER) install --quiet --editable '.[bench]'
-	$(BIN)/python -m $(INSTALLER) install --quiet --upgrade --target $(VENV)/tuned sniffio
+$(VENV)/.installed-bench: pyproject.toml | $(BIN)/pip
+	$(INSTALL) --editable '.[bench]'
+	$(INSTALL) --upgrade --target $(VENV)/tuned sniffio
 	@touch $@

@@ -36,7 +36,7 @@ def run(*command):
 def wheel(tmp_path_factory):
     """Built from the source distribution, so that a file missing from either shows."""
     folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "uv", "build", "--out-dir", folder, ROOT)
+    run(sys.executable, "-m", "build", "--outdir", folder, ROOT)
     return next(folder.glob("*.whl"))
 
 
