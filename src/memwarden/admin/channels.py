@@ -5,9 +5,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from sqlalchemy import Connection, delete, insert, select
 
+from memwarden.admin.context import RootContext, UserContext
 from memwarden.admin.fields import Next, Page, Versioned, check_ids
 from memwarden.admin.names import person_named, tenant_named
-from memwarden.admin.visit import RootVisit, Visit
 from memwarden.config.settings import Settings
 from memwarden.policy.model import Action
 from memwarden.refusal import Reason, Refusal
@@ -56,52 +56,52 @@ class Channels(Struct):
     next: Next
 
 
-def list_channels(root: RootVisit, tenant: str, page: Page) -> Channels:
+def list_channels(root: RootContext, tenant: str, page: Page) -> Channels:
     """List a tenant's channels."""
     return _list(root.database, tenant_named(root.settings, tenant), page, None)
 
 
-def show_channel(root: RootVisit, tenant: str, channel: str) -> Channel:
+def show_channel(root: RootContext, tenant: str, channel: str) -> Channel:
     """Show a channel's members."""
     with root.database.connected() as db:
         return _describe(db, tenant_named(root.settings, tenant), channel)
 
 
-def set_members(root: RootVisit, tenant: str, channel: str, change: MemberChange) -> Channel:
+def set_members(root: RootContext, tenant: str, channel: str, change: MemberChange) -> Channel:
     """Set a channel's members. Whoever leaves loses access at once."""
     settings = root.settings
     return _change(settings, root.database, tenant_named(settings, tenant), channel, change)
 
 
-def list_my_channels(visit: Visit, page: Page) -> Channels:
+def list_my_channels(context: UserContext, page: Page) -> Channels:
     """List the caller's channels, or for a manager all of the tenant's."""
-    if not _sees_all(visit):
-        visit.require_alone(Action.READ)
-    among = None if _sees_all(visit) else visit.actor.channels
-    return _list(visit.database, visit.actor.tenant, page, among)
+    if not _sees_all(context):
+        context.require_private(Action.READ)
+    among = None if _sees_all(context) else context.actor.channels
+    return _list(context.database, context.actor.tenant, page, among)
 
 
-def show_my_channel(visit: Visit, channel: str) -> Channel:
+def show_my_channel(context: UserContext, channel: str) -> Channel:
     """Show a channel's members, to one of them or to a manager."""
-    if not _sees_all(visit) and channel != visit.actor.channel:
-        visit.require_alone(Action.READ)
-        if channel not in visit.actor.channels:
+    if not _sees_all(context) and channel != context.actor.channel:
+        context.require_private(Action.READ)
+        if channel not in context.actor.channels:
             raise Refusal(Reason.NOT_IN_CHANNEL)
-    with visit.database.connected() as db:
-        return _describe(db, visit.actor.tenant, channel)
+    with context.database.connected() as db:
+        return _describe(db, context.actor.tenant, channel)
 
 
-def manage_members(visit: Visit, channel: str, change: MemberChange) -> Channel:
+def manage_members(context: UserContext, channel: str, change: MemberChange) -> Channel:
     """Set a channel's members, with a token that has manage_channels."""
-    if not visit.manages_channels:
+    if not context.manages_channels:
         raise Refusal(Reason.NOT_CHANNEL_MANAGER)
-    visit.require_token_for(Action.ADMINISTER)
-    return _change(visit.settings, visit.database, visit.actor.tenant, channel, change)
+    context.require_token_for(Action.ADMINISTER)
+    return _change(context.settings, context.database, context.actor.tenant, channel, change)
 
 
-def _sees_all(visit: Visit) -> bool:
+def _sees_all(context: UserContext) -> bool:
     """Not even a manager may show one channel who is in another."""
-    return visit.manages_channels and visit.actor.channel is None
+    return context.manages_channels and context.actor.channel is None
 
 
 def _change(

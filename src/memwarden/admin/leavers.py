@@ -8,9 +8,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from sqlalchemy import Connection, delete, select
 
+from memwarden.admin.context import RootContext
 from memwarden.admin.fields import Input, check_ids
 from memwarden.admin.names import ledger_ids, person_named
-from memwarden.admin.visit import RootVisit
 from memwarden.identity.kernel_ids import in_one_space
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import changing_people
@@ -42,7 +42,7 @@ class Estate(Struct):
     applied: bool
 
 
-def transfer(root: RootVisit, username: str, handover: Handover) -> Estate:
+def transfer(root: RootContext, username: str, handover: Handover) -> Estate:
     """Give all that a leaver owns to another user. Its shares end."""
     with _estate(root, username, handover) as (db, entries, ids, estate):
         heir = person_named(db, root.settings, estate.tenant, handover.to, handover.realm)
@@ -58,7 +58,7 @@ def transfer(root: RootVisit, username: str, handover: Handover) -> Estate:
     return estate
 
 
-def erase(root: RootVisit, username: str, departure: Departure) -> Estate:
+def erase(root: RootContext, username: str, departure: Departure) -> Estate:
     """Have the kernel delete all that is a leaver's own. What belongs to a channel stays."""
     with _estate(root, username, departure) as (db, entries, ids, estate):
         tenant = estate.tenant
@@ -76,7 +76,7 @@ def erase(root: RootVisit, username: str, departure: Departure) -> Estate:
 
 @contextmanager
 def _estate(
-    root: RootVisit, username: str, departure: Departure
+    root: RootContext, username: str, departure: Departure
 ) -> Iterator[tuple[Connection, Entries, list[str], Estate]]:
     tenant = root.ledger_tenant(departure.tenant)
     with changing_people(root.database) as db:

@@ -23,7 +23,7 @@ _NAMES_LOGGED = 100
 
 
 class Operation:
-    """`run` takes the `RootVisit` or the `Visit`, the path's variables, and then any `Input`."""
+    """`run` takes a `RootContext` or a `UserContext`, the path's variables, and any `Input`."""
 
     def __init__(self, pattern: str, run: Callable[..., Any]) -> None:
         self.pattern, self.run = Pattern(pattern), run
@@ -91,7 +91,7 @@ def find_operation(
     raise no_route(path, f"there is no such route; see /{path[0]}/openapi.json")
 
 
-def concerned(variables: dict[str, str], fields: Any) -> list[str]:
+def audited_names(variables: dict[str, str], fields: Any) -> list[str]:
     """Whom and what an operation is about, for the audit log."""
     named = (fields if isinstance(fields, dict) else {}) | variables
     about = [f"{key}:{named[key]}" for key in _LOGGED if _is_name(named.get(key))]

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from memwarden.admin.context import UserContext
 from memwarden.admin.fields import Input
-from memwarden.admin.visit import Visit
 from memwarden.policy.model import Action
 from memwarden.state.changes import changing_people
 from memwarden.state.preferences import redacts_contacts, set_redacts_contacts
@@ -22,19 +22,21 @@ class Preferences(Struct):
     ]
 
 
-def show_preferences(visit: Visit) -> Preferences:
+def show_preferences(context: UserContext) -> Preferences:
     """Show the caller's settings in this tenant."""
-    visit.require_alone(Action.READ)
-    tenant = visit.actor.tenant
-    with visit.database.connected() as db:
-        wish = redacts_contacts(db, tenant, visit.actor.user)
-    return Preferences(wish, visit.settings.redaction_of(tenant).mode)
+    context.require_private(Action.READ)
+    tenant = context.actor.tenant
+    with context.database.connected() as db:
+        wish = redacts_contacts(db, tenant, context.actor.user)
+    return Preferences(wish, context.settings.redaction_of(tenant).mode)
 
 
-def set_preferences(visit: Visit, change: PreferenceChange) -> Preferences:
+def set_preferences(context: UserContext, change: PreferenceChange) -> Preferences:
     """Choose whether contact details are removed from what the caller writes from now on."""
-    visit.require_alone(Action.WRITE)
-    if show_preferences(visit).auto_redact_pii != change.auto_redact_pii:
-        with changing_people(visit.database) as db:
-            set_redacts_contacts(db, visit.actor.tenant, visit.actor.user, change.auto_redact_pii)
-    return show_preferences(visit)
+    context.require_private(Action.WRITE)
+    if show_preferences(context).auto_redact_pii != change.auto_redact_pii:
+        with changing_people(context.database) as db:
+            set_redacts_contacts(
+                db, context.actor.tenant, context.actor.user, change.auto_redact_pii
+            )
+    return show_preferences(context)

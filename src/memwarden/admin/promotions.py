@@ -6,8 +6,8 @@ from typing import Annotated
 from msgspec import Meta, Struct, msgpack
 from sqlalchemy import ColumnElement, Connection, or_
 
+from memwarden.admin.context import UserContext
 from memwarden.admin.fields import Next, Page, to_the_second
-from memwarden.admin.visit import Visit
 from memwarden.policy.model import Action, Home
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.promotions import Promotion, Status, find_promotions, move_promotion
@@ -40,7 +40,7 @@ class Write(Struct):
     body: str
 
 
-class Promoted(Struct):
+class PromotionView(Struct):
     id: str
     status: Status
     scope: str
@@ -55,57 +55,59 @@ class Promoted(Struct):
 
 
 class Promotions(Struct):
-    promotions: list[Promoted]
+    promotions: list[PromotionView]
     next: Next
 
 
-def list_promotions(visit: Visit, page: StatusPage) -> Promotions:
+def list_promotions(context: UserContext, page: StatusPage) -> Promotions:
     """List the promotions that the caller asked for, or may decide on."""
-    visit.require_alone(Action.READ)
-    wanted = (_concerns(visit), promotions.c.status == page.status, promotions.c.id > page.after)
-    with visit.database.connected() as db:
-        found = find_promotions(db, visit.actor.tenant, *wanted, limit=page.limit)
+    context.require_private(Action.READ)
+    wanted = (_concerns(context), promotions.c.status == page.status, promotions.c.id > page.after)
+    with context.database.connected() as db:
+        found = find_promotions(db, context.actor.tenant, *wanted, limit=page.limit)
     described = list(map(describe_promotion, found))
     return Promotions(described, found[-1].id if len(found) == page.limit else None)
 
 
-def show_promotion(visit: Visit, id: str) -> Promoted:
+def show_promotion(context: UserContext, id: str) -> PromotionView:
     """Show one promotion, with the write that it would make."""
-    visit.require_alone(Action.READ)
-    with visit.database.connected() as db:
-        return describe_promotion(_find(visit, db, id))
+    context.require_private(Action.READ)
+    with context.database.connected() as db:
+        return describe_promotion(_find(context, db, id))
 
 
-def reject_promotion(visit: Visit, id: str) -> Promoted:
+def reject_promotion(context: UserContext, id: str) -> PromotionView:
     """Reject a promotion, or withdraw one's own. Nothing is written."""
-    visit.require_alone(Action.WRITE)
-    with visit.database.writing() as (db, _):
+    context.require_private(Action.WRITE)
+    with context.database.writing() as (db, _):
         rejected = move_promotion(
-            db, _find(visit, db, id), Status.PENDING, Status.REJECTED, visit.name
+            db, _find(context, db, id), Status.PENDING, Status.REJECTED, context.name
         )
     if rejected is None:
         raise Refusal(Reason.ALREADY_DECIDED)
     return describe_promotion(rejected)
 
 
-def promotion_to_confirm(visit: Visit, id: str) -> Promotion:
-    visit.require_alone(Action.WRITE)
-    with visit.database.connected() as db:
-        promotion = _find(visit, db, id)
-    if promotion.scope == Home.TENANT and not visit.settings.policy.writes_for_tenant(visit.actor):
+def promotion_to_confirm(context: UserContext, id: str) -> Promotion:
+    context.require_private(Action.WRITE)
+    with context.database.connected() as db:
+        promotion = _find(context, db, id)
+    if promotion.scope == Home.TENANT and not context.settings.policy.writes_for_tenant(
+        context.actor
+    ):
         raise Refusal(Reason.NOT_ADMIN, "only a role in policy.tenant_writers may confirm this")
     if promotion.status != Status.PENDING:
         raise Refusal(Reason.ALREADY_DECIDED, f"the promotion is already {promotion.status}")
     return promotion
 
 
-def describe_promotion(promotion: Promotion, kernel_status: int | None = None) -> Promoted:
+def describe_promotion(promotion: Promotion, kernel_status: int | None = None) -> PromotionView:
     write = None
     if promotion.request:
         held = msgpack.decode(promotion.request, type=HeldRequest)
         target = held.path + b"?" * bool(held.query) + held.query
         write = Write(held.method, _text(target), held.headers, _text(held.body))
-    return Promoted(
+    return PromotionView(
         id=promotion.id,
         status=Status(promotion.status),
         scope=promotion.scope,
@@ -120,18 +122,18 @@ def describe_promotion(promotion: Promotion, kernel_status: int | None = None) -
     )
 
 
-def _find(visit: Visit, db: Connection, id: str) -> Promotion:
+def _find(context: UserContext, db: Connection, id: str) -> Promotion:
     for promotion in find_promotions(
-        db, visit.actor.tenant, _concerns(visit), promotions.c.id == id
+        db, context.actor.tenant, _concerns(context), promotions.c.id == id
     ):
         return promotion
     raise Refusal(Reason.NOT_FOUND)
 
 
-def _concerns(visit: Visit) -> ColumnElement[bool]:
+def _concerns(context: UserContext) -> ColumnElement[bool]:
     """A personal one is its author's alone: nobody writes another person's memory."""
-    is_own = promotions.c.author == visit.actor.user
-    if visit.settings.policy.writes_for_tenant(visit.actor):
+    is_own = promotions.c.author == context.actor.user
+    if context.settings.policy.writes_for_tenant(context.actor):
         return or_(is_own, promotions.c.scope == Home.TENANT)
     return is_own
 

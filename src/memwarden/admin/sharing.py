@@ -9,9 +9,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from sqlalchemy import Connection
 
+from memwarden.admin.context import RootContext, UserContext
 from memwarden.admin.fields import Next, Page, Versioned, check_ids
 from memwarden.admin.names import ledger_ids, person_named
-from memwarden.admin.visit import RootVisit, Visit
 from memwarden.config.bounded import Role
 from memwarden.config.settings import Settings
 from memwarden.identity.kernel_ids import in_one_space, person_in_one_space
@@ -84,56 +84,56 @@ class OwnedPage(Struct):
     next: Next
 
 
-def list_resources(visit: Visit, page: KindPage) -> OwnedPage:
+def list_resources(context: UserContext, page: KindPage) -> OwnedPage:
     """List what the caller owns, and what belongs to their channels."""
-    tenant, user = visit.actor.tenant, visit.actor.user
+    tenant, user = context.actor.tenant, context.actor.user
     return _list(
-        visit,
+        context,
         page,
         lambda entries, kind: [
             *entries.personal_ids(tenant, kind, user),
-            *entries.channel_ids(tenant, kind, visit.actor.channels),
+            *entries.channel_ids(tenant, kind, context.actor.channels),
         ],
     )
 
 
-def list_shared_by_me(visit: Visit, page: KindPage) -> OwnedPage:
+def list_shared_by_me(context: UserContext, page: KindPage) -> OwnedPage:
     """List what the caller is sharing."""
-    actor = visit.actor
+    actor = context.actor
     return _list(
-        visit, page, lambda entries, kind: entries.ids_shared_by(actor.tenant, kind, actor.user)
+        context, page, lambda entries, kind: entries.ids_shared_by(actor.tenant, kind, actor.user)
     )
 
 
-def list_shared_with_me(visit: Visit, page: KindPage) -> OwnedPage:
+def list_shared_with_me(context: UserContext, page: KindPage) -> OwnedPage:
     """List what others are sharing with the caller."""
-    actor = visit.actor
+    actor = context.actor
 
     def others(entries: Entries, kind: str) -> set[str]:
         own = entries.ids_shared_by(actor.tenant, kind, actor.user)
         return {*entries.shared_ids(actor.tenant, kind, actor.grantees)} - {*own}
 
-    return _list(visit, page, others)
+    return _list(context, page, others)
 
 
-def show_resource(visit: Visit, kind: str, id: str) -> Owned:
+def show_resource(context: UserContext, kind: str, id: str) -> Owned:
     """Show who owns a thing, and whom it is shared with."""
-    visit.require_alone(Action.READ)
-    with visit.database.connected() as db:
-        entry = _entry(visit, Entries(db, visit.kernel), kind, id, Action.READ)
-    return _describe(entry, visit.actor)
+    context.require_private(Action.READ)
+    with context.database.connected() as db:
+        entry = _entry(context, Entries(db, context.kernel), kind, id, Action.READ)
+    return _describe(entry, context.actor)
 
 
-def share(visit: Visit, kind: str, id: str, new: NewShare) -> Owned:
+def share(context: UserContext, kind: str, id: str, new: NewShare) -> Owned:
     """Let a user, a role, a channel or the whole tenant read a thing."""
-    visit.require_alone(Action.SHARE)
-    if new.channel not in (None, *visit.actor.channels):
+    context.require_private(Action.SHARE)
+    if new.channel not in (None, *context.actor.channels):
         raise Refusal(Reason.NOT_IN_CHANNEL)
-    with changing_permissions(visit.database, visit.actor.tenant) as db:
-        entries = Entries(db, visit.kernel)
-        entry = _entry(visit, entries, kind, id, Action.SHARE)
+    with changing_permissions(context.database, context.actor.tenant) as db:
+        entries = Entries(db, context.kernel)
+        entry = _entry(context, entries, kind, id, Action.SHARE)
         new.require_version(entry.version)
-        names = _grantees(db, visit.settings, entry.tenant, new)
+        names = _grantees(db, context.settings, entry.tenant, new)
         given = [each for each in _lasting(entry) if each.to not in names]
         given.append(Share(names[0], new.until.timestamp() if new.until else math.inf))
         if len(given) > MOST_SHARES:
@@ -141,16 +141,16 @@ def share(visit: Visit, kind: str, id: str, new: NewShare) -> Owned:
         return _store(entries, entry, given)
 
 
-def unshare(visit: Visit, kind: str, id: str, old: Grantee) -> Owned:
+def unshare(context: UserContext, kind: str, id: str, old: Grantee) -> Owned:
     """Take a share back, or by default all of them."""
-    visit.require_alone(Action.SHARE)
-    with changing_permissions(visit.database, visit.actor.tenant) as db:
-        entries = Entries(db, visit.kernel)
-        entry = _entry(visit, entries, kind, id, Action.SHARE)
-        return _store(entries, entry, _without(db, visit.settings, entry, old))
+    context.require_private(Action.SHARE)
+    with changing_permissions(context.database, context.actor.tenant) as db:
+        entries = Entries(db, context.kernel)
+        entry = _entry(context, entries, kind, id, Action.SHARE)
+        return _store(entries, entry, _without(db, context.settings, entry, old))
 
 
-def list_shares(root: RootVisit, tenant: str, page: Page) -> OwnedPage:
+def list_shares(root: RootContext, tenant: str, page: Page) -> OwnedPage:
     """List all that a tenant's users are sharing, by id and without its content."""
     tenant = root.ledger_tenant(tenant)
     with root.database.connected() as db:
@@ -160,7 +160,7 @@ def list_shares(root: RootVisit, tenant: str, page: Page) -> OwnedPage:
     return _page(named, page, lambda name: _describe(named[name]))
 
 
-def revoke_share(root: RootVisit, tenant: str, kind: str, id: str, old: Grantee) -> Owned:
+def revoke_share(root: RootContext, tenant: str, kind: str, id: str, old: Grantee) -> Owned:
     """Take a share back in its owner's place, or by default all of a thing's shares."""
     tenant = root.ledger_tenant(tenant)
     with changing_permissions(root.database, tenant) as db:
@@ -193,34 +193,34 @@ def _held(entries: Entries, tenant: str, kind: str, id: str) -> Entry:
     return entry
 
 
-def _entry(visit: Visit, entries: Entries, kind: str, id: str, action: Action) -> Entry:
-    _require_kind(visit, kind)
-    entry = _held(entries, visit.actor.tenant, kind, id)
-    resource, decide = entry.as_resource(), visit.settings.policy.decide
-    if not decide(visit.actor, Action.READ, resource, Facts(time())).allowed:
+def _entry(context: UserContext, entries: Entries, kind: str, id: str, action: Action) -> Entry:
+    _require_kind(context, kind)
+    entry = _held(entries, context.actor.tenant, kind, id)
+    resource, decide = entry.as_resource(), context.settings.policy.decide
+    if not decide(context.actor, Action.READ, resource, Facts(time())).allowed:
         raise Refusal(Reason.NOT_FOUND)
-    if not (decision := decide(visit.actor, action, resource, Facts(time()))).allowed:
+    if not (decision := decide(context.actor, action, resource, Facts(time()))).allowed:
         raise Refusal(Reason[decision.reason])
     return entry
 
 
 def _list(
-    visit: Visit, page: KindPage, ids_of: Callable[[Entries, str], Iterable[str]]
+    context: UserContext, page: KindPage, ids_of: Callable[[Entries, str], Iterable[str]]
 ) -> OwnedPage:
-    visit.require_alone(Action.READ)
-    _require_kind(visit, page.kind)
-    with visit.database.connected() as db:
-        entries = Entries(db, visit.kernel)
+    context.require_private(Action.READ)
+    _require_kind(context, page.kind)
+    with context.database.connected() as db:
+        entries = Entries(db, context.kernel)
 
         def describe(name: str) -> Owned | None:
             """It may have changed hands since its id was read."""
             kind, _, id = name.partition("/")
             try:
-                return _describe(_entry(visit, entries, kind, id, Action.READ), visit.actor)
+                return _describe(_entry(context, entries, kind, id, Action.READ), context.actor)
             except Refusal:
                 return None
 
-        kinds = [page.kind] if page.kind else visit.kinds
+        kinds = [page.kind] if page.kind else context.kinds
         names = (f"{kind}/{id}" for kind in kinds for id in ids_of(entries, kind))
         return _page(names, page, describe)
 
@@ -231,13 +231,13 @@ def _page(names: Iterable[str], page: Page, describe: Callable[[str], Owned | No
     return OwnedPage(described, rest[page.limit - 1] if len(rest) > page.limit else None)
 
 
-def _require_kind(visit: Visit, kind: str | None) -> None:
-    if not visit.kinds:
+def _require_kind(context: UserContext, kind: str | None) -> None:
+    if not context.kinds:
         raise Refusal(
             Reason.ROUTE_CLOSED, "this kernel keeps its own owners; share through its API"
         )
-    if kind not in (None, *visit.kinds):
-        raise Refusal(Reason.BAD_FIELD, f"kind must be one of: {', '.join(visit.kinds)}")
+    if kind not in (None, *context.kinds):
+        raise Refusal(Reason.BAD_FIELD, f"kind must be one of: {', '.join(context.kinds)}")
 
 
 def _grantees(db: Connection, settings: Settings, tenant: str, named: Grantee) -> list[str]:

@@ -2,7 +2,7 @@
 
 import socket
 
-from memwarden.admin.opening import open_state
+from memwarden.admin.startup import open_state
 from memwarden.cli import server
 from memwarden.cli.check.summary import print_warnings
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail

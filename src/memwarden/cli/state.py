@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from memwarden.admin.opening import open_state
+from memwarden.admin.startup import open_state
 from memwarden.admin.users.tokens import count_stranded
 from memwarden.cli.common import (
     DEFAULT_CONFIG,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from memwarden.config.settings import Limits, Settings, Tenant
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.directory.staging import Staging
 from memwarden.directory.survey import NoSurveyor, Surveyor
 from memwarden.identity.kernel_ids import Naming
@@ -54,7 +54,7 @@ class Directory:
         """Whether the id is proven new, and now the actor's."""
         return False
 
-    async def is_in_same_hands(self, resource: Resource) -> bool:
+    async def has_same_holder(self, resource: Resource) -> bool:
         """As when it was judged. During a wait it may have been deleted, and its id reused."""
         return True
 
@@ -69,7 +69,7 @@ class Directory:
 class Connection:
     """What lasts between one tenant's requests."""
 
-    def directory(self, actor: Actor, recall: Recall) -> Directory:
+    def directory(self, actor: Actor, cache: LookupCache) -> Directory:
         return Directory()
 
     def headers_for(
@@ -85,10 +85,10 @@ class Connection:
     async def enrol(self, user: str, name: str) -> None:
         """Creates the user in the kernel, unless they exist."""
 
-    async def may_need_tidying(self) -> bool:
+    async def may_need_reconciling(self) -> bool:
         return False
 
-    async def tidy(self, roster: Roster) -> None:
+    async def reconcile(self, roster: Roster) -> None:
         """Brings the kernel in line with who has left, and what root has erased."""
 
     def surveyor(self) -> Surveyor:
@@ -98,7 +98,7 @@ class Connection:
         pass
 
 
-class Turn(Protocol):
+class HookCall(Protocol):
     """An allowed call, as a hook sees it. What the hook returns is filtered like any reply."""
 
     route: Route
@@ -116,7 +116,7 @@ class Turn(Protocol):
     async def send(self) -> Parsed:
         """The kernel's unfiltered reply."""
 
-    async def call(self, path: str, body: dict[str, Any]) -> Parsed:
+    async def subrequest(self, path: str, body: dict[str, Any]) -> Parsed:
         """Posts to another of the kernel's routes, judged and filtered as the client's own call."""
 
     async def decide(self, action: Action, resource: Resource | None) -> Decision: ...
@@ -128,7 +128,7 @@ class Turn(Protocol):
         """The others who will see the reply."""
 
 
-Hook = Callable[[Any, Turn], Awaitable[Parsed]]  # given the adapter's own kind of directory
+Hook = Callable[[Any, HookCall], Awaitable[Parsed]]  # given the adapter's own kind of directory
 
 
 def by_name(*hooks: Hook) -> dict[str, Hook]:

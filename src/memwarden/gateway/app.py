@@ -17,7 +17,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from memwarden.admin.opening import open_state
+from memwarden.admin.startup import open_state
 from memwarden.audit import AuditLog, Record
 from memwarden.cache.versions import Versions
 from memwarden.gateway import own_routes

@@ -32,7 +32,7 @@ from memwarden.wire.http import Headers, Outbound, Request, path_segments
 
 
 class Forwarding:
-    """Also the `Turn` that a route's hook is given."""
+    """Also the `HookCall` that a route's hook is given."""
 
     def __init__(
         self,
@@ -130,7 +130,7 @@ class Forwarding:
             await self._prepare_to_write(stack)
             return await self._write(outbound, key)
 
-    async def call(self, path: str, body: dict[str, Any]) -> Parsed:
+    async def subrequest(self, path: str, body: dict[str, Any]) -> Parsed:
         depth, request = (
             self.settings.limits.json_depth,
             Request("POST", path.encode(), b"", {}, None),
@@ -178,7 +178,7 @@ class Forwarding:
         await self.judge.claim_drafts()
         if route.rule.exclusive:
             await stack.enter_async_context(tenant.exclusively(self.resources[0], self.backend))
-            if not await self.judge.directory.is_in_same_hands(self.resources[0]):
+            if not await self.judge.directory.has_same_holder(self.resources[0]):
                 raise self.judge.refusal(Reason.NOT_FOUND, self.resources[0].kind)
         if route.changes_facts or any(backend.profile.caches for backend in tenant.backends):
             scopes = scopes_written(tenant.name, self.resources, route.changes_facts)

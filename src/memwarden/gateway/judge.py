@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from memwarden.audit import Record
 from memwarden.directory.interface import Directory
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.gateway.tenants import Backend, Tenant
 from memwarden.policy.model import Action, Actor, Decision, Facts, Home, Ref, Relation, Resource
 from memwarden.policy.rules import Policy, decide_bindings, decide_personal, decide_token
@@ -74,7 +74,7 @@ class Judge:
         self.policy, self.tenant, self.record = policy, tenant, record
         self._profile = backend.profile
         fresh = call.route.action.needs_fresh_facts or call.also
-        self._recall = Recall() if fresh else tenant.recall()
+        self._recall = LookupCache() if fresh else tenant.recall()
         self.consulted: dict[Resource, dict[Relation, bool]] = {}  # to explain the decision by
         self._drafts: list[Resource] = []
         self._listeners: list[tuple[Actor, Directory]] | None = None

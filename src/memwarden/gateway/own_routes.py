@@ -8,9 +8,15 @@ import msgspec
 
 from memwarden import metrics
 from memwarden.admin import channels, preferences, promotions, sharing
+from memwarden.admin.context import RootContext
 from memwarden.admin.openapi import describe_api
-from memwarden.admin.operations import OPERATIONS, Operation, concerned, find_operation, table_of
-from memwarden.admin.visit import RootVisit
+from memwarden.admin.operations import (
+    OPERATIONS,
+    Operation,
+    audited_names,
+    find_operation,
+    table_of,
+)
 from memwarden.audit import AuditLog, Record
 from memwarden.gateway.admission import Admission
 from memwarden.gateway.client import Client
@@ -65,7 +71,7 @@ class OwnRoutes:
     ) -> None:
         self._deployment, self._database = deployment, database
         self._admission, self._audit = admission, audit
-        self._root = RootVisit(deployment.settings, database, deployment.is_in_ledger)
+        self._root = RootContext(deployment.settings, database, deployment.is_in_ledger)
 
     async def answer(
         self, path: tuple[str, ...], standing: Standing, client: Client, record: Record
@@ -89,7 +95,7 @@ class OwnRoutes:
                 record.action = Action.READ  # so that nothing is shown unrecorded
             caller = self._root if api == "admin" else await self._visit(standing, request, record)
             fields = await self._fields(operation, client, _BODY_LIMITS[api])
-            record.resource = concerned(variables, fields)
+            record.resource = audited_names(variables, fields)
             result = await self._database.in_background(
                 lambda: operation.perform(caller, variables, fields)
             )
@@ -114,7 +120,7 @@ class OwnRoutes:
             actor=actor,
             name=standing.name,
             kinds=self._deployment.profile_of(tenant.name).document.kinds,
-            is_in_company=bool(in_channel or caller.require_channel),
+            may_reach_channel=bool(in_channel or caller.require_channel),
             manages_channels=bool(caller.token and caller.token.manage_channels),
             tenant=tenant,
             record=record,

@@ -7,13 +7,13 @@ from time import time
 
 from msgspec import json, msgpack
 
+from memwarden.admin.context import UserContext
 from memwarden.admin.promotions import (
     HeldRequest,
-    Promoted,
+    PromotionView,
     describe_promotion,
     promotion_to_confirm,
 )
-from memwarden.admin.visit import Visit
 from memwarden.audit import Record
 from memwarden.gateway.forwarding import Forwarding
 from memwarden.gateway.judge import Judge
@@ -38,7 +38,7 @@ def is_asked_for(request: Request) -> bool:
 
 
 @dataclass(frozen=True)
-class LiveVisit(Visit):
+class LiveVisit(UserContext):
     """With what it takes to reach the kernel."""
 
     tenant: Tenant
@@ -93,7 +93,7 @@ async def hold_for_promotion(
     return Reply(202, marks, json.encode(describe_promotion(stored)))
 
 
-async def confirm_promotion(visit: LiveVisit, id: str) -> Promoted:
+async def confirm_promotion(visit: LiveVisit, id: str) -> PromotionView:
     """Confirm a promotion. It is judged afresh as the confirmer's own write, and sent once."""
     database = visit.database
     promotion = await database.in_background(lambda: promotion_to_confirm(visit, id))

@@ -10,7 +10,7 @@ from memwarden.cache.versions import Versions
 from memwarden.config import settings
 from memwarden.config.redaction import redactor_for
 from memwarden.directory.interface import Connection, Hook, Site
-from memwarden.directory.recall import Recall, new_memo
+from memwarden.directory.lookup_cache import LookupCache, new_memo
 from memwarden.gateway.deployment import ADAPTERS, Deployment
 from memwarden.gateway.scrubber import Scrubber
 from memwarden.identity.kernel_key import Door
@@ -71,10 +71,10 @@ class Tenant:
                 return backend, *found
         raise no_route(path)
 
-    def recall(self) -> Recall:
+    def recall(self) -> LookupCache:
         """Shares what others have looked up since the tenant's permissions last changed."""
         version = self.versions.current([permissions_of(self.name)]) if self.facts.ttl else None
-        return Recall() if version is None else Recall(self.facts, (self.name, version))
+        return LookupCache() if version is None else LookupCache(self.facts, (self.name, version))
 
     def exclusively(
         self, resource: Resource, backend: Backend

@@ -53,10 +53,10 @@ class Upkeep:
             await self._versions.catch_up()
             version = self._versions.current([PEOPLE]), monotonic() // _REPEAT_EVERY
             if version != self._done_for.get(name):
-                if await tenant.connection.may_need_tidying():
+                if await tenant.connection.may_need_reconciling():
                     async with locked(self._database, f"upkeep/{name}", _LONGEST_TURN):
                         await self._versions.catch_up()
-                        await tenant.connection.tidy(tenant.roster)
+                        await tenant.connection.reconcile(tenant.roster)
                 self._done_for[name] = version
             self._failing.discard(name)
         except Exception as error:

@@ -10,7 +10,7 @@ from starlette.routing import Router, request_response
 
 from memwarden.cli.server import listen, serving
 from memwarden.cli.verify.trial import Trial
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.gateway.tenants import Tenant
 from memwarden.refusal import Reason, Refusal
 from memwarden.sample_kernel.app import Kernel
@@ -158,7 +158,9 @@ def test_a_weakened_route_that_can_show_no_marker_does_not_pass(verify, site, tm
 
 
 def test_a_revocation_that_does_not_take_is_a_leak(verify, site, monkeypatch):
-    monkeypatch.setattr(Tenant, "recall", lambda tenant: Recall(tenant.facts, (tenant.name, 0)))
+    monkeypatch.setattr(
+        Tenant, "recall", lambda tenant: LookupCache(tenant.facts, (tenant.name, 0))
+    )
     result = verify(site.settings, routes=[READ])
     assert result.failures == {READ: {"teammate": "LEAKED", "borrower": "LEAKED"}}
 

@@ -1,16 +1,16 @@
 """Imports many people at once: planned in memory, and then written in a few statements."""
 
+from memwarden.admin.context import RootContext
 from memwarden.admin.user_import.plan import Plan
 from memwarden.admin.user_import.rows import Import, Report
 from memwarden.admin.user_import.store import read_people, write_people
-from memwarden.admin.visit import RootVisit
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import changing_people
 
 MAX_ERRORS = 100
 
 
-def import_users(root: RootVisit, batch: Import) -> Report:
+def import_users(root: RootContext, batch: Import) -> Report:
     """Add users, memberships and links: all of them, or none. A dry run lists the mistakes."""
     plan = Plan(root.settings, batch.rows)
     if batch.dry_run:

@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import UNSET
 from sqlalchemy import Connection, delete, func, insert, select, update
 
+from memwarden.admin.context import RootContext
 from memwarden.admin.fields import Page
 from memwarden.admin.names import realm_of, tenant_named
 from memwarden.admin.users import tokens
@@ -28,7 +29,6 @@ from memwarden.admin.users.models import (
     WhichToken,
 )
 from memwarden.admin.users.stored import describe_users
-from memwarden.admin.visit import RootVisit
 from memwarden.config.bounded import MAIN_REALM
 from memwarden.identity.kernel_ids import among_own_users
 from memwarden.refusal import Reason, Refusal
@@ -37,20 +37,20 @@ from memwarden.state.people import find_holder
 from memwarden.state.schema import identities, memberships, users
 
 
-def list_users(root: RootVisit, page: Page) -> Users:
+def list_users(root: RootContext, page: Page) -> Users:
     """List users by name, a page at a time."""
     with root.database.connected() as db:
         found = describe_users(db, users.c.username > page.after, page.limit)
     return Users(found, found[-1].username if len(found) == page.limit else None)
 
 
-def show(root: RootVisit, username: str) -> Outcome:
+def show(root: RootContext, username: str) -> Outcome:
     """Show one user."""
     with root.database.connected() as db:
         return Outcome(username, _user(db, username))
 
 
-def add(root: RootVisit, new: NewUser) -> Outcome:
+def add(root: RootContext, new: NewUser) -> Outcome:
     """Add a user to a tenant, and issue their first token."""
     username, realm = new.username, root.settings.auth.user_realm
     tenant = tenant_named(root.settings, new.tenant)
@@ -69,18 +69,18 @@ def add(root: RootVisit, new: NewUser) -> Outcome:
         return Outcome(username, _user(db, username), token)
 
 
-def suspend(root: RootVisit, username: str) -> Outcome:
+def suspend(root: RootContext, username: str) -> Outcome:
     """Refuse the user on every rung."""
     return _update(root, username, suspended_at=func.coalesce(users.c.suspended_at, time()))
 
 
-def resume(root: RootVisit, username: str) -> Outcome:
+def resume(root: RootContext, username: str) -> Outcome:
     """End a suspension."""
     return _update(root, username, suspended_at=None)
 
 
 def set_membership(
-    root: RootVisit, username: str, tenant: str, change: MembershipChange
+    root: RootContext, username: str, tenant: str, change: MembershipChange
 ) -> Outcome:
     """Add the user to a tenant, or change their roles, standing or kernel user there."""
     with _changing(root, username) as (db, outcome):
@@ -90,7 +90,7 @@ def set_membership(
     return outcome
 
 
-def link(root: RootVisit, username: str, link: NewLink) -> Outcome:
+def link(root: RootContext, username: str, link: NewLink) -> Outcome:
     """Join an SSO subject to the user, and the user to an existing kernel user."""
     with _changing(root, username) as (db, outcome):
         if link.subject:
@@ -110,7 +110,7 @@ def link(root: RootVisit, username: str, link: NewLink) -> Outcome:
     return outcome
 
 
-def unlink(root: RootVisit, username: str, link: OldLink) -> Outcome:
+def unlink(root: RootContext, username: str, link: OldLink) -> Outcome:
     """Part an SSO subject from the user, or the user from their kernel user in a tenant."""
     # A realm is taken as given, since its source may have left the settings.
     realm = (
@@ -131,7 +131,7 @@ def unlink(root: RootVisit, username: str, link: OldLink) -> Outcome:
     return outcome
 
 
-def add_token(root: RootVisit, username: str, new: NewToken) -> Outcome:
+def add_token(root: RootContext, username: str, new: NewToken) -> Outcome:
     """Issue a further token."""
     with _changing(root, username) as (db, outcome):
         if new.tenant not in (None, *(each.tenant for each in outcome.user.memberships)):
@@ -140,7 +140,7 @@ def add_token(root: RootVisit, username: str, new: NewToken) -> Outcome:
     return outcome
 
 
-def rotate_token(root: RootVisit, username: str, which: WhichToken) -> Outcome:
+def rotate_token(root: RootContext, username: str, which: WhichToken) -> Outcome:
     """End a token, by default the first, and issue one with the same limits in its place."""
     with _changing(root, username) as (db, outcome):
         outcome.token = tokens.rotate(
@@ -149,35 +149,35 @@ def rotate_token(root: RootVisit, username: str, which: WhichToken) -> Outcome:
     return outcome
 
 
-def expire(root: RootVisit, username: str, which: WhichToken) -> Outcome:
+def expire(root: RootContext, username: str, which: WhichToken) -> Outcome:
     """Stop one of the user's tokens, or by default all of them."""
     with _changing(root, username) as (db, outcome):
         tokens.expire(db, outcome.user, which.label)
     return outcome
 
 
-def revive(root: RootVisit, username: str, which: WhichToken) -> Outcome:
+def revive(root: RootContext, username: str, which: WhichToken) -> Outcome:
     """Let one expired token work again, or by default those that were expired last."""
     with _changing(root, username) as (db, outcome):
         tokens.revive(db, outcome.user, which.label)
     return outcome
 
 
-def remove_token(root: RootVisit, username: str, label: str) -> Outcome:
+def remove_token(root: RootContext, username: str, label: str) -> Outcome:
     """End a token for good."""
     with _changing(root, username) as (db, outcome):
         tokens.remove(db, outcome.user, label)
     return outcome
 
 
-def _update(root: RootVisit, username: str, **values: Any) -> Outcome:
+def _update(root: RootContext, username: str, **values: Any) -> Outcome:
     with _changing(root, username) as (db, outcome):
         db.execute(update(users).filter_by(username=username).values(values))
     return outcome
 
 
 @contextmanager
-def _changing(root: RootVisit, username: str) -> Iterator[tuple[Connection, Outcome]]:
+def _changing(root: RootContext, username: str) -> Iterator[tuple[Connection, Outcome]]:
     """The outcome holds the user as they were, and after the block as they are."""
     with changing_people(root.database) as db:
         outcome = Outcome(username, _user(db, username))

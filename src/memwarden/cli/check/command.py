@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from memwarden.admin.opening import inspect_state
+from memwarden.admin.startup import inspect_state
 from memwarden.cli.check.summary import print_warnings, profile_summary, summary, warnings
 from memwarden.cli.check.upstream import check_upstream
 from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, fail

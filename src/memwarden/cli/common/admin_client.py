@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import msgspec
 
+from memwarden.admin.context import RootContext
 from memwarden.admin.names import tenant_named
-from memwarden.admin.opening import open_state
-from memwarden.admin.operations import OPERATIONS, Operation, concerned
-from memwarden.admin.visit import RootVisit
+from memwarden.admin.operations import OPERATIONS, Operation, audited_names
+from memwarden.admin.startup import open_state
 from memwarden.audit import AuditLog, Record
 from memwarden.cli.common import fail, option, secret_from_environment
 from memwarden.cli.common.api_client import ask_gateway, given_fields, path_variables
@@ -61,14 +61,14 @@ def _locally(config: Path, operation: Operation, variables: dict[str, str], fiel
     settings = load_settings(config)
     with closing(open_state(config, settings)) as database:
         result = operation.perform(
-            RootVisit(
+            RootContext(
                 settings, database, lambda tenant: load_deployment(config).is_in_ledger(tenant)
             ),
             variables,
             fields,
         )
     if not operation.changes_nothing:
-        record_command(settings, operation.pattern.text, concerned(variables, fields))
+        record_command(settings, operation.pattern.text, audited_names(variables, fields))
     return msgspec.to_builtins(result)
 
 

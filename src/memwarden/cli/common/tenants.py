@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import select
 
-from memwarden.admin.opening import inspect_state, open_state
+from memwarden.admin.startup import inspect_state, open_state
 from memwarden.cache.versions import Versions
 from memwarden.cli.common.terminal import noted, unless_main
 from memwarden.config.document import ConfigError

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from memwarden.admin.opening import inspect_state
+from memwarden.admin.startup import inspect_state
 from memwarden.cli.common import fail
 from memwarden.cli.init.answers import ADMIN_KEY, ANONYMOUS, Answers
 from memwarden.cli.init.kernel import Keys

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.admin.opening import open_state
 from memwarden.admin.operations import OPERATIONS
+from memwarden.admin.startup import open_state
 from memwarden.admin.users.tokens import forget_stranded
 from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, option
 from memwarden.cli.common.admin_client import Tenant, Url, administer, record_command

@@ -5,7 +5,7 @@ from memwarden.directory.ai_memory.server import Server
 from memwarden.directory.ai_memory.surveyor import ProjectSurveyor
 from memwarden.directory.interface import Directory, Site
 from memwarden.directory.ledger.connection import LedgerConnection
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.directory.survey import Surveyor
 from memwarden.policy.model import Actor
 from memwarden.state.bookmarks import Bookmarks
@@ -17,8 +17,8 @@ class ProjectConnection(LedgerConnection):
         super().__init__(site)
         self._server = Server(site)
 
-    def directory(self, actor: Actor, recall: Recall) -> Directory:
-        return ProjectDirectory(self.site, actor, recall, self._server)
+    def directory(self, actor: Actor, cache: LookupCache) -> Directory:
+        return ProjectDirectory(self.site, actor, cache, self._server)
 
     def surveyor(self) -> Surveyor:
         return ProjectSurveyor(self.site, self._server)

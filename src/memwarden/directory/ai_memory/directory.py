@@ -14,8 +14,8 @@ from memwarden.directory.ai_memory.names import (
 )
 from memwarden.directory.ai_memory.server import Server
 from memwarden.directory.interface import Site
-from memwarden.directory.ledger.directory import LedgerDirectory, same_hands
-from memwarden.directory.recall import Recall
+from memwarden.directory.ledger.directory import LedgerDirectory, same_holder
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.policy.model import Actor, Ref, Resource, Shelf
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.entries import Entries, Entry
@@ -28,18 +28,18 @@ _SAY_WHICH = "no hook of yours has named a project yet; pass project, such as yo
 class ProjectDirectory(LedgerDirectory):
     """A `Ref` has the workspace as its `team`, and the agent's session as its `agent`."""
 
-    def __init__(self, site: Site, actor: Actor, recall: Recall, server: Server) -> None:
+    def __init__(self, site: Site, actor: Actor, cache: LookupCache, server: Server) -> None:
         super().__init__(site, actor)
-        self.server, self.bookmarks, self._recall = (
+        self.server, self.bookmarks, self._cache = (
             server,
             ProjectBookmarks(site.ledger, actor),
-            recall,
+            cache,
         )
 
     async def find(self, ref: Ref) -> Resource | None:
         """A project that the actor's next write would make is a draft."""
         # Once, because a call that turns out to be in a channel is judged by a second directory.
-        name = await self._recall.once(ref, partial(self.resolve, ref))
+        name = await self._cache.once(ref, partial(self.resolve, ref))
         entry = await self._entry(PROJECT, str(name))
         if entry and not entry.is_vacant:
             found = entry.as_resource() if entry.tenant == self.site.tenant else None
@@ -55,7 +55,7 @@ class ProjectDirectory(LedgerDirectory):
 
         def take(entries: Entries) -> bool:
             if (present := entries.get(PROJECT, draft.id)) and not present.is_vacant:
-                return same_hands(present, wanted)
+                return same_holder(present, wanted)
             entries.put(wanted)
             return True
 
@@ -90,7 +90,7 @@ class ProjectDirectory(LedgerDirectory):
         if not is_id(str(name)) or Name.parse(str(name)) != name:
             raise Refusal(Reason.BAD_FIELD, "the project's name is too long, or is not Unicode")
         adopted = await self._entry(PROJECT, str(old))
-        return old if same_hands(adopted, self._new_entry(PROJECT, str(old))) else name
+        return old if same_holder(adopted, self._new_entry(PROJECT, str(old))) else name
 
     async def as_client_names(self, name: Name) -> tuple[str, str]:
         """The workspace and the project by which the actor would ask for it."""

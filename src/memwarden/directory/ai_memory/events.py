@@ -17,7 +17,7 @@ from memwarden.directory.ai_memory.names import DEFAULT_WORKSPACE, PROJECT, Name
 from memwarden.directory.ai_memory.privacy import View
 from memwarden.directory.ai_memory.receipts import is_receipt, places_left, renumbered
 from memwarden.directory.ai_memory.replies import required, text_at
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.items import Item
 from memwarden.profiles.reply import Parsed, made_reply
@@ -38,59 +38,59 @@ _AT_WORK = re.compile(r"(?i)session.?start|user.?prompt|before(submit|tool)|pre.
 _HOLDS_ALL_PROJECTS = re.compile(r"(?i)([a-z]:)?(/root|/(home|users)/[^/]+)?")
 
 
-async def file_event(directory: ProjectDirectory, turn: Turn) -> Parsed:
-    await _address(directory, turn, turn.message.setdefault("query", {}), turn.message.get("body"))
+async def file_event(directory: ProjectDirectory, call: HookCall) -> Parsed:
+    await _address(directory, call, call.message.setdefault("query", {}), call.message.get("body"))
     await directory.bookmarks.save()
-    return await turn.send()
+    return await call.send()
 
 
-async def take_handoff(directory: ProjectDirectory, turn: Turn) -> Parsed:
-    query = turn.message.setdefault("query", {})
-    view = await _address(directory, turn, query, None)
+async def take_handoff(directory: ProjectDirectory, call: HookCall) -> Parsed:
+    query = call.message.setdefault("query", {})
+    view = await _address(directory, call, query, None)
     if not view.is_sole_author:  # the brief is prose, and names the pages of everyone's sessions
         query.pop("briefing", None)
     await directory.bookmarks.save()
-    return await turn.send()
+    return await call.send()
 
 
-async def file_batch(directory: ProjectDirectory, turn: Turn) -> Parsed:
+async def file_batch(directory: ProjectDirectory, call: HookCall) -> Parsed:
     """A refused item is left out, and reported as the one that failed."""
-    items = turn.message.get("body")
+    items = call.message.get("body")
     if type(items) is not list:
         raise Refusal(Reason.BAD_FIELD, "the body must be a list")
     if len(items) > _MOST_ITEMS:
         raise Refusal(Reason.BODY_TOO_LARGE, f"a batch may hold at most {_MOST_ITEMS} items")
-    known = {field.steps[1] for field in turn.route.rule.accept if field.steps[0] == "query"}
+    known = {field.steps[1] for field in call.route.rule.accept if field.steps[0] == "query"}
     sent, refused = {}, []
-    for index, item in zip(places_left(turn), items, strict=True):
+    for index, item in zip(places_left(call), items, strict=True):
         try:
             raw = (text_at(item, "url") or "").partition("?")[2].encode(errors="surrogatepass")
             query = {key: value for key, value in group(query_pairs(raw)).items() if key in known}
-            await _address(directory, turn, query, dig(item, ("body",)))
+            await _address(directory, call, query, dig(item, ("body",)))
         except Refusal as refusal:
             if refusal.reason.status >= 500:
                 raise
             refused.append(index)
-            turn.tally.stripped.append(Item(f"item {index}: {refusal.reason.name}"))
+            call.tally.stripped.append(Item(f"item {index}: {refusal.reason.name}"))
         else:
             item["url"] = f"/hook?{urlencode(query, quote_via=quote)}"
             sent[index] = item
-    turn.message["body"], turn.message["query"] = list(sent.values()), {}
+    call.message["body"], call.message["query"] = list(sent.values()), {}
     await directory.bookmarks.save()
-    reply = await turn.send() if sent else made_reply(turn.route, {"accepted": 0})
-    if not ((refused or turn.skipped) and is_receipt(reply.message.get("body"))):
+    reply = await call.send() if sent else made_reply(call.route, {"accepted": 0})
+    if not ((refused or call.skipped) and is_receipt(reply.message.get("body"))):
         return reply
-    receipt = renumbered(reply.message["body"], reply.succeeded, list(sent), turn.skipped, refused)
+    receipt = renumbered(reply.message["body"], reply.succeeded, list(sent), call.skipped, refused)
     return replace(reply, message={"body": receipt}, edited=True)
 
 
 async def _address(
-    directory: ProjectDirectory, turn: Turn, query: dict[str, Any], payload: Any
+    directory: ProjectDirectory, call: HookCall, query: dict[str, Any], payload: Any
 ) -> View:
     """Sets the project and the session, in the places where the server looks first."""
     for key in query:  # the server reads a batch's query with a repeated key as an empty one
         text_at(query, key)
-    is_handoff = turn.route.pattern.method == "GET"
+    is_handoff = call.route.pattern.method == "GET"
     if not (is_handoff or query.get("event")):
         raise Refusal(Reason.BAD_FIELD, "event is required")
     session = next(_sessions_in(payload), None) or query.get("session_id")
@@ -100,13 +100,13 @@ async def _address(
     start = await bookmarks.get(session) if session else None
 
     name = await _project_for(directory, query, folder, start)
-    project = await required(directory, turn, Action.WRITE, Ref(PROJECT, str(name)))
+    project = await required(directory, call, Action.WRITE, Ref(PROJECT, str(name)))
     if session and start is None:
         await bookmarks.mark(Bookmark(project.id, folder if is_id(folder) else None), session)
     if is_handoff or _AT_WORK.match(query["event"]) or await bookmarks.get() is None:
         await bookmarks.mark(Bookmark(project.id))
 
-    view = View(turn.actor, project)
+    view = View(call.actor, project)
     query["workspace"], query["project"] = project.stored.team, project.stored.agent
     if session or not is_handoff:
         query["session_id"] = view.session(session or str(uuid4()))

@@ -5,21 +5,21 @@ from typing import Any
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import PROJECT
 from memwarden.directory.ai_memory.replies import readable, text_at
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.profiles.items import Item
 from memwarden.profiles.reply import Parsed, made_reply
 
 
-async def list_projects(directory: ProjectDirectory, turn: Turn) -> Parsed:
-    wanted = text_at(turn.message.get("query"), "workspace")
-    rows = await _readable_rows(directory, turn)
-    return made_reply(turn.route, [row for row in rows if wanted in (None, row["workspace_name"])])
+async def list_projects(directory: ProjectDirectory, call: HookCall) -> Parsed:
+    wanted = text_at(call.message.get("query"), "workspace")
+    rows = await _readable_rows(directory, call)
+    return made_reply(call.route, [row for row in rows if wanted in (None, row["workspace_name"])])
 
 
-async def list_workspaces(directory: ProjectDirectory, turn: Turn) -> Parsed:
+async def list_workspaces(directory: ProjectDirectory, call: HookCall) -> Parsed:
     """The client's workspaces are only part of its projects' names."""
     grouped: dict[str, list[dict[str, Any]]] = {}
-    for row in await _readable_rows(directory, turn):
+    for row in await _readable_rows(directory, call):
         grouped.setdefault(row["workspace_name"], []).append(row)
     summaries = [
         {
@@ -30,17 +30,17 @@ async def list_workspaces(directory: ProjectDirectory, turn: Turn) -> Parsed:
         }
         for workspace, rows in grouped.items()
     ]
-    return made_reply(turn.route, summaries)
+    return made_reply(call.route, summaries)
 
 
-async def _readable_rows(directory: ProjectDirectory, turn: Turn) -> list[dict[str, Any]]:
-    visible = await directory.visible_ids(PROJECT, await turn.audience())
+async def _readable_rows(directory: ProjectDirectory, call: HookCall) -> list[dict[str, Any]]:
+    visible = await directory.visible_ids(PROJECT, await call.audience())
     await directory.prefetch(PROJECT, list(visible))
     kept = []
     for name, row in (await directory.server.projects()).items():
-        if str(name) in visible and (found := await readable(directory, turn, name)):
+        if str(name) in visible and (found := await readable(directory, call, name)):
             workspace, project = await directory.as_client_names(name)
             figures = {key: row.get(key) for key in ("page_count", "last_updated")}
             kept.append({"workspace_name": workspace, "project_name": project} | figures)
-            turn.tally.returned.append(Item(found.id, found.owner, found.visibility))
+            call.tally.returned.append(Item(found.id, found.owner, found.visibility))
     return kept

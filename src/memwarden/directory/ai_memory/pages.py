@@ -7,7 +7,7 @@ from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import Name
 from memwarden.directory.ai_memory.replies import Sieve, readable, text_at
 from memwarden.directory.ai_memory.search import SEARCH
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.profiles.reply import Parsed
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_plain_segment
@@ -15,24 +15,24 @@ from memwarden.wire.http import is_plain_segment
 _SCOPED_LINK = re.compile(r"\[\[\s*(?:([\w.-]*+)/)?([\w./-]++)\s*:(?!//)")
 
 
-async def show(directory: ProjectDirectory, turn: Turn) -> Parsed:
-    return await Sieve(directory, turn).send()
+async def show(directory: ProjectDirectory, call: HookCall) -> Parsed:
+    return await Sieve(directory, call).send()
 
 
-async def show_recent(directory: ProjectDirectory, turn: Turn) -> Parsed:
-    sieve, is_http = Sieve(directory, turn), turn.route.pattern.is_http
-    sieve.widen(turn.message.setdefault("query", {}) if is_http else turn.body, "n")
+async def show_recent(directory: ProjectDirectory, call: HookCall) -> Parsed:
+    sieve, is_http = Sieve(directory, call), call.route.pattern.is_http
+    sieve.widen(call.message.setdefault("query", {}) if is_http else call.body, "n")
     return await sieve.send()
 
 
-async def read_page(directory: ProjectDirectory, turn: Turn) -> Parsed:
-    sieve = Sieve(directory, turn)
-    fields = turn.message["path"] if turn.route.pattern.is_http else turn.body
+async def read_page(directory: ProjectDirectory, call: HookCall) -> Parsed:
+    sieve = Sieve(directory, call)
+    fields = call.message["path"] if call.route.pattern.is_http else call.body
     words = next(filter(None, (text_at(fields, key) for key in ("query", "q", "search"))), None)
     if words and fields.get("path") is None:
         # The server's best match may be a page that is hidden from the reader.
-        scope = {"project": turn.resources[0].id, "q": words, "limit": 1}
-        match (await turn.call(SEARCH, scope)).message.get("body"):
+        scope = {"project": call.resources[0].id, "q": words, "limit": 1}
+        match (await call.subrequest(SEARCH, scope)).message.get("body"):
             case [{"path": str(best)}]:
                 fields["path"] = best
             case _:
@@ -43,12 +43,12 @@ async def read_page(directory: ProjectDirectory, turn: Turn) -> Parsed:
     return await sieve.send()
 
 
-async def change_page(directory: ProjectDirectory, turn: Turn) -> Parsed:
-    sieve, fields = Sieve(directory, turn), turn.body
+async def change_page(directory: ProjectDirectory, call: HookCall) -> Parsed:
+    sieve, fields = Sieve(directory, call), call.body
     fields["path"] = sieve.views[0].placed(_path_in(fields))
     if not sieve.shows(fields["path"]):
         raise Refusal(Reason.NOT_OWNER, "the path is somebody else's slot, or the server's own")
-    await _refuse_foreign_links(directory, turn, text_at(fields, "body") or "")
+    await _refuse_foreign_links(directory, call, text_at(fields, "body") or "")
     return await sieve.send()
 
 
@@ -61,14 +61,14 @@ def _path_in(fields: dict[str, Any]) -> str:
     return path
 
 
-async def _refuse_foreign_links(directory: ProjectDirectory, turn: Turn, text: str) -> None:
+async def _refuse_foreign_links(directory: ProjectDirectory, call: HookCall, text: str) -> None:
     """A link's scope ends at a colon, so it can reach only a project from before the gateway."""
-    home, links, is_code = str(turn.resources[0].stored.team), set(), False
+    home, links, is_code = str(call.resources[0].stored.team), set(), False
     for line in text.split("\n"):
         if line.lstrip().startswith(("```", "~~~")):
             is_code = not is_code
         elif not is_code:
             links |= set(_SCOPED_LINK.findall(line))
     for name in filter(None, (Name.at(workspace or home, project) for workspace, project in links)):
-        if not await readable(directory, turn, name):
+        if not await readable(directory, call, name):
             raise Refusal(Reason.NOT_SHARED, "the page links to a project that you may not read")

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from memwarden.directory.interface import Directory, Turn
+from memwarden.directory.interface import Directory, HookCall
 from memwarden.profiles.reply import Parsed
 from memwarden.wire import strict_json
 from memwarden.wire.fields import dig
@@ -18,21 +18,21 @@ from memwarden.wire.fields import dig
 _RECEIPT_DEPTH = 8
 
 
-async def forward_batch(directory: Directory, turn: Turn) -> Parsed:
+async def forward_batch(directory: Directory, call: HookCall) -> Parsed:
     """For a person's own server, whose other replies pass unread."""
-    reply, receipt = await turn.send(), None
-    if turn.skipped:
+    reply, receipt = await call.send(), None
+    if call.skipped:
         with suppress(strict_json.JsonError):
             receipt = strict_json.decode(reply.raw.body, _RECEIPT_DEPTH)
     if not is_receipt(receipt):
         return reply
-    receipt = renumbered(receipt, reply.succeeded, places_left(turn), turn.skipped)
+    receipt = renumbered(receipt, reply.succeeded, places_left(call), call.skipped)
     return replace(reply, raw=replace(reply.raw, body=strict_json.encode(receipt)))
 
 
-def places_left(turn: Turn) -> list[int]:
+def places_left(call: HookCall) -> list[int]:
     """Where each item that was not skipped stood in the client's list."""
-    count, skipped = len(turn.message["body"]) + len(turn.skipped), set(turn.skipped)
+    count, skipped = len(call.message["body"]) + len(call.skipped), set(call.skipped)
     return [place for place in range(count) if place not in skipped]
 
 

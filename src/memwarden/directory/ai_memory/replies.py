@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import PROJECT, Name
 from memwarden.directory.ai_memory.privacy import View
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.policy.model import Action, Ref, Resource
 from memwarden.profiles.items import Item
 from memwarden.profiles.reply import Parsed
@@ -34,11 +34,11 @@ class Sieve:
     """For a call on `projects`. A page that names none could be in any of them."""
 
     def __init__(
-        self, directory: ProjectDirectory, turn: Turn, projects: Sequence[Resource] = ()
+        self, directory: ProjectDirectory, call: HookCall, projects: Sequence[Resource] = ()
     ) -> None:
-        self._directory, self._turn = directory, turn
-        self._projects = projects or turn.resources
-        self.views = [View(turn.actor, each) for each in self._projects]
+        self._directory, self._turn = directory, call
+        self._projects = projects or call.resources
+        self.views = [View(call.actor, each) for each in self._projects]
         self._limit: int | None = None
 
     async def send(self) -> Parsed:
@@ -135,19 +135,23 @@ class Sieve:
         return await self._directory.as_client_names(name)
 
 
-async def readable(directory: ProjectDirectory, turn: Turn, name: Name | None) -> Resource | None:
-    if name is None or name.tenant not in ("", turn.actor.tenant) or not is_id(str(name)):
+async def readable(
+    directory: ProjectDirectory, call: HookCall, name: Name | None
+) -> Resource | None:
+    if name is None or name.tenant not in ("", call.actor.tenant) or not is_id(str(name)):
         return None
     found = await directory.find(Ref(PROJECT, str(name)))
-    is_allowed = found and not found.is_draft and (await turn.decide(Action.READ, found)).allowed
+    is_allowed = found and not found.is_draft and (await call.decide(Action.READ, found)).allowed
     return found if is_allowed else None
 
 
-async def required(directory: ProjectDirectory, turn: Turn, action: Action, ref: Ref) -> Resource:
+async def required(
+    directory: ProjectDirectory, call: HookCall, action: Action, ref: Ref
+) -> Resource:
     """For a project that the profile's tables cannot point at."""
     ref = Ref(PROJECT, str(await directory.resolve(ref)))
-    await turn.require(action, ref)
-    await turn.require(Action.READ, ref)  # so that a reply which is replayed is judged again
+    await call.require(action, ref)
+    await call.require(Action.READ, ref)  # so that a reply which is replayed is judged again
     found = await directory.find(ref)
     assert found, "nothing is allowed on a missing resource"  # noqa: S101
     return found

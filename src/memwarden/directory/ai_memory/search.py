@@ -5,7 +5,7 @@ from typing import Any
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import PROJECT
 from memwarden.directory.ai_memory.replies import SESSION_HEADER, Sieve, readable, required, text_at
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.policy.model import Action, Ref, Resource
 from memwarden.profiles.reply import Parsed, made_reply
 from memwarden.refusal import Reason, Refusal
@@ -14,64 +14,64 @@ SEARCH = "/api/v1/search"
 _MOST_SCOPES, _MOST_PROJECTS = 25, 1000  # the first is the server's limit
 
 
-async def search(directory: ProjectDirectory, turn: Turn) -> Parsed:
+async def search(directory: ProjectDirectory, call: HookCall) -> Parsed:
     """With no scope, of all that the caller may read."""
-    is_get = turn.route.pattern.method == "GET"
-    fields = turn.message.setdefault("query", {}) if is_get else turn.body
+    is_get = call.route.pattern.method == "GET"
+    fields = call.message.setdefault("query", {}) if is_get else call.body
     refs = _take_scopes(fields)
-    projects = [await required(directory, turn, Action.READ, ref) for ref in refs]
-    projects = projects or await _all_readable(directory, turn)
-    limit, hits = Sieve(directory, turn, projects).widen(fields), list[Any]()
+    projects = [await required(directory, call, Action.READ, ref) for ref in refs]
+    projects = projects or await _all_readable(directory, call)
+    limit, hits = Sieve(directory, call, projects).widen(fields), list[Any]()
     for start in range(0, len(projects), _MOST_SCOPES):
         some = projects[start : start + _MOST_SCOPES]
         if is_get:
             fields["scope"] = [f"{each.stored.team}/{each.stored.agent}" for each in some]
         else:
             fields["scopes"] = _as_scopes(some)
-        reply = await Sieve(directory, turn, some).send()
+        reply = await Sieve(directory, call, some).send()
         if not reply.succeeded:
             return reply
         hits += _hits(reply.message["body"])
-    return made_reply(turn.route, sorted(hits, key=lambda hit: hit["rank"])[:limit])
+    return made_reply(call.route, sorted(hits, key=lambda hit: hit["rank"])[:limit])
 
 
-async def query(directory: ProjectDirectory, turn: Turn) -> Parsed:
+async def query(directory: ProjectDirectory, call: HookCall) -> Parsed:
     """With no scope, of the caller's current project."""
-    fields = turn.body
+    fields = call.body
     refs = _take_scopes(fields)
     if fields.pop("global", None):
         if refs:
             raise Refusal(Reason.BAD_FIELD, "global goes with no workspace, project or scopes")
-        return await _query_everywhere(turn)
-    refs = refs or [Ref(PROJECT, agent=turn.message["header"].get(SESSION_HEADER))]
-    projects = [await required(directory, turn, Action.READ, ref) for ref in refs]
-    sieve, fields["scopes"] = Sieve(directory, turn, projects), _as_scopes(projects)
+        return await _query_everywhere(call)
+    refs = refs or [Ref(PROJECT, agent=call.message["header"].get(SESSION_HEADER))]
+    projects = [await required(directory, call, Action.READ, ref) for ref in refs]
+    sieve, fields["scopes"] = Sieve(directory, call, projects), _as_scopes(projects)
     sieve.widen(fields, "n", "top_k")
     return await sieve.send()
 
 
-async def _query_everywhere(turn: Turn) -> Parsed:
+async def _query_everywhere(call: HookCall) -> Parsed:
     def first(*keys: str) -> Any:
-        return next((turn.body[key] for key in keys if turn.body.get(key) is not None), None)
+        return next((call.body[key] for key in keys if call.body.get(key) is not None), None)
 
     asked = {"q": first("query", "q", "search"), "limit": first("limit", "n", "top_k")}
-    reply = await turn.call(SEARCH, asked)
+    reply = await call.subrequest(SEARCH, asked)
     if not reply.succeeded:
         raise Refusal(Reason.BAD_REPLY, f"the kernel answered the search with {reply.code}")
     hits = _hits(reply.message["body"])
     for hit in hits:
         hit["workspace_name"], hit["project_name"] = hit.pop("workspace"), hit.pop("project")
-    return made_reply(turn.route, {"hits": [], "global_hits": hits})
+    return made_reply(call.route, {"hits": [], "global_hits": hits})
 
 
-async def _all_readable(directory: ProjectDirectory, turn: Turn) -> list[Resource]:
+async def _all_readable(directory: ProjectDirectory, call: HookCall) -> list[Resource]:
     """Those that the server has too, since one unknown scope fails a whole search."""
-    visible = await directory.visible_ids(PROJECT, await turn.audience())
+    visible = await directory.visible_ids(PROJECT, await call.audience())
     names = [name for name in await directory.server.projects() if str(name) in visible]
     if len(names) > _MOST_PROJECTS:
         raise Refusal(Reason.LIST_TOO_LONG)
     await directory.prefetch(PROJECT, list(map(str, names)))
-    return [found for name in names if (found := await readable(directory, turn, name))]
+    return [found for name in names if (found := await readable(directory, call, name))]
 
 
 def _take_scopes(fields: dict[str, Any]) -> list[Ref]:

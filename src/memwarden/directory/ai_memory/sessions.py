@@ -4,21 +4,21 @@ from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import PROJECT
 from memwarden.directory.ai_memory.privacy import View
 from memwarden.directory.ai_memory.replies import Sieve, required, text_at
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.reply import Parsed
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import dig
 
 
-async def reach_own_work(directory: ProjectDirectory, turn: Turn) -> Parsed:
+async def reach_own_work(directory: ProjectDirectory, call: HookCall) -> Parsed:
     """The server would show a reader the sessions and handoffs that have no owner."""
-    sieve = Sieve(directory, turn)
+    sieve = Sieve(directory, call)
     (view,) = sieve.views
     if not view.is_at_home:
-        reason = Reason.NOT_SHOWABLE if turn.actor.channel else Reason.NOT_OWNER
+        reason = Reason.NOT_SHOWABLE if call.actor.channel else Reason.NOT_OWNER
         raise Refusal(reason, "sessions and handoffs are not shared with their project")
-    _bind(turn, view)
+    _bind(call, view)
     reply = await sieve.send()
     session = dig(reply.message, ("body", "session"))
     if type(session) is dict and not view.shows_session(session.get("session_id")):
@@ -26,28 +26,28 @@ async def reach_own_work(directory: ProjectDirectory, turn: Turn) -> Parsed:
     return reply
 
 
-async def digest_project(directory: ProjectDirectory, turn: Turn) -> Parsed:
-    sieve = Sieve(directory, turn)
+async def digest_project(directory: ProjectDirectory, call: HookCall) -> Parsed:
+    sieve = Sieve(directory, call)
     _require_sole_author(sieve.views[0])
-    _bind(turn, sieve.views[0])
+    _bind(call, sieve.views[0])
     return await sieve.send()
 
 
-async def consolidate(directory: ProjectDirectory, turn: Turn) -> Parsed:
+async def consolidate(directory: ProjectDirectory, call: HookCall) -> Parsed:
     """It takes no scope, and rewrites pages of the project in which the session began."""
-    if (session := text_at(turn.body, "session_id")) is None:
+    if (session := text_at(call.body, "session_id")) is None:
         raise Refusal(Reason.BAD_FIELD, "session_id is required")
     if (start := await directory.bookmarks.get(session)) is None:
         raise Refusal(Reason.NOT_FOUND, "no hook of yours has named that session")
-    project = await required(directory, turn, Action.WRITE, Ref(PROJECT, start.project))
-    sieve = Sieve(directory, turn, [project])
+    project = await required(directory, call, Action.WRITE, Ref(PROJECT, start.project))
+    sieve = Sieve(directory, call, [project])
     _require_sole_author(sieve.views[0])
-    turn.body["session_id"] = sieve.views[0].session(session)
+    call.body["session_id"] = sieve.views[0].session(session)
     return await sieve.send()
 
 
-def _bind(turn: Turn, view: View) -> None:
-    fields = turn.message["path"] if turn.route.pattern.is_http else turn.body
+def _bind(call: HookCall, view: View) -> None:
+    fields = call.message["path"] if call.route.pattern.is_http else call.body
     if (id := text_at(fields, "session_id")) and not view.shows_session(id):
         fields["session_id"] = view.session(id)
 

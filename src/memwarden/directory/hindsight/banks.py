@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from memwarden.directory.interface import Directory, Site
 from memwarden.directory.ledger.connection import LedgerConnection
-from memwarden.directory.ledger.directory import LedgerDirectory, same_hands
+from memwarden.directory.ledger.directory import LedgerDirectory, same_holder
 from memwarden.directory.ledger.kernel import Kernel, Rejected
 from memwarden.directory.ledger.surveyor import LedgerSurveyor
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.directory.survey import Holding, Leads, Surveyor, Thing, Unadoptable
 from memwarden.policy.model import Actor, Ref, Resource
 from memwarden.profiles.paging import MAX_PAGES
@@ -53,7 +53,7 @@ class BankDirectory(LedgerDirectory):
             raise Refusal(Reason.BAD_FIELD, cause)
         entry = await self._entry(ref.kind, name)
         was_deleted = entry and entry.state in (State.GONE, State.ERASED)
-        if was_deleted and not same_hands(entry, self._new_entry(ref.kind, name)):
+        if was_deleted and not same_holder(entry, self._new_entry(ref.kind, name)):
             return None
         return await super().find_or_draft(ref)
 
@@ -93,7 +93,7 @@ class BankSurveyor(LedgerSurveyor):
 
 
 class BankConnection(LedgerConnection):
-    def directory(self, actor: Actor, recall: Recall) -> Directory:
+    def directory(self, actor: Actor, cache: LookupCache) -> Directory:
         return BankDirectory(self.site, actor)
 
     def surveyor(self) -> Surveyor:

@@ -11,7 +11,7 @@ from memwarden.directory.langgraph.store_in_bulk import erase_items
 from memwarden.directory.langgraph.surveyor import GraphSurveyor
 from memwarden.directory.langgraph.unnamed_threads import doom_unnamed_threads
 from memwarden.directory.ledger.connection import LedgerConnection
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.directory.survey import Surveyor
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Actor
@@ -27,20 +27,20 @@ class GraphConnection(LedgerConnection):
         self._built_in: Memo[bool] = Memo(_BUILT_IN_TTL, _MAX_GRAPHS, lambda is_so: is_so or None)
         self._started_at = time()
 
-    def directory(self, actor: Actor, recall: Recall) -> Directory:
+    def directory(self, actor: Actor, cache: LookupCache) -> Directory:
         return GraphDirectory(self.site, actor, self._built_in, self._started_at)
 
     def surveyor(self) -> Surveyor:
         return GraphSurveyor(self.site)
 
-    async def may_need_tidying(self) -> bool:
-        return bool(await self._crons()) or await super().may_need_tidying()
+    async def may_need_reconciling(self) -> bool:
+        return bool(await self._crons()) or await super().may_need_reconciling()
 
-    async def tidy(self, roster: Roster) -> None:
+    async def reconcile(self, roster: Roster) -> None:
         try:
             await align_crons(self.site, roster, await self._crons())
         finally:
-            await super().tidy(roster)
+            await super().reconcile(roster)
 
     async def erase(self, entry: Entry) -> None:
         if entry.kind == PERSONAL_SPACE:

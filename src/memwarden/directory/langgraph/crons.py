@@ -3,7 +3,7 @@
 from functools import partial
 from time import time
 
-from memwarden.directory.interface import Site, Turn
+from memwarden.directory.interface import HookCall, Site
 from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.directory.langgraph.paging import walk
 from memwarden.directory.langgraph.pins import (
@@ -17,7 +17,7 @@ from memwarden.directory.langgraph.pins import (
     sign,
 )
 from memwarden.directory.langgraph.unnamed_threads import claim_unnamed_threads
-from memwarden.directory.ledger.directory import same_hands
+from memwarden.directory.ledger.directory import same_holder
 from memwarden.directory.ledger.kernel import Kernel, Rejected
 from memwarden.identity.kernel_ids import is_in_tenant, person_in_one_space
 from memwarden.identity.roster import Roster
@@ -27,31 +27,31 @@ from memwarden.state.entries import Entries, Entry, State
 from memwarden.wire.fields import dig
 
 
-async def create_cron(_: GraphDirectory, turn: Turn) -> Parsed:
-    body, pinned = turn.body, identity_of(turn.actor)
+async def create_cron(_: GraphDirectory, call: HookCall) -> Parsed:
+    body, pinned = call.body, identity_of(call.actor)
     body.update(_pinned(body, pinned))
-    sign(body, turn.actor)
-    if not turn.resources:
+    sign(body, call.actor)
+    if not call.resources:
         body["metadata"] = object_at(body, "metadata") | {MADE_FOR: pinned["user_id"]}
-    return await turn.send()
+    return await call.send()
 
 
-async def update_cron(directory: GraphDirectory, turn: Turn) -> Parsed:
+async def update_cron(directory: GraphDirectory, call: HookCall) -> Parsed:
     """The server replaces `config` whole, so the pin must be in each new one."""
-    body, stored = turn.body, await directory.kernel.get("cron", turn.resources[0].id) or {}
+    body, stored = call.body, await directory.kernel.get("cron", call.resources[0].id) or {}
     if thread := stored.get("thread_id"):  # an adopted cron's thread may be somebody else's
-        await turn.require(Action.WRITE, Ref("thread", thread))
+        await call.require(Action.WRITE, Ref("thread", thread))
     assistant = Ref("assistant", str(stored.get("assistant_id")))
     if body.get("enabled") and await directory.is_held(assistant):
-        await turn.require(Action.USE, assistant)
+        await call.require(Action.USE, assistant)
     if "config" in body or "context" in body:
         if body.get("config") is None:
             body["config"] = object_at(object_at(stored, "payload"), "config") | {
                 "configurable": {}
             }
-        body.update(_pinned(body, identity_of(turn.actor)))
-    sign(body, turn.actor)
-    return await turn.send()
+        body.update(_pinned(body, identity_of(call.actor)))
+    sign(body, call.actor)
+    return await call.send()
 
 
 async def align_crons(site: Site, roster: Roster, held: list[Entry]) -> None:
@@ -81,7 +81,7 @@ async def _may_run(site: Site, roster: Roster, cron: Entry, row: Json) -> bool:
             entries.get(kind, str(row.get(f"{kind}_id"))) for kind in ("thread", "assistant")
         ]
     )
-    if row.get("thread_id") is not None and not same_hands(thread, cron):
+    if row.get("thread_id") is not None and not same_holder(thread, cron):
         return False
     # Each run is given the assistant's settings as they are by then.
     if assistant is None or assistant.state != State.HELD:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from memwarden.cache.memo import Memo
 from memwarden.directory.interface import Site
-from memwarden.directory.ledger.directory import LedgerDirectory, same_hands
+from memwarden.directory.ledger.directory import LedgerDirectory, same_holder
 from memwarden.identity.kernel_ids import of_group
 from memwarden.policy.model import EVERYONE, Actor, Home, Ref, Resource, Share
 from memwarden.profiles.request import canonical_uuid
@@ -48,7 +48,7 @@ class GraphDirectory(LedgerDirectory):
         It replays the thread's events, and a run that was under way goes on writing checkpoints.
         """
         earlier = await self._entry(draft.kind, draft.id) if draft.kind == "thread" else None
-        if earlier and not same_hands(earlier, self._new_entry(draft.kind, draft.id)):
+        if earlier and not same_holder(earlier, self._new_entry(draft.kind, draft.id)):
             return False
         return await super().claim(draft)
 

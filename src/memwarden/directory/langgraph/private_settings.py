@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.policy.model import Actor, Ref, Resource
 from memwarden.profiles.reply import Parsed
@@ -13,24 +13,26 @@ from memwarden.wire.fields import dig
 _IN_FLIGHT = " has in-flight runs"
 
 
-async def read_runs(_: GraphDirectory, turn: Turn) -> Parsed:
-    reply = await turn.send()
-    if not reply.succeeded or _is_own(turn.resources[0], turn.actor):
+async def read_runs(_: GraphDirectory, call: HookCall) -> Parsed:
+    reply = await call.send()
+    if not reply.succeeded or _is_own(call.resources[0], call.actor):
         return reply
     for run in _rows(reply):
         _blank(run.get("kwargs"), config={}, context={}, webhook=None)
     return replace(reply, edited=True)
 
 
-async def read_thread(directory: GraphDirectory, turn: Turn) -> Parsed:
-    return await without_others_settings(directory, turn, await turn.send())
+async def read_thread(directory: GraphDirectory, call: HookCall) -> Parsed:
+    return await without_others_settings(directory, call, await call.send())
 
 
-async def without_others_settings(directory: GraphDirectory, turn: Turn, reply: Parsed) -> Parsed:
+async def without_others_settings(
+    directory: GraphDirectory, call: HookCall, reply: Parsed
+) -> Parsed:
     """A thread's `config` holds the settings of each assistant that has run on it."""
     threads = _rows(reply) if reply.succeeded else []
     await directory.prefetch("thread", [str(each.get("thread_id")) for each in threads])
-    paths = dig(turn.message, ("body", "extract"))
+    paths = dig(call.message, ("body", "extract"))
     from_config = [
         alias
         for alias, path in (paths.items() if type(paths) is dict else ())
@@ -38,7 +40,7 @@ async def without_others_settings(directory: GraphDirectory, turn: Turn, reply: 
     ]
     for thread in threads:
         resource = await directory.find(Ref("thread", str(thread.get("thread_id"))))
-        if not _is_own(resource, turn.actor):
+        if not _is_own(resource, call.actor):
             _blank(thread, config={})
             _blank(thread.get("extracted"), **dict.fromkeys(from_config))
             reply = replace(reply, edited=True)

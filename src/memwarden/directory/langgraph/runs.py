@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.directory.langgraph.pins import (
     AUTHOR,
@@ -23,45 +23,45 @@ from memwarden.state.entries import State
 from memwarden.wire.fields import dig
 
 
-async def write_thread(_: GraphDirectory, turn: Turn) -> Parsed:
-    sign(turn.body, turn.actor)
-    return await turn.send()
+async def write_thread(_: GraphDirectory, call: HookCall) -> Parsed:
+    sign(call.body, call.actor)
+    return await call.send()
 
 
-async def update_state(_: GraphDirectory, turn: Turn) -> Parsed:
+async def update_state(_: GraphDirectory, call: HookCall) -> Parsed:
     """It runs the graph's edges, by default for whoever last ran the thread or its original."""
-    actor = turn.actor
+    actor = call.actor
     author = {AUTHOR: actor.user} if actor.channel else {}
-    turn.body["checkpoint"] = object_at(turn.body, "checkpoint") | identity_of(actor) | author
-    return without_runs_in_flight(await turn.send())
+    call.body["checkpoint"] = object_at(call.body, "checkpoint") | identity_of(actor) | author
+    return without_runs_in_flight(await call.send())
 
 
-async def start_run(_: GraphDirectory, turn: Turn) -> Parsed:
-    pin_run(turn.body, turn.actor)
-    return await turn.send()
+async def start_run(_: GraphDirectory, call: HookCall) -> Parsed:
+    pin_run(call.body, call.actor)
+    return await call.send()
 
 
-async def start_threadless_runs(directory: GraphDirectory, turn: Turn) -> Parsed:
+async def start_threadless_runs(directory: GraphDirectory, call: HookCall) -> Parsed:
     """The server makes a thread for each, and by default deletes it when the run ends."""
-    body: Any = turn.message.get("body")
+    body: Any = call.message.get("body")
     runs = body if type(body) is list else [body]
     for run in runs:
         if type(run) is not dict:
             raise Refusal(Reason.BAD_FIELD, "each run must be an object")
-        pin_run(run, turn.actor)
+        pin_run(run, call.actor)
     # A batch's runs may come back in any order, so its threads are all treated alike.
     is_kept = any(run.get("on_completion") == "keep" for run in runs)
-    will_be_unnamed = is_kept and turn.route.rule.stream == "events"
+    will_be_unnamed = is_kept and call.route.rule.stream == "events"
     if will_be_unnamed:
         body["metadata"] = object_at(body, "metadata") | {
-            MADE_FOR: identity_of(turn.actor)["user_id"]
+            MADE_FOR: identity_of(call.actor)["user_id"]
         }
-    reply = await turn.send()
+    reply = await call.send()
     if reply.succeeded:
         refs = [Ref("thread", id) for id in _threads_made(reply) if id]
         await directory.record(refs, None, State.HELD if is_kept else State.GONE)
         if will_be_unnamed:
-            await claim_unnamed_threads(directory.site, turn.actor.user, turn.actor.channel)
+            await claim_unnamed_threads(directory.site, call.actor.user, call.actor.channel)
     return reply
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from memwarden.config.settings import Namespaces
-from memwarden.directory.interface import Site, Turn
+from memwarden.directory.interface import HookCall, Site
 from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.profiles.items import Item
 from memwarden.profiles.reply import Parsed
@@ -18,57 +18,57 @@ def prefix_of(site: Site, scope: str, id: str) -> list[str]:
     return (site.upstream.config.namespaces or Namespaces()).prefix(scope, id)
 
 
-async def reach_item(directory: GraphDirectory, turn: Turn) -> Parsed:
-    prefix = _enter(directory, turn)
-    if turn.route.pattern.method != "GET":
-        turn.body["namespace"] = prefix + _labels(turn.body.get("namespace"), "namespace")
-        return await turn.send()
+async def reach_item(directory: GraphDirectory, call: HookCall) -> Parsed:
+    prefix = _enter(directory, call)
+    if call.route.pattern.method != "GET":
+        call.body["namespace"] = prefix + _labels(call.body.get("namespace"), "namespace")
+        return await call.send()
 
-    query = turn.message.setdefault("query", {})
+    query = call.message.setdefault("query", {})
     if type(dotted := query.get("namespace", "")) is not str:
         raise Refusal(Reason.BAD_FIELD, "query.namespace is repeated")
     query["namespace"] = ".".join(
         prefix + _labels(dotted.split(".") if dotted else [], "namespace")
     )
-    reply = await turn.send()
+    reply = await call.send()
     if reply.succeeded and (item := reply.message.get("body")) is not None:
-        reply.message["body"] = item = next(iter(_unprefixed(turn, [item], prefix)), None)
+        reply.message["body"] = item = next(iter(_unprefixed(call, [item], prefix)), None)
         if item and is_id(key := item.get("key")):
-            turn.tally.returned.append(
-                Item(key, turn.resources[0].owner, turn.resources[0].visibility)
+            call.tally.returned.append(
+                Item(key, call.resources[0].owner, call.resources[0].visibility)
             )
     return replace(reply, edited=True)
 
 
-async def search_items(directory: GraphDirectory, turn: Turn) -> Parsed:
-    prefix, key = _enter(directory, turn), "namespace_prefix"
-    turn.body[key] = prefix + _labels(turn.body.get(key), key)
-    reply = await turn.send()
+async def search_items(directory: GraphDirectory, call: HookCall) -> Parsed:
+    prefix, key = _enter(directory, call), "namespace_prefix"
+    call.body[key] = prefix + _labels(call.body.get(key), key)
+    reply = await call.send()
     if reply.succeeded:
         items = _list_at(reply, "items")
-        items[:] = _unprefixed(turn, items, prefix)
+        items[:] = _unprefixed(call, items, prefix)
     return replace(reply, edited=True)
 
 
-async def list_namespaces(directory: GraphDirectory, turn: Turn) -> Parsed:
-    prefix, body = _enter(directory, turn), turn.body
+async def list_namespaces(directory: GraphDirectory, call: HookCall) -> Parsed:
+    prefix, body = _enter(directory, call), call.body
     body["prefix"] = prefix + _labels(body.get("prefix"), "prefix")
     _labels(body.get("suffix"), "suffix")
     if (depth := body.get("max_depth")) is not None:
         if type(depth) is not int or depth < 0:
             raise Refusal(Reason.BAD_FIELD, "max_depth must be a whole number")
         body["max_depth"] = depth + len(prefix)
-    reply = await turn.send()
+    reply = await call.send()
     if reply.succeeded:
         found = _list_at(reply, "namespaces")
         found[:] = [each[len(prefix) :] for each in found if is_under(each, prefix)]
     return replace(reply, edited=True)
 
 
-def _enter(directory: GraphDirectory, turn: Turn) -> list[str]:
+def _enter(directory: GraphDirectory, call: HookCall) -> list[str]:
     """The prefix of the scope that was judged. The server has no use for the header."""
-    (store,) = turn.resources
-    turn.message.pop("header", None)
+    (store,) = call.resources
+    call.message.pop("header", None)
     scope = "channel" if store.channel else store.home.value
     return prefix_of(directory.site, scope, store.id)
 
@@ -95,12 +95,12 @@ def is_under(namespace: Any, prefix: list[str]) -> bool:
     return type(namespace) is list and namespace[: len(prefix)] == prefix
 
 
-def _unprefixed(turn: Turn, items: list[Any], prefix: list[str]) -> list[Any]:
+def _unprefixed(call: HookCall, items: list[Any], prefix: list[str]) -> list[Any]:
     """Without any from outside the prefix, which a store that matches loosely would add."""
     kept = []
     for item in items:
         if not is_under(dig(item, ("namespace",)), prefix):
-            turn.tally.stripped.append(Item(None))
+            call.tally.stripped.append(Item(None))
             continue
         item["namespace"] = item["namespace"][len(prefix) :]
         kept.append(item)

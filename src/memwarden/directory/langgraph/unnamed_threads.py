@@ -6,7 +6,7 @@ from functools import partial
 from memwarden.directory.interface import Site
 from memwarden.directory.langgraph.paging import walk
 from memwarden.directory.langgraph.pins import MADE_FOR, identity
-from memwarden.directory.ledger.directory import same_hands
+from memwarden.directory.ledger.directory import same_holder
 from memwarden.directory.ledger.kernel import Kernel
 from memwarden.state.entries import Entries, Entry, State
 from memwarden.wire.fields import dig
@@ -37,7 +37,7 @@ async def _made_for(site: Site, user: str, channel: str | None) -> AsyncIterator
 
 def _doom(doomed: list[Entry], entries: Entries) -> None:
     for entry in doomed:
-        if same_hands(entries.add(entry), entry):
+        if same_holder(entries.add(entry), entry):
             entries.put(entry)
 
 

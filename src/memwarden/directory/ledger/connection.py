@@ -9,7 +9,7 @@ from memwarden.directory.interface import Connection, Directory, Site
 from memwarden.directory.ledger.directory import LedgerDirectory
 from memwarden.directory.ledger.kernel import Kernel, Rejected
 from memwarden.directory.ledger.surveyor import LedgerSurveyor
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.directory.survey import Surveyor
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Actor
@@ -30,16 +30,16 @@ class LedgerConnection(Connection):
     def __init__(self, site: Site) -> None:
         self.site, self.kernel = site, Kernel(site)
 
-    def directory(self, actor: Actor, recall: Recall) -> Directory:
+    def directory(self, actor: Actor, cache: LookupCache) -> Directory:
         return LedgerDirectory(self.site, actor)
 
     def surveyor(self) -> Surveyor:
         return LedgerSurveyor(self.site)
 
-    async def may_need_tidying(self) -> bool:
+    async def may_need_reconciling(self) -> bool:
         return bool(await self.in_state(State.ERASING))
 
-    async def tidy(self, roster: Roster) -> None:
+    async def reconcile(self, roster: Roster) -> None:
         """One thing that the kernel will not delete does not keep the others alive."""
         failures: dict[Entry, Rejected] = {}
         # Erasing one thing may bring others to light.

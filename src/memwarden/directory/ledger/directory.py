@@ -34,7 +34,7 @@ class LedgerDirectory(Directory):
         """A part goes with the whole that it was claimed beside, and is shared with it."""
         entry = await self._entry(ref.kind, str(ref.id))
         return (
-            replace(outer, kind=ref.kind, id=ref.id) if same_hands(entry, _hands(outer)) else None
+            replace(outer, kind=ref.kind, id=ref.id) if same_holder(entry, _hands(outer)) else None
         )
 
     async def find_unclaimed(self, kind: str, id: str) -> Resource | None:
@@ -62,7 +62,7 @@ class LedgerDirectory(Directory):
         wanted, seen = self._new_entry(kind, id), self._seen.pop((kind, id))
         is_free = (
             id in self._certainly_new
-            or same_hands(seen, wanted)
+            or same_holder(seen, wanted)
             or await self.kernel.get(kind, id) is None
         )
 
@@ -73,17 +73,17 @@ class LedgerDirectory(Directory):
                 return True
             # A race that was lost to the caller's own other request is no loss.
             return (
-                same_hands(present, wanted) and present is not None and present.state == State.HELD
+                same_holder(present, wanted) and present is not None and present.state == State.HELD
             )
 
         ledger = self.site.ledger
         return await (ledger.revoke(take, seen.tenant) if seen else ledger.write(take))
 
-    async def is_in_same_hands(self, resource: Resource) -> bool:
+    async def has_same_holder(self, resource: Resource) -> bool:
         if resource.kind not in self.site.kinds:
             return True
         now = await self.site.ledger.read(lambda entries: entries.get(resource.kind, resource.id))
-        return same_hands(now, _hands(resource))
+        return same_holder(now, _hands(resource))
 
     async def record(
         self, refs: Sequence[Ref], beside: Resource | None, state: State = State.HELD
@@ -108,7 +108,7 @@ class LedgerDirectory(Directory):
         def bury(entries: Entries) -> None:
             for entry in seen:
                 present = entries.get(entry.kind, entry.id)
-                if present and same_hands(present, entry):
+                if present and same_holder(present, entry):
                     entries.put(replace(present, state=State.GONE, paused=False))
 
         await self.site.ledger.revoke(bury)
@@ -138,7 +138,7 @@ def _hands(resource: Resource) -> Entry:
     return Entry(resource.kind, resource.id, resource.tenant, resource.owner, resource.channel)
 
 
-def same_hands(held: Entry | None, other: Entry) -> bool:
+def same_holder(held: Entry | None, other: Entry) -> bool:
     """Whether whoever may write to the one may write to the other."""
     if held is None or held.as_resource() is None:
         return False

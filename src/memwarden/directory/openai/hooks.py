@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from itertools import islice
 from urllib.parse import quote
 
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.directory.ledger.directory import LedgerDirectory
 from memwarden.directory.openai.references import mentions
 from memwarden.policy.model import Action, Actor, Ref, Resource
@@ -17,8 +17,8 @@ from memwarden.wire.http import is_id
 MAX_REFERENCES = 10_000
 
 
-async def check_references(directory: LedgerDirectory, turn: Turn) -> Parsed:
-    found = list(islice(mentions(turn.body), MAX_REFERENCES + 1))
+async def check_references(directory: LedgerDirectory, call: HookCall) -> Parsed:
+    found = list(islice(mentions(call.body), MAX_REFERENCES + 1))
     if len(found) > MAX_REFERENCES:
         raise Refusal(Reason.TOO_MANY_IDS, f"a request may name at most {MAX_REFERENCES} ids")
     refs = {each.ref for each in found}
@@ -29,30 +29,30 @@ async def check_references(directory: LedgerDirectory, turn: Turn) -> Parsed:
         # Code that runs in a container changes it.
         action = Action.WRITE if ref.kind == "container" else Action.COPY
         resource = await directory.find(ref)
-        is_allowed = (await turn.decide(action, resource)).allowed
+        is_allowed = (await call.decide(action, resource)).allowed
         if remove and not is_allowed:
             remove()
         # What is required is audited and judged again, which a long history need not be.
-        elif not (is_allowed and ref.kind == "item" and _is_at_home(resource, turn.actor)):
-            await turn.require(action, ref)
+        elif not (is_allowed and ref.kind == "item" and _is_at_home(resource, call.actor)):
+            await call.require(action, ref)
 
-    previous = turn.body.get("previous_response_id")
-    if is_id(previous) and not turn.route.action.changes_nothing:
+    previous = call.body.get("previous_response_id")
+    if is_id(previous) and not call.route.action.changes_nothing:
         continued = await directory.find(Ref("response", previous))
-        if continued and not _is_at_home(continued, turn.actor):
+        if continued and not _is_at_home(continued, call.actor):
             await _claim_history(directory, continued)
-    return await turn.send()
+    return await call.send()
 
 
-async def require_item_inside(directory: LedgerDirectory, turn: Turn) -> Parsed:
+async def require_item_inside(directory: LedgerDirectory, call: HookCall) -> Parsed:
     """The provider is not relied on to look for the item only inside the conversation."""
-    id = turn.message["path"]["item_id"]
+    id = call.message["path"]["item_id"]
     # To delete it takes more: whoever continues a shared response is given its earlier items.
-    decision = await turn.decide(Action.READ, await directory.find(Ref("item", id)))
-    is_harmless = decision.allowed and turn.route.action.changes_nothing
-    if not (is_harmless or await _is_listed(directory, turn.resources[0], id)):
+    decision = await call.decide(Action.READ, await directory.find(Ref("item", id)))
+    is_harmless = decision.allowed and call.route.action.changes_nothing
+    if not (is_harmless or await _is_listed(directory, call.resources[0], id)):
         raise Refusal(Reason.NOT_FOUND)
-    return await turn.send()
+    return await call.send()
 
 
 def _is_at_home(resource: Resource | None, actor: Actor) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from memwarden.directory.interface import Connection, Directory, Site
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.directory.survey import Surveyor
 from memwarden.directory.tencentdb.api import USER_KEY_HEADER, Api
 from memwarden.directory.tencentdb.lookups import Lookups
@@ -23,11 +23,11 @@ class KernelConnection(Connection):
         self._lookup_key = site.config.lookup_key.value if site.config.lookup_key else ""
         self._api = Api(site, "lookup_key", self._lookup_key)
 
-    def lookups(self, recall: Recall) -> Lookups:
-        return Lookups(self._site, self._api, recall)
+    def lookups(self, cache: LookupCache) -> Lookups:
+        return Lookups(self._site, self._api, cache)
 
-    def directory(self, actor: Actor, recall: Recall) -> Directory:
-        lookups = self.lookups(recall)
+    def directory(self, actor: Actor, cache: LookupCache) -> Directory:
+        lookups = self.lookups(cache)
         return KernelDirectory(lookups, Relations(actor, lookups, self._users.keyring), self._users)
 
     @asynccontextmanager

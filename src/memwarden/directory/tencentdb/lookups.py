@@ -5,7 +5,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from memwarden.directory.interface import Site
-from memwarden.directory.recall import Ask, Recall
+from memwarden.directory.lookup_cache import Ask, LookupCache
 from memwarden.directory.tencentdb.api import Api, nonsense
 from memwarden.directory.tencentdb.records import (
     Agent,
@@ -38,8 +38,8 @@ def claim_id(site: Site, kind: str, *parts: str) -> tuple[str, ...]:
 class Lookups:
     """`named_by_kernel` says that an id came from a reply, so its absence can be remembered."""
 
-    def __init__(self, site: Site, api: Api, recall: Recall) -> None:
-        self.site, self.api, self.recall = site, api, recall
+    def __init__(self, site: Site, api: Api, cache: LookupCache) -> None:
+        self.site, self.api, self.cache = site, api, cache
 
     async def team(self, team_id: str) -> Team | None:
         return await self._entity("team", Team, team_id, named_by_kernel=False)
@@ -91,15 +91,15 @@ class Lookups:
 
     async def claim(self, kind: str, *parts: str) -> Claim | None:
         id = claim_id(self.site, kind, *parts)
-        return await self.recall.shared(
+        return await self.cache.shared(
             ("claim", kind, id), lambda: self.site.ledger.claim_on(kind, id)
         )
 
     async def _entity(
         self, entity: str, shape: type[T], entity_id: str, *, named_by_kernel: bool
     ) -> T | None:
-        recall = self.recall.even_absence if named_by_kernel else self.recall.shared
-        return await recall((entity, entity_id), lambda: self.api.get(entity, shape, entity_id))
+        cache = self.cache.even_absence if named_by_kernel else self.cache.shared
+        return await cache((entity, entity_id), lambda: self.api.get(entity, shape, entity_id))
 
     async def _other(self, path: str, shape: type[T], id_field: str, value: str) -> T | None:
         return await self._by_id(
@@ -107,7 +107,7 @@ class Lookups:
         )
 
     async def _by_id(self, id_field: str, value: str, ask: Ask[T | None]) -> T | None:
-        found = await self.recall.shared((id_field, value), ask)
+        found = await self.cache.shared((id_field, value), ask)
         if found and getattr(found, id_field) != value:
             raise nonsense(f"a look-up by {id_field}")
         return found

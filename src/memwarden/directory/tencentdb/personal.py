@@ -10,7 +10,7 @@ from hashlib import sha256
 from msgspec import json
 
 from memwarden.directory.interface import Directory
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.directory.survey import Surveyor
 from memwarden.directory.tencentdb.connection import KernelConnection
 from memwarden.directory.tencentdb.lookups import Lookups
@@ -49,8 +49,8 @@ class PersonalDirectory(Directory):
 
 
 class PersonalConnection(KernelConnection):
-    def directory(self, actor: Actor, recall: Recall) -> Directory:
-        return PersonalDirectory(actor, self.lookups(recall))
+    def directory(self, actor: Actor, cache: LookupCache) -> Directory:
+        return PersonalDirectory(actor, self.lookups(cache))
 
     def surveyor(self) -> Surveyor:
         service_id = self._site.config.service_id or ""

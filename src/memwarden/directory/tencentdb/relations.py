@@ -35,7 +35,7 @@ class _Counts(Struct):
 class Relations:
     def __init__(self, actor: Actor, lookups: Lookups, keyring: Keyring) -> None:
         self._actor, self._lookups, self._keyring = actor, lookups, keyring
-        self._api, self._recall = lookups.api, lookups.recall
+        self._api, self._cache = lookups.api, lookups.cache
 
     async def holds(self, relation: Relation, resource: Resource) -> bool:
         team, user = resource.team, self._actor.user
@@ -43,7 +43,7 @@ class Relations:
             return False
         match relation:
             case Relation.MEMBER:
-                status = await self._recall.shared(("in", user, team), lambda: self._status(team))
+                status = await self._cache.shared(("in", user, team), lambda: self._status(team))
                 # An archived team shares nothing, but must stay within reach to be restored.
                 return status == "active" or (status == "archived" and resource.kind == "team")
             case Relation.ADMIN:
@@ -52,7 +52,7 @@ class Relations:
                 if resource.kind not in _LENT_BY_ASSET:
                     return False
                 question = ("borrowed", user, self._actor.agent, team, resource.id)
-                return await self._recall.shared(question, lambda: self._borrows(team, resource.id))
+                return await self._cache.shared(question, lambda: self._borrows(team, resource.id))
             case Relation.GRANTEE:
                 return await self._is_grantee(team, resource)
             case Relation.PARTICIPANT:
@@ -64,7 +64,7 @@ class Relations:
             teams = await self._api.all("/v3/meta/team/list", Team, user_id=self._actor.user)
             return {team.team_id: team for team in teams}
 
-        return await self._recall.once("teams", ask)
+        return await self._cache.once("teams", ask)
 
     async def agents(self, team: str) -> list[str]:
         """The actor's active ones. For an actor who is tied to one, only that."""
@@ -78,7 +78,7 @@ class Relations:
                 and self._actor.agent in (None, agent.agent_id)
             ]
 
-        return await self._recall.once(("agents", team), ask)
+        return await self._cache.once(("agents", team), ask)
 
     async def bindings(self, agent: str) -> list[Binding]:
         listed = await self._api.all("/v3/meta/agent-fixed-asset/list", Binding, agent_id=agent)
@@ -98,7 +98,7 @@ class Relations:
                 )
             return member.role if member.status == "active" else ""
 
-        return await self._recall.shared(("role", user, team), ask)
+        return await self._cache.shared(("role", user, team), ask)
 
     async def _borrows(self, team: str, asset_id: str) -> bool:
         agents = await self.agents(team)
@@ -121,7 +121,7 @@ class Relations:
     async def _is_grantee(self, team: str, resource: Resource) -> bool:
         """A grant that denies outweighs any that allow."""
         try:
-            grants = await self._recall.shared(
+            grants = await self._cache.shared(
                 ("grants", resource.id), lambda: self._grants(resource)
             )
             effects = {grant.effect for grant in grants if await self._names_actor(grant, team)}
@@ -165,7 +165,7 @@ class Relations:
         return False
 
     async def _tasks_by(self, creator: str, team: str) -> list[Task]:
-        tasks = await self._recall.shared(
+        tasks = await self._cache.shared(
             ("tasks", creator, team),
             lambda: self._api.all(
                 "/v3/meta/task/list", Task, team_id=team, creator_user_id=creator
@@ -174,7 +174,7 @@ class Relations:
         return [task for task in tasks if (task.team_id, task.creator_user_id) == (team, creator)]
 
     async def _linked(self, task: Task) -> list[str]:
-        links = await self._recall.shared(
+        links = await self._cache.shared(
             ("links", task.task_id),
             lambda: self._api.all("/v3/meta/task-agent/list", TaskLink, task_id=task.task_id),
         )

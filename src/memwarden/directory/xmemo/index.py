@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from memwarden.directory.interface import Connection, Directory, Site
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.policy.model import Actor
 from memwarden.redaction.envelope import read_envelope
 from memwarden.state.envelopes import Envelopes, Noted
@@ -45,5 +45,5 @@ class IndexConnection(Connection):
     def __init__(self, site: Site) -> None:
         self._site = site
 
-    def directory(self, actor: Actor, recall: Recall) -> Directory:
+    def directory(self, actor: Actor, cache: LookupCache) -> Directory:
         return Index(self._site, actor)

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.directory.xmemo.index import Index
 from memwarden.directory.xmemo.records import (
     ids_of,
@@ -28,24 +28,24 @@ _CONTEXT = "context_text"
 _NOT_FROM_RECORDS = {"agent_boundary", "project_scope", "bucket", "scope", "status", "snapshot_id"}
 
 
-async def fetch(index: Index, turn: Turn) -> Parsed:
+async def fetch(index: Index, call: HookCall) -> Parsed:
     """What looks like an id may be the name of a list that the profile does not know."""
-    if "/" in (id := turn.message["path"]["id"]):
+    if "/" in (id := call.message["path"]["id"]):
         raise Refusal(Reason.ROUTE_CLOSED)
-    reply = await turn.send()
+    reply = await call.send()
     if reply.succeeded and name_of_id(id) in ids_of(reply.message["body"]):
-        turn.tally.returned.append(Item(id, turn.actor.user))
+        call.tally.returned.append(Item(id, call.actor.user))
         return reply
-    return await _sifted(index, turn, reply)
+    return await _sifted(index, call, reply)
 
 
-async def drop_withheld(index: Index, turn: Turn) -> Parsed:
-    return await _sifted(index, turn, await turn.send())
+async def drop_withheld(index: Index, call: HookCall) -> Parsed:
+    return await _sifted(index, call, await call.send())
 
 
-async def drop_withheld_from_tool(index: Index, turn: Turn) -> Parsed:
+async def drop_withheld_from_tool(index: Index, call: HookCall) -> Parsed:
     """Prose passes only for somebody who has nothing withheld."""
-    reply = await turn.send()
+    reply = await call.send()
     depth = index.site.limits.json_depth
     value, wrapping = unwrap(strict_json.decode(reply.raw.body, depth), depth)
     is_wary = await index.withholds_any()
@@ -53,24 +53,26 @@ async def drop_withheld_from_tool(index: Index, turn: Turn) -> Parsed:
         said = "answered in prose" if reply.succeeded else "failed, in words"
         cause = f"the tool {said}, which may hold a withheld record; recall over REST instead"
         raise Refusal(Reason.BAD_REPLY, cause)
-    if value is MISSING or not (await _drop(index, turn, value, is_wary, trusts_prose=not is_wary)):
+    if value is MISSING or not (await _drop(index, call, value, is_wary, trusts_prose=not is_wary)):
         return reply
     result = wrapping.wrap(value) | {"isError": not reply.succeeded}
     return replace(reply, raw=replace(reply.raw, body=strict_json.encode(result)))
 
 
-async def _sifted(index: Index, turn: Turn, reply: Parsed) -> Parsed:
+async def _sifted(index: Index, call: HookCall, reply: Parsed) -> Parsed:
     if not reply.succeeded:
         return reply
     value, is_wary = reply.message.get("body"), await index.withholds_any()
     is_unaccounted = any(each.get(_CONTEXT) and not _records(each) for each in objects_in(value))
     trusts_prose = not (is_wary and is_unaccounted)
     return replace(
-        reply, edited=await _drop(index, turn, value, is_wary, trusts_prose=trusts_prose)
+        reply, edited=await _drop(index, call, value, is_wary, trusts_prose=trusts_prose)
     )
 
 
-async def _drop(index: Index, turn: Turn, value: Any, is_wary: bool, *, trusts_prose: bool) -> bool:
+async def _drop(
+    index: Index, call: HookCall, value: Any, is_wary: bool, *, trusts_prose: bool
+) -> bool:
     """Changes the value in place, and says whether it has."""
     records, gone = _records(value), set()
     names = [set(_names_in(record)) for record in records]
@@ -78,12 +80,12 @@ async def _drop(index: Index, turn: Turn, value: Any, is_wary: bool, *, trusts_p
     for record, own in zip(records, names, strict=True):
         ids = ids_of(record)
         is_unidentified = is_wary and not ids and text_of(record) is not None
-        entry = Item(ids[0].removeprefix("id:") if ids else None, turn.actor.user)
+        entry = Item(ids[0].removeprefix("id:") if ids else None, call.actor.user)
         if is_unidentified or own & withheld or any(map(index.withholds, _places_in(record))):
             gone.add(id(record))
-            turn.tally.stripped.append(entry)
+            call.tally.stripped.append(entry)
         else:
-            turn.tally.returned.append(entry)
+            call.tally.returned.append(entry)
     if gone or not trusts_prose:
         _keep_only(value, {id(record) for record in records} - gone)
         return True

@@ -7,7 +7,7 @@ fails in between, the stricter of the two states holds.
 from collections.abc import Mapping
 from typing import Any
 
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.directory.xmemo.index import Index
 from memwarden.directory.xmemo.records import forms_of, ids_of, name_of_content, name_of_id, text_of
 from memwarden.profiles.reply import Parsed
@@ -20,17 +20,17 @@ Fields = dict[str, str]
 _BOOLEANS = {"true": True, "false": False}
 
 
-async def remember(index: Index, turn: Turn) -> Parsed:
-    fields = _said_in(turn.body)
+async def remember(index: Index, call: HookCall) -> Parsed:
+    fields = _said_in(call.body)
     if not _is_restricted(fields):
-        return await turn.send()
-    if (content := name_of_content(turn.body.get("content"))) is None:
+        return await call.send()
+    if (content := name_of_content(call.body.get("content"))) is None:
         raise Refusal(Reason.BAD_FIELD, "body.content must be a string")
     if index.withholds(fields):
-        _switch_off(turn.body, fields)
+        _switch_off(call.body, fields)
     before = (await index.noted([content])).get(content, [])
-    noted = Noted(fields, for_tenant=_is_a_teams(turn.body))
-    reply = await _send_noted(index, turn, content, before, [noted])
+    noted = Noted(fields, for_tenant=_is_a_teams(call.body))
+    reply = await _send_noted(index, call, content, before, [noted])
     if reply.succeeded and (ids := ids_of(reply.message.get("body"))):
         # XMemo may answer with an older record that it takes for the same, which stays withheld.
         older = () if index.withholds(fields) else await index.withheld_among(ids)
@@ -38,15 +38,15 @@ async def remember(index: Index, turn: Turn) -> Parsed:
     return reply
 
 
-async def update(index: Index, turn: Turn) -> Parsed:
+async def update(index: Index, call: HookCall) -> Parsed:
     """A field of the envelope holds until an update names it, or replaces the whole envelope."""
-    id, body = _name(turn.message["path"]["id"]), turn.body
+    id, body = _name(call.message["path"]["id"]), call.body
     async with index.site.ledger.exclusively(id, 2 * index.site.upstream.config.timeout):
         before = (await index.noted([id])).get(id, [])
         earlier, said = before[-1].fields if before else {}, _said_in(body)
         fields = said if said and body.get("merge_metadata") is False else earlier | said
         if not (before or _is_restricted(fields)):
-            return await turn.send()
+            return await call.send()
         ahead = before
         if index.withholds(fields):
             _switch_off(body, fields)
@@ -54,7 +54,7 @@ async def update(index: Index, turn: Turn) -> Parsed:
             ahead = [*(each for each in before if each.for_tenant), Noted(fields)]
         elif index.withholds(earlier):
             _state(body, dict.fromkeys(SWITCHES, "true") | fields)
-        reply = await _send_noted(index, turn, id, before, ahead)
+        reply = await _send_noted(index, call, id, before, ahead)
         if reply.succeeded:
             record = reply.message.get("body")
             is_shared = any(each.for_tenant for each in before) or _is_a_teams(body, record)
@@ -66,25 +66,25 @@ async def update(index: Index, turn: Turn) -> Parsed:
         return reply
 
 
-async def require_ordinary(index: Index, turn: Turn) -> Parsed:
+async def require_ordinary(index: Index, call: HookCall) -> Parsed:
     """For a write that cannot carry the switches, or whose reply need not name the record."""
-    id = turn.body.get("memory_id")
-    if _is_restricted(_said_in(turn.body)) or (id is not None and await index.noted([_name(id)])):
+    id = call.body.get("memory_id")
+    if _is_restricted(_said_in(call.body)) or (id is not None and await index.noted([_name(id)])):
         raise Refusal(
             Reason.WOULD_BE_INDEXED,
             "a vault's or a withheld record is written only by POST /v1/remember and "
             "PATCH /v1/memories/{id}",
         )
-    return await turn.send()
+    return await call.send()
 
 
 async def _send_noted(
-    index: Index, turn: Turn, name: str, before: list[Noted], ahead: list[Noted]
+    index: Index, call: HookCall, name: str, before: list[Noted], ahead: list[Noted]
 ) -> Parsed:
     """The note is taken back only if XMemo has certainly stored nothing."""
     await index.note({name: ahead})
     try:
-        reply = await turn.send()
+        reply = await call.send()
     except Refusal as refusal:
         if refusal.was_never_sent or refusal.reason is Reason.UPSTREAM_REJECTED_GATEWAY:
             await index.note({name: before})

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from memwarden.config.values import Secret
 from memwarden.directory.interface import Connection, Directory
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.gateway.deployment import Deployment
 from memwarden.gateway.forwarding import Forwarding
 from memwarden.gateway.read_only import Gap, Unknowable
@@ -121,8 +121,8 @@ class _Remembered(Connection):
     def __init__(self, live: Connection, replay: Replay) -> None:
         self._live, self._replay = live, replay
 
-    def directory(self, actor: Actor, recall: Recall) -> Directory:
-        return _RememberedDirectory(self._live.directory(actor, recall), actor, self._replay)
+    def directory(self, actor: Actor, cache: LookupCache) -> Directory:
+        return _RememberedDirectory(self._live.directory(actor, cache), actor, self._replay)
 
     async def identify(self, key: str) -> str | None:
         return await self._live.identify(key)

@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 from msgspec.structs import replace
 
 from memwarden.audit import Record
-from memwarden.directory.interface import Connection, Directory, Turn
-from memwarden.directory.recall import Recall
+from memwarden.directory.interface import Connection, Directory, HookCall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.gateway.forwarding import Forwarding
 from memwarden.gateway.tenants import Tenant
 from memwarden.policy.model import Action, Actor, Decision, Ref, Relation, Resource
@@ -123,7 +123,9 @@ class Witness:
         self.exchange = exchange = Exchange(forwarding, dict(record.redacted), message)
         self.ground = record.reason
         try:
-            exchange.reply = reply = await _fetch(forwarding, cast(Turn, _WatchedTurn(exchange)))
+            exchange.reply = reply = await _fetch(
+                forwarding, cast(HookCall, _WatchedTurn(exchange))
+            )
         except Refusal as refusal:
             exchange.refusal = refusal
             raise
@@ -149,7 +151,7 @@ def made_up_ids(call: Call) -> set[str | None]:
     return {ref.id for ref in named if ref.made_up}
 
 
-def _fetch(forwarding: Forwarding, turn: Turn) -> Awaitable[Parsed]:
+def _fetch(forwarding: Forwarding, turn: HookCall) -> Awaitable[Parsed]:
     """A hook is given the adapter's own directory."""
     if hook := forwarding.route.rule.hook:
         return forwarding.backend.hook(hook)(
@@ -168,8 +170,8 @@ class _WatchedConnection:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real, name)
 
-    def directory(self, actor: Actor, recall: Recall) -> "_WatchedDirectory":
-        return _WatchedDirectory(self._real.directory(actor, recall), actor, self._witness)
+    def directory(self, actor: Actor, cache: LookupCache) -> "_WatchedDirectory":
+        return _WatchedDirectory(self._real.directory(actor, cache), actor, self._witness)
 
 
 class _WatchedDirectory:
@@ -215,6 +217,6 @@ class _WatchedTurn:
         self._exchange.required.append((action, ref))
         await self._forwarding.require(action, ref)
 
-    async def call(self, path: str, body: dict[str, Any]) -> Parsed:
+    async def subrequest(self, path: str, body: dict[str, Any]) -> Parsed:
         self._exchange.calls_other_routes = True
-        return await self._forwarding.call(path, body)
+        return await self._forwarding.subrequest(path, body)

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.directory.tencentdb.api import nonsense
 from memwarden.directory.tencentdb.hooks.envelope import answer, asked
 from memwarden.directory.tencentdb.resources import KernelDirectory
@@ -41,28 +41,28 @@ class _Verification(Struct):
     user_key: str
 
 
-async def check_access(kernel: KernelDirectory, turn: Turn) -> Parsed:
+async def check_access(kernel: KernelDirectory, call: HookCall) -> Parsed:
     """A refusal gets the reason that the kernel would give for it."""
-    check = asked(turn, _Check)
+    check = asked(call, _Check)
     action = _ACTIONS[check.action]
     asset = await kernel.find(Ref("asset", check.asset_id)) if check.asset_id else None
-    decision = await turn.decide(action, asset)
+    decision = await call.decide(action, asset)
     if decision.allowed:
         reason = decision.reason.lower()
     elif asset is None:
         reason = "asset_not_available"
     elif not await kernel.holds(Relation.MEMBER, asset):
         reason = "not_team_member"
-    elif action is Action.READ or not (await turn.decide(Action.READ, asset)).allowed:
+    elif action is Action.READ or not (await call.decide(Action.READ, asset)).allowed:
         reason = "visibility_restricted"
     else:
         reason = "no_permission"
-    return answer(turn, allowed=decision.allowed, reason=reason)
+    return answer(call, allowed=decision.allowed, reason=reason)
 
 
-async def list_accessible(kernel: KernelDirectory, turn: Turn) -> Parsed:
+async def list_accessible(kernel: KernelDirectory, call: HookCall) -> Parsed:
     """The kernel's own list lacks what is granted, so it is made from the teams' assets."""
-    wanted = asked(turn, _Listing)
+    wanted = asked(call, _Listing)
     visibilities = [wanted.visibility] if isinstance(wanted.visibility, str) else wanted.visibility
     narrowed = {"asset_type": wanted.asset_type} if wanted.asset_type else {}
     items = []
@@ -77,23 +77,23 @@ async def list_accessible(kernel: KernelDirectory, turn: Turn) -> Parsed:
             if (
                 item["status"] not in _RETIRED
                 and (not visibilities or item["visibility"] in visibilities)
-                and (await turn.decide(_ACTIONS[wanted.action], asset)).allowed
+                and (await call.decide(_ACTIONS[wanted.action], asset)).allowed
             ):
                 items.append(item)
     items.sort(key=lambda item: str(item.get("created_at")), reverse=True)
-    return answer(turn, items=items, total=len(items), limit=0, offset=0)
+    return answer(call, items=items, total=len(items), limit=0, offset=0)
 
 
-async def verify_key(kernel: KernelDirectory, turn: Turn) -> Parsed:
+async def verify_key(kernel: KernelDirectory, call: HookCall) -> Parsed:
     """Only the caller's own key is valid: nobody tests another's."""
-    key, actor = asked(turn, _Verification).user_key, turn.actor
+    key, actor = asked(call, _Verification).user_key, call.actor
     if (actor.key and actor.key.value == key) or await kernel.users.identify(key) == actor.user:
-        return await welcome(kernel, turn)
-    return answer(turn, valid=False, user=None)
+        return await welcome(kernel, call)
+    return answer(call, valid=False, user=None)
 
 
-async def welcome(kernel: KernelDirectory, turn: Turn) -> Parsed:
-    user = await kernel.users.record_of(turn.actor)
-    if user.get("user_id") != turn.actor.user:
+async def welcome(kernel: KernelDirectory, call: HookCall) -> Parsed:
+    user = await kernel.users.record_of(call.actor)
+    if user.get("user_id") != call.actor.user:
         raise nonsense("/v3/meta/user/get")
-    return answer(turn, valid=True, user=user)
+    return answer(call, valid=True, user=user)

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.profiles.reply import Parsed, made_reply
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import Reply
@@ -12,10 +12,10 @@ from memwarden.wire.http import Reply
 T = TypeVar("T")
 
 
-def asked(turn: Turn, shape: type[T]) -> T:
+def asked(call: HookCall, shape: type[T]) -> T:
     try:
         # Not strict, because a number in a query string is text.
-        return msgspec.convert(turn.body, shape, strict=False)
+        return msgspec.convert(call.body, shape, strict=False)
     except msgspec.ValidationError as error:
         # Before the place, the library's message may quote the value.
         _, at, place = str(error).rpartition(" - at `$")
@@ -27,12 +27,12 @@ def data_of(parsed: Parsed) -> Any:
     return parsed.message["body"]["data"]
 
 
-def answer(turn: Turn, **data: object) -> Parsed:
-    envelope = {"code": 0, "message": "ok", "request_id": turn.request_id, "data": data}
-    return made_reply(turn.route, envelope)
+def answer(call: HookCall, **data: object) -> Parsed:
+    envelope = {"code": 0, "message": "ok", "request_id": call.request_id, "data": data}
+    return made_reply(call.route, envelope)
 
 
-def failure(turn: Turn, status: int, message: str) -> Parsed:
+def failure(call: HookCall, status: int, message: str) -> Parsed:
     """For a client that compares the whole message, to which a refusal adds an explanation."""
-    envelope = {"code": status, "message": message, "request_id": turn.request_id}
+    envelope = {"code": status, "message": message, "request_id": call.request_id}
     return Parsed(Reply(status, (), b""), {"body": envelope}, False, status, edited=True)

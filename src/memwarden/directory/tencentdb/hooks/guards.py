@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.directory.tencentdb.hooks.envelope import asked
 from memwarden.directory.tencentdb.lookups import claim_id
 from memwarden.directory.tencentdb.records import CHAT_MEMORY, Agent, Asset, Task, agent_named_by
@@ -24,52 +24,52 @@ class _NewKnowledge(Struct):
     knowledge_id: str
 
 
-async def register_asset(kernel: KernelDirectory, turn: Turn) -> Parsed:
+async def register_asset(kernel: KernelDirectory, call: HookCall) -> Parsed:
     """An asset record shares whatever has its id, so the id must be nobody else's."""
-    new = asked(turn, _NewAsset)
+    new = asked(call, _NewAsset)
     id = _require_plain(new.asset_id, "asset_id")
     if id.startswith(f"{CHAT_MEMORY}-"):
         # Content outlives its agent and its asset, so the id of one that is gone stays closed.
         agent_id = agent_named_by(id, new.team_id)
         agent = await kernel.lookups.agent(agent_id, new.team_id) if agent_id else None
-        if agent is None or agent.owner_user_id != turn.actor.user:
+        if agent is None or agent.owner_user_id != call.actor.user:
             raise Refusal(Reason.ID_RESERVED)
     if await kernel.lookups.asset(id):
         raise Refusal(Reason.ID_RESERVED)
-    await _reserve_unless_anothers(kernel, turn, id)
-    return await turn.send()
+    await _reserve_unless_anothers(kernel, call, id)
+    return await call.send()
 
 
-async def register_knowledge(kernel: KernelDirectory, turn: Turn) -> Parsed:
+async def register_knowledge(kernel: KernelDirectory, call: HookCall) -> Parsed:
     """The kernel overwrites a record that has this id, whoever's it is."""
-    id = _require_plain(asked(turn, _NewKnowledge).knowledge_id, "knowledge_id")
+    id = _require_plain(asked(call, _NewKnowledge).knowledge_id, "knowledge_id")
     asset = await kernel.lookups.asset(id)
-    if id.startswith(f"{CHAT_MEMORY}-") or (asset and asset.owner_user_id != turn.actor.user):
+    if id.startswith(f"{CHAT_MEMORY}-") or (asset and asset.owner_user_id != call.actor.user):
         raise Refusal(Reason.ID_RESERVED)
-    await _reserve_unless_anothers(kernel, turn, id)
-    return await turn.send()
+    await _reserve_unless_anothers(kernel, call, id)
+    return await call.send()
 
 
-async def retire_ids(kernel: KernelDirectory, turn: Turn) -> Parsed:
+async def retire_ids(kernel: KernelDirectory, call: HookCall) -> Parsed:
     """What was made before the gateway came has no claim yet, and its id is about to be free."""
-    await _reserve(kernel, turn, (resource.id for resource in turn.resources))
-    return await turn.send()
+    await _reserve(kernel, call, (resource.id for resource in call.resources))
+    return await call.send()
 
 
-async def keep_readers(kernel: KernelDirectory, turn: Turn) -> Parsed:
+async def keep_readers(kernel: KernelDirectory, call: HookCall) -> Parsed:
     """A skill's own task can decide who reads it, and a token tied to an agent may not share."""
-    skill, task = turn.resources[0], turn.body.get("task_id")
-    if turn.actor.agent and skill.visibility == "task" and task not in (None, skill.task):
+    skill, task = call.resources[0], call.body.get("task_id")
+    if call.actor.agent and skill.visibility == "task" and task not in (None, skill.task):
         asset = await kernel.lookups.asset(skill.id)
         if not (asset and asset.task):
             raise Refusal(Reason.OTHER_AGENT)
-    return await turn.send()
+    return await call.send()
 
 
-async def delete_teams(kernel: KernelDirectory, turn: Turn) -> Parsed:
+async def delete_teams(kernel: KernelDirectory, call: HookCall) -> Parsed:
     """The kernel removes a team's assets, agents and tasks with it."""
     api, assets = kernel.lookups.api, []
-    for team in turn.resources:
+    for team in call.resources:
         assets += await api.all("/v3/meta/asset/list", Asset, team_id=team.id)
         agents = await api.all("/v3/meta/agent/list", Agent, team_id=team.id, status="active")
         tasks = await api.all("/v3/meta/task/list", Task, team_id=team.id)
@@ -78,10 +78,10 @@ async def delete_teams(kernel: KernelDirectory, turn: Turn) -> Parsed:
             *(agent.owner_user_id for agent in agents),
             *(task.creator_user_id for task in tasks),
         }
-        if owners - {turn.actor.user}:
+        if owners - {call.actor.user}:
             raise Refusal(Reason.TEAM_IN_USE)
-    await _reserve(kernel, turn, (asset.asset_id for asset in assets))
-    return await turn.send()
+    await _reserve(kernel, call, (asset.asset_id for asset in assets))
+    return await call.send()
 
 
 def _require_plain(id: str, field: str) -> str:
@@ -91,18 +91,18 @@ def _require_plain(id: str, field: str) -> str:
     return id
 
 
-async def _reserve_unless_anothers(kernel: KernelDirectory, turn: Turn, id: str) -> None:
+async def _reserve_unless_anothers(kernel: KernelDirectory, call: HookCall, id: str) -> None:
     for kind, look_up in (("skill", kernel.lookups.skill), ("knowledge", kernel.lookups.knowledge)):
         if await look_up(id):
             named = await kernel.find(Ref(kind, id))
-            if named is None or named.owner != turn.actor.user:
+            if named is None or named.owner != call.actor.user:
                 raise Refusal(Reason.ID_RESERVED)
-    if not await _reserve(kernel, turn, [id]):
+    if not await _reserve(kernel, call, [id]):
         raise Refusal(Reason.ID_RESERVED)
 
 
-async def _reserve(kernel: KernelDirectory, turn: Turn, ids: Iterable[str]) -> bool:
+async def _reserve(kernel: KernelDirectory, call: HookCall, ids: Iterable[str]) -> bool:
     site = kernel.lookups.site
     return await site.ledger.reserve(
-        "id", (claim_id(site, "id", id) for id in ids), turn.actor.user
+        "id", (claim_id(site, "id", id) for id in ids), call.actor.user
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.directory.tencentdb.hooks.envelope import answer, asked, data_of, failure
 from memwarden.directory.tencentdb.records import instant
 from memwarden.directory.tencentdb.resources import KernelDirectory
@@ -45,33 +45,33 @@ class _Search(Struct):
     type: str | None = None
 
 
-async def read_layer(_: KernelDirectory, turn: Turn) -> Parsed:
-    request = asked(turn, _Layer)
+async def read_layer(_: KernelDirectory, call: HookCall) -> Parsed:
+    request = asked(call, _Layer)
     if (layer := (request.layer or "").upper()) not in _LAYERS:
         raise Refusal(Reason.BAD_FIELD, "body.layer must be L0 to L3", code="INVALID_LAYER")
     limit = request.limit if request.limit and 0 < request.limit <= _MAX_PAGE else _PAGE
     page = {"layer": layer, "limit": limit, "offset": max(request.offset or 0, 0)}
-    if turn.resources[0].agent is None:
-        return answer(turn, **page, items=[], total=0)
+    if call.resources[0].agent is None:
+        return answer(call, **page, items=[], total=0)
     if layer in ("L0", "L1"):
-        return await _records(turn, request, page)
+        return await _records(call, request, page)
     if layer == "L3":
-        return await _persona(turn, page)
+        return await _persona(call, page)
     if path := trim(request.path or ""):
-        return await _scenario(turn, path)
-    return await _scenarios(turn, page)
+        return await _scenario(call, path)
+    return await _scenarios(call, page)
 
 
-async def search_layer(_: KernelDirectory, turn: Turn) -> Parsed:
-    request = asked(turn, _Search)
+async def search_layer(_: KernelDirectory, call: HookCall) -> Parsed:
+    request = asked(call, _Search)
     if not (query := trim(request.query or "")):
         raise Refusal(Reason.BAD_FIELD, "body.query is required", code="MISSING_QUERY")
-    if turn.resources[0].agent is None:
-        return answer(turn, items=[], total=0)
+    if call.resources[0].agent is None:
+        return answer(call, items=[], total=0)
     limit = int(min(_MAX_HITS, max(1, _HITS if request.limit is None else request.limit)))
     in_messages = (request.layer or "").upper() == "L0"
     route, key = ("conversation/search", "messages") if in_messages else ("atomic/search", "items")
-    found = await _ask(turn, route, query=query, limit=limit, type=trim(request.type or "") or None)
+    found = await _ask(call, route, query=query, limit=limit, type=trim(request.type or "") or None)
     if not found.succeeded:
         return found
     items = [
@@ -79,64 +79,64 @@ async def search_layer(_: KernelDirectory, turn: Turn) -> Parsed:
         | _given(score=hit.get("score"))
         for hit in data_of(found)[key]
     ]
-    return answer(turn, items=items, total=len(items))
+    return answer(call, items=items, total=len(items))
 
 
-async def _records(turn: Turn, request: _Layer, page: Row) -> Parsed:
+async def _records(call: HookCall, request: _Layer, page: Row) -> Parsed:
     in_messages, offset = page["layer"] == "L0", page["offset"]
     start, end = _moment(request.time_start), _moment(request.time_end)
     if in_messages and (before := _moment(request.before_ts, earlier_ms=1)):
         end, offset = min(end or before, before), 0
     route, key = ("conversation/query", "messages") if in_messages else ("atomic/query", "items")
     found = await _ask(
-        turn, route, limit=page["limit"], offset=offset, time_start=start, time_end=end
+        call, route, limit=page["limit"], offset=offset, time_start=start, time_end=end
     )
     if not found.succeeded:
         return found
     rows, total = data_of(found)[key], data_of(found)["total"]
     if not rows and offset < total:  # a store that counts more than it can return
-        return failure(turn, 400, "RANGE_TOO_LARGE")
+        return failure(call, 400, "RANGE_TOO_LARGE")
     items = [
         _message(row, f"{row.get('role')} @ {row.get('session_id', '')}")
         if in_messages
         else _fact(row)
         for row in rows
     ]
-    return answer(turn, **page, items=items, total=total)
+    return answer(call, **page, items=items, total=total)
 
 
-async def _scenarios(turn: Turn, page: Row) -> Parsed:
-    found = await _ask(turn, "scenario/ls")
+async def _scenarios(call: HookCall, page: Row) -> Parsed:
+    found = await _ask(call, "scenario/ls")
     if not found.succeeded:
         return found
     items = [
         _item(file.get("path"), file.get("path"), "", file.get("updated_at") or None)
         for file in data_of(found)["entries"]
     ]
-    return answer(turn, **page, items=items, total=data_of(found)["total"])
+    return answer(call, **page, items=items, total=data_of(found)["total"])
 
 
-async def _scenario(turn: Turn, path: str) -> Parsed:
-    found = await _ask(turn, "scenario/read", path=path)
+async def _scenario(call: HookCall, path: str) -> Parsed:
+    found = await _ask(call, "scenario/read", path=path)
     if not found.succeeded:
         return found
     text, changed = data_of(found)["content"] or "", data_of(found).get("updated_at")
     item = _item(path, path, text, None, ["markdown"] if text else []) | {"created_at": changed}
-    return answer(turn, layer="L2", limit=1, offset=0, items=[item], total=1 if text else 0)
+    return answer(call, layer="L2", limit=1, offset=0, items=[item], total=1 if text else 0)
 
 
-async def _persona(turn: Turn, page: Row) -> Parsed:
-    found = await _ask(turn, "core/read")
+async def _persona(call: HookCall, page: Row) -> Parsed:
+    found = await _ask(call, "core/read")
     if not found.succeeded:
         return found
     text = _without_index(str(data_of(found)["content"] or ""))
     items = [_item("core", "core memory", text, data_of(found).get("updated_at"))] if text else []
-    return answer(turn, **page, items=items, total=len(items))
+    return answer(call, **page, items=items, total=len(items))
 
 
-async def _ask(turn: Turn, route: str, **fields: object) -> Parsed:
-    block = turn.resources[0]
-    return await turn.call(
+async def _ask(call: HookCall, route: str, **fields: object) -> Parsed:
+    block = call.resources[0]
+    return await call.subrequest(
         f"/v3/{route}", _given(team_id=block.team, agent_id=block.agent, **fields)
     )
 

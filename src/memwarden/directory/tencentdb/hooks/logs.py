@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, json
 
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.directory.tencentdb.api import PAGE_SIZE, convert
 from memwarden.directory.tencentdb.hooks.envelope import answer, asked, data_of
 from memwarden.directory.tencentdb.resources import KernelDirectory
@@ -24,31 +24,31 @@ class _Entry(Struct):
     finished_at_ms: int
 
 
-async def list_logs(kernel: KernelDirectory, turn: Turn) -> Parsed:
+async def list_logs(kernel: KernelDirectory, call: HookCall) -> Parsed:
     """Fills a page. The kernel's cursors hold the id of a log, which may be another's."""
-    limit = asked(turn, _Request).limit
-    turn.body["limit"] = PAGE_SIZE
+    limit = asked(call, _Request).limit
+    call.body["limit"] = PAGE_SIZE
     items: list[Any] = []
     resume_at = None
     for _ in range(_MAX_PAGES):
-        page = await turn.send()
+        page = await call.send()
         if not page.succeeded:
             return page
         for item in data_of(page)["items"]:
             entry = convert("a list of logs", item, _Entry)
             log = await kernel.find(Ref("log", entry.log_id))
-            if (await turn.decide(Action.READ, log)).allowed:
+            if (await call.decide(Action.READ, log)).allowed:
                 if len(items) == limit:
-                    return answer(turn, items=items, next_cursor=_after(items[-1]))
+                    return answer(call, items=items, next_cursor=_after(items[-1]))
                 items.append(item)
             resume_at = entry.finished_at_ms
         if not (cursor := data_of(page).get("next_cursor")):
-            return answer(turn, items=items)
-        turn.body["cursor"] = cursor
+            return answer(call, items=items)
+        call.body["cursor"] = cursor
     if items and items[-1]["finished_at_ms"] == resume_at:
-        return answer(turn, items=items, next_cursor=_after(items[-1]))
+        return answer(call, items=items, next_cursor=_after(items[-1]))
     return answer(
-        turn, items=items, next_cursor=_after({"finished_at_ms": resume_at, "log_id": ""})
+        call, items=items, next_cursor=_after({"finished_at_ms": resume_at, "log_id": ""})
     )
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from memwarden.directory.interface import Turn
+from memwarden.directory.interface import HookCall
 from memwarden.directory.tencentdb.hooks.envelope import answer, asked, data_of
 from memwarden.directory.tencentdb.resources import KernelDirectory
 from memwarden.profiles.reply import Parsed
@@ -29,29 +29,31 @@ class _Listing(Struct):
     char_budget: Annotated[int, Meta(ge=0, le=64_000)] = 8000
 
 
-async def get_skill_by_name(_: KernelDirectory, turn: Turn) -> Parsed:
+async def get_skill_by_name(_: KernelDirectory, call: HookCall) -> Parsed:
     """The kernel's own errors would tell which names another's agent has."""
-    name = asked(turn, _ByName).skill_name
-    scope = _only(turn, "team_id", "agent_id")
-    listed = await turn.call(
+    name = asked(call, _ByName).skill_name
+    scope = _only(call, "team_id", "agent_id")
+    listed = await call.subrequest(
         "/v3/skill/list", scope | {"filters": {"name_prefix": name}, "pagination": {"limit": 1000}}
     )
     if not listed.succeeded:
         return listed
     for skill in data_of(listed)["items"]:
         if skill.get("name") == name:
-            options = _only(turn, "version", "include_content", "include_manifest")
-            return await turn.call("/v3/skill/get", options | {"skill_id": skill["skill_id"]})
+            options = _only(call, "version", "include_content", "include_manifest")
+            return await call.subrequest("/v3/skill/get", options | {"skill_id": skill["skill_id"]})
     raise Refusal(Reason.NOT_FOUND, code="SKILL_NOT_FOUND", number=_NOT_FOUND)
 
 
-async def render_listing(_: KernelDirectory, turn: Turn) -> Parsed:
-    listing = asked(turn, _Listing)
-    scope = _only(turn, "team_id", "agent_id", "user_id")
+async def render_listing(_: KernelDirectory, call: HookCall) -> Parsed:
+    listing = asked(call, _Listing)
+    scope = _only(call, "team_id", "agent_id", "user_id")
     if query := listing.query.strip():
-        found = await turn.call("/v3/skill/search", scope | {"query": query, "top_k": _LISTED})
+        found = await call.subrequest(
+            "/v3/skill/search", scope | {"query": query, "top_k": _LISTED}
+        )
     else:
-        found = await turn.call("/v3/skill/list", scope | {"pagination": {"limit": _LISTED}})
+        found = await call.subrequest("/v3/skill/list", scope | {"pagination": {"limit": _LISTED}})
     if not found.succeeded:
         return found
     skills = data_of(found)["items"]
@@ -60,12 +62,12 @@ async def render_listing(_: KernelDirectory, turn: Turn) -> Parsed:
     if len(text) > listing.char_budget:
         text = text[: max(0, listing.char_budget - _ROOM_FOR_ENDING)] + _CUT + _CLOSE
     return answer(
-        turn,
+        call,
         mode="search" if query or len(skills) == _LISTED else "full",
         listing=text,
         hits=[{key: skill.get(key) for key in ("skill_id", "version", "name")} for skill in skills],
     )
 
 
-def _only(turn: Turn, *keys: str) -> dict[str, Any]:
-    return {key: turn.body[key] for key in keys if key in turn.body}
+def _only(call: HookCall, *keys: str) -> dict[str, Any]:
+    return {key: call.body[key] for key in keys if key in call.body}

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from memwarden.directory.interface import Site
-from memwarden.directory.recall import Recall
+from memwarden.directory.lookup_cache import LookupCache
 from memwarden.directory.tencentdb.api import PAGE_SIZE, Api, convert, nonsense
 from memwarden.directory.tencentdb.records import (
     NOBODY,
@@ -64,10 +64,10 @@ class KernelLists:
         key = site.config.lookup_key
         self.has_metadata = key is not None
         self.api = Api(site, "lookup_key", key.value if key else None)
-        self._recall = Recall()
+        self._cache = LookupCache()
 
     async def users(self) -> list[str]:
-        users = await self._recall.once("users", lambda: self.api.all(USERS, User))
+        users = await self._cache.once("users", lambda: self.api.all(USERS, User))
         return [user.user_id for user in users]
 
     async def members(self) -> dict[str, set[str]]:
@@ -96,7 +96,7 @@ class KernelLists:
 
     async def skills(self) -> list[WrittenSkill]:
         """Those of every service id."""
-        return await self._recall.once(
+        return await self._cache.once(
             "skills", lambda: self._until_short("/v3/skill/list", WrittenSkill, "pagination")
         )
 
@@ -108,7 +108,7 @@ class KernelLists:
 
     async def logged_writers(self, days: int) -> dict[tuple[str, str], set[str]]:
         """By team and agent. No other list shows a space that has no metadata."""
-        return await self._recall.once(("logs", days), lambda: self._logged_writers(days))
+        return await self._cache.once(("logs", days), lambda: self._logged_writers(days))
 
     async def _logged_writers(self, days: int) -> dict[tuple[str, str], set[str]]:
         writers: dict[tuple[str, str], set[str]] = {}
@@ -148,7 +148,7 @@ class KernelLists:
         async def ask(id: str) -> list[T]:
             return await self.api.all(f"/v3/meta/{route}", shape, **{field: id})
 
-        return await self._recall.once((route, field), lambda: each(ask, ids))
+        return await self._cache.once((route, field), lambda: each(ask, ids))
 
     async def _until_short(
         self, path: str, shape: type[T], nest: str | None, **fields: object

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from memwarden.directory.interface import Directory, Site
-from memwarden.directory.recall import Recall, new_memo
+from memwarden.directory.lookup_cache import LookupCache, new_memo
 from memwarden.directory.survey import (
     Decide,
     Holding,
@@ -44,7 +44,7 @@ class KernelSurveyor(Surveyor):
     def __init__(self, site: Site) -> None:
         self._site, self._lists = site, KernelLists(site)
         self._api, self._facts, self._users = self._lists.api, new_memo(_FACTS_TTL), Users(site)
-        self._lookups = Lookups(site, self._api, Recall(self._facts))
+        self._lookups = Lookups(site, self._api, LookupCache(self._facts))
         self._directory = cache(self._directory_for)
 
     def claim_id(self, thing: Thing) -> tuple[str, ...]:
@@ -204,7 +204,7 @@ class KernelSurveyor(Surveyor):
         return await self._directory(NOBODY).find(ref)
 
     def _directory_for(self, user: str) -> Directory:
-        lookups = Lookups(self._site, self._api, Recall(self._facts))
+        lookups = Lookups(self._site, self._api, LookupCache(self._facts))
         # With no keyring grants go unread, and no key is minted in the kernel.
         relations = Relations(Actor(self._site.tenant, user), lookups, Keyring(None))
         return KernelDirectory(lookups, relations, self._users)

@@ -17,7 +17,7 @@ def new_memo(ttl: float) -> Memo[Any]:
     return Memo(ttl, _MAX_FACTS, weigh=lambda fact: None if fact is None else 1)
 
 
-class Recall:
+class LookupCache:
     """One request's answers. Given a memo, they are shared with others of the same `version`.
 
     An answer must not be made from shared ones, or it could be twice as old as the memo allows.

@@ -12,22 +12,22 @@ from memwarden.state.database import Database
 
 
 @dataclass(frozen=True)
-class Visit:
+class UserContext:
     settings: Settings
     database: Database
     actor: Actor
     name: str
     kinds: Collection[str]  # those whose owners are in the ledger
-    is_in_company: bool  # the reply may reach a channel
+    may_reach_channel: bool  # the reply may reach a channel
     manages_channels: bool
 
     @property
     def kernel(self) -> str:
         return self.settings.tenants[self.actor.tenant].upstream
 
-    def require_alone(self, action: Action) -> None:
+    def require_private(self, action: Action) -> None:
         """Otherwise a bot in a channel could list, share or confirm a person's private things."""
-        if self.is_in_company:
+        if self.may_reach_channel:
             raise Refusal(Reason.NOT_IN_PRIVATE)
         self.require_token_for(action)
 
@@ -37,7 +37,7 @@ class Visit:
 
 
 @dataclass(frozen=True)
-class RootVisit:
+class RootContext:
     settings: Settings
     database: Database
     is_in_ledger: Callable[[str], bool]  # of a tenant
