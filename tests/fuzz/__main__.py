@@ -8,6 +8,7 @@ import io
 import multiprocessing
 import os
 import re
+import signal
 import sys
 from contextlib import redirect_stderr
 from pathlib import Path
@@ -19,6 +20,7 @@ with redirect_stderr(io.StringIO()), atheris.instrument_imports(["memwarden", "t
     from tests.fuzz.target import TARGETS
 
 FOLDER = Path(".fuzz")
+STOP = signal.SIGUSR1  # libFuzzer then ends after the input in hand
 
 
 def fuzz(name, seconds, log):
@@ -30,7 +32,7 @@ def fuzz(name, seconds, log):
     escaped = ("".join(f"\\x{byte:02x}" for byte in token) for token in target.tokens)
     tokens.write_text("".join(f'"{token}"\n' for token in escaped))
     options = {
-        "max_total_time": seconds,
+        "print_final_stats": 1,
         "max_len": 256 + max(map(len, target.seeds)),
         "timeout": 30,
         "dict": tokens,
@@ -41,6 +43,9 @@ def fuzz(name, seconds, log):
             os.dup2(file.fileno(), stream.fileno())
     flags = (f"-{key}={value}" for key, value in options.items())
     atheris.Setup([name, str(corpus), *flags], target.check)
+    # libFuzzer's own limit is by the clock, so a busy machine would cut the run short.
+    signal.signal(signal.SIGVTALRM, lambda *_: signal.raise_signal(STOP))
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     atheris.Fuzz()
 
 
@@ -52,7 +57,7 @@ def survives(name, seconds):
     if process.exitcode:
         print(f"{name:14} FAILED: see {log}", flush=True)
         return False
-    runs, edges = re.search(rb"#(\d+)\s+DONE\s+cov: (\d+)", log.read_bytes()).groups()
+    edges, runs = re.search(rb"(?s).* cov: (\d+).*executed_units: (\d+)", log.read_bytes()).groups()
     cpu = os.times().children_user - before.children_user
     print(f"{name:14} {int(runs):10,} inputs {int(edges):6,} edges {cpu:5.0f} s of CPU", flush=True)
     return True
@@ -60,7 +65,7 @@ def survives(name, seconds):
 
 parser = argparse.ArgumentParser("python -m tests.fuzz", description=__doc__)
 parser.add_argument("targets", nargs="*", help=f"of: {', '.join(TARGETS)}; by default, all")
-parser.add_argument("--seconds", type=int, default=600, help="shared among the targets")
+parser.add_argument("--seconds", type=int, default=600, help="of CPU, shared among the targets")
 given = parser.parse_args()
 names = given.targets or list(TARGETS)
 if unknown := set(names) - set(TARGETS):
