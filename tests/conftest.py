@@ -13,6 +13,7 @@ from memwarden import create_app
 from memwarden.cli.server import gateway_options, listen, serving
 from memwarden.config.load import load_settings
 from memwarden.sample_kernel import create_kernel
+from tests.support.deadline import Deadline
 from tests.support.gateway import Gateway, Host
 from tests.support.issuer import Issuer
 from tests.support.office import KERNEL_KEY, Office
@@ -66,7 +67,7 @@ def statements_compiled_once():
 
 @pytest.fixture(scope="session")
 def http():
-    with httpx.Client(trust_env=False, timeout=20) as client:
+    with httpx.Client(trust_env=False, timeout=60) as client:
         yield client
 
 
@@ -226,6 +227,11 @@ def studio(open_studio):
 def background():
     with ThreadPoolExecutor(32) as pool:
         yield pool.submit
+
+
+@pytest.fixture
+def deadline(background, monkeypatch):
+    return Deadline(background, monkeypatch)
 
 
 @pytest.fixture

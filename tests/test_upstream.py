@@ -19,10 +19,13 @@ def test_a_kernel_that_is_down_gives_502_whose_address_only_the_log_has(deploy, 
 
 
 @pytest.mark.parametrize("slow", [READ, "/v3/meta/agent/get"])
-def test_a_slow_kernel_gives_504_and_the_next_request_works(deploy, office, kernel, gate, slow):
-    gateway = deploy(upstreams={"core": {"timeout": 0.5, "max_connections": 1}})
+def test_a_slow_kernel_gives_504_and_the_next_request_works(
+    deploy, office, kernel, gate, deadline, slow
+):
+    gateway = deploy(upstreams={"core": {"timeout": deadline.seconds, "max_connections": 1}})
     kernel.script(slow, gate)
-    assert refusal(gateway.post("alice", READ, office.diary.ids)) == (504, "UPSTREAM_TIMEOUT")
+    held = deadline.passing_at(gate, gateway.post, "alice", READ, office.diary.ids)
+    assert refusal(held) == (504, "UPSTREAM_TIMEOUT")
     eventually(lambda: gate.abandoned)
 
     kernel.reset()

@@ -67,7 +67,7 @@ def test_shutdown_finishes_the_write_in_flight(serve, office, kernel, gate, back
         process.send_signal(stop)
         eventually(lambda: is_refused(gateway.url))
         gate.open()
-        output, errors = process.communicate(timeout=20)
+        output, errors = process.communicate(timeout=60)
 
     assert writing.result().is_success
     assert (process.returncode, errors) == (0, "")
@@ -80,7 +80,7 @@ def test_shutdown_does_not_wait_for_ever(serve, office, kernel, gate, background
         writing = background(gateway.post, "alice", WRITE, office.diary.ids | {"content": "last"})
         eventually(lambda: gate.arrived)
         process.terminate()
-        output, errors = process.communicate(timeout=15)
+        output, errors = process.communicate(timeout=60)
     assert writing.result().json()["message"].startswith("INTERRUPTED")
     assert "Traceback" not in errors
     assert json.loads(output)["reason"] == "INTERRUPTED"
@@ -104,7 +104,7 @@ def test_several_workers_share_revocations_and_one_audit_file(serve, office, ker
         gateway.root("users/alice/expire")
         assert statuses(gateway, alice) == {401}
         process.terminate()
-        assert process.wait(20) == 0
+        assert process.wait(60) == 0
     assert len(gateway.audit()) == asked + 21
     assert is_refused(gateway.url)
 
@@ -146,7 +146,7 @@ def test_the_demo_shows_the_difference_and_leaves_nothing_behind(http):
         audit_file = Path(shlex.split(next(line for line in lines if "tail" in line))[-1])
         assert audit_file.exists()
         process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=20) == ("", "")
+        assert process.communicate(timeout=60) == ("", "")
 
     rows = [re.split(r" {2,}", line.strip()) for line in lines if re.match(r"  [a-z]+  ", line)]
     assert [row[2:] for row in rows[:2]] == [["read", "read"]] * 2

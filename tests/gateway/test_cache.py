@@ -225,22 +225,27 @@ def test_nothing_is_cached_while_a_write_is_under_way(
     ]
 
 
-def test_nothing_is_cached_while_a_writes_outcome_is_unknown(deploy, office, kernel, gate):
-    gateway, diary = deploy(upstreams={"core": {"timeout": 0.5}}), office.diary
+def test_nothing_is_cached_while_a_writes_outcome_is_unknown(
+    deploy, office, kernel, gate, deadline
+):
+    gateway, diary = deploy(upstreams={"core": {"timeout": deadline.seconds}}), office.diary
     kernel.script(WRITE, gate)
-    assert refusal(write(gateway, diary, "late")) == (504, "UPSTREAM_TIMEOUT")
+    late = deadline.passing_at(gate, write, gateway, diary, "late")
+    assert refusal(late) == (504, "UPSTREAM_TIMEOUT")
     assert read(gateway, "alice", diary) == ("miss", diary.marker)
 
     office.call("core/write", **diary.ids, content="late")
     assert read(gateway, "alice", diary) == ("miss", "late")
 
 
-def test_an_unshare_that_lands_after_its_timeout_holds_at_once(deploy, office, kernel, gate):
-    gateway, diary = deploy(upstreams={"core": {"timeout": 0.5}}), office.diary
+def test_an_unshare_that_lands_after_its_timeout_holds_at_once(
+    deploy, office, kernel, gate, deadline
+):
+    gateway, diary = deploy(upstreams={"core": {"timeout": deadline.seconds}}), office.diary
     office.share(diary, "team")
     kernel.script(UPDATE, gate)
-    unshare = gateway.post("alice", UPDATE, {"asset_id": diary.id, "visibility": "private"})
-    assert unshare.status_code == 504
+    unshare = {"asset_id": diary.id, "visibility": "private"}
+    assert deadline.passing_at(gate, gateway.post, "alice", UPDATE, unshare).status_code == 504
     assert gateway.post("bob", READ, diary.ids).is_success
 
     office.share(diary, "private")

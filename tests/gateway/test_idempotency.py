@@ -139,9 +139,10 @@ def test_a_client_that_gave_up_finds_the_reply_waiting(gateway, write, gate):
     assert (response.status_code, is_replay(response), write.calls) == (200, True, 1)
 
 
-def test_an_unknown_outcome_is_never_tried_again(deploy, write, gate):
+def test_an_unknown_outcome_is_never_tried_again(deploy, write, gate, deadline):
     write.kernel.script(write.path, gate)
-    assert refusal(write(deploy(timeout=0.5))) == (504, "UPSTREAM_TIMEOUT")
+    lost = deadline.passing_at(gate, write, deploy(timeout=deadline.seconds))
+    assert refusal(lost) == (504, "UPSTREAM_TIMEOUT")
     eventually(lambda: gate.abandoned)
     write.kernel.scripts.clear()
     assert refusal(write(deploy())) == (409, "OUTCOME_UNKNOWN")

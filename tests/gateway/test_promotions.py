@@ -172,7 +172,7 @@ def test_of_concurrent_confirmations_one_writes(studio, alice, group, background
 
 
 def test_a_write_that_may_have_happened_is_never_sent_again(
-    open_studio, studio, alice, group, gate
+    open_studio, studio, alice, group, gate, deadline
 ):
     for answer, status in ((reply({"detail": "no"}, 422), "failed"), (reply({}, 500), "unknown")):
         id = group.promote("x", "personal")
@@ -183,8 +183,8 @@ def test_a_write_that_may_have_happened_is_never_sent_again(
 
     id = group.promote("x", "personal")
     studio.kernel.script("/store/items", gate)
-    open_studio(upstreams={"graph": {"timeout": 0.3}})
-    assert alice.decide(id).status_code == 504
+    open_studio(upstreams={"graph": {"timeout": deadline.seconds}})
+    assert deadline.passing_at(gate, alice.decide, id).status_code == 504
     assert (id in listed(alice, "unknown"), refusal(alice.decide(id))) == (True, DECIDED)
     eventually(lambda: len(studio.writes) == 3)
 

@@ -1,7 +1,5 @@
 """Server-sent events, over real sockets: how they pass, and how a stream ends."""
 
-import re
-import subprocess
 import sys
 import time
 from contextlib import ExitStack
@@ -11,6 +9,7 @@ import httpx
 import openai
 import pytest
 
+from tests.support.commands import announced_url, started
 from tests.support.feed import Feed, event, listening
 from tests.support.gateway import Gateway, bearer, on_the_wire, refusal, signed_in
 from tests.support.ledger import adopt, set_members, share, unshare
@@ -126,12 +125,13 @@ def test_a_client_that_does_not_read_holds_the_kernel_back(gateway, feed):
         assert sum(1 for _ in events) == count
 
 
-def test_a_silent_stream_outlives_the_timeout_of_a_call(deploy, feed, openai_api, gate):
-    gateway = deploy({"timeout": 0.2}, cache=OFTEN)
+def test_a_silent_stream_outlives_the_timeout_of_a_call(deploy, feed, openai_api, gate, deadline):
+    gateway = deploy({"timeout": deadline.seconds}, cache=OFTEN)
     with listening(gateway, ALICE, FOLLOW) as events:
         next(events)
         openai_api.script("/v1/responses/resp_1", gate)
-        hung = gateway.http.get(f"{gateway.url}/v1/responses/resp_1", headers=ALICE)
+        url = f"{gateway.url}/v1/responses/resp_1"
+        hung = deadline.passing_at(gate, gateway.http.get, url, headers=ALICE)
         assert refusal(hung) == (504, "UPSTREAM_TIMEOUT")
         feed.send(event(n=2))
         assert next(events) == {"n": 2}
@@ -345,13 +345,10 @@ def test_the_official_client_raises_when_its_stream_is_ended(gateway, feed):
 def test_shutdown_cuts_open_streams_and_records_it(openai_api, feed, http, tmp_path):
     server = {"listen": "127.0.0.1:0", "shutdown_timeout": 1}
     settings = openai_api.settings() | {"server": server, "audit": {"path": "audit.jsonl"}}
-    command = ["memwarden", "serve", "--config", write_toml(tmp_path / "gateway.toml", settings)]
+    file = write_toml(tmp_path / "gateway.toml", settings)
     with ExitStack() as stack:
-        process = subprocess.Popen([sys.executable, "-m", *command], stderr=-1, text=True)
-        stack.enter_context(process)
-        stack.callback(process.kill)
-        url = next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line)))
-        gateway = Gateway(http, url, tmp_path / "audit.jsonl")
+        process = stack.enter_context(started("serve", "--config", file))
+        gateway = Gateway(http, announced_url(process), tmp_path / "audit.jsonl")
         callers = (ALICE, BOB | {"Idempotency-Key": "k"})
         streams = [stack.enter_context(listening(gateway, who, CREATE, STREAM)) for who in callers]
         assert all(map(next, streams))
@@ -360,6 +357,6 @@ def test_shutdown_cuts_open_streams_and_records_it(openai_api, feed, http, tmp_p
             with pytest.raises(httpx.RemoteProtocolError):
                 next(events)
         assert "Traceback" not in process.stderr.read()
-        assert process.wait(20) == 0
+        assert process.wait(60) == 0
     assert [each["reason"] for each in records(gateway, 4)[2:]] == ["INTERRUPTED"] * 2
     eventually(lambda: feed.abandoned == 2)

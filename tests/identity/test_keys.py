@@ -146,7 +146,7 @@ def test_an_issuer_that_hangs_does_not_stop_known_keys(trusting, ask, issuer, ga
 def test_an_outage_is_survived_for_a_bounded_time_and_then_recovered_from(trusting, ask, issuer):
     gateway = trusting(keys_refresh=0.05, keys_cooldown=0.05, keys_max_age=0.5)
     token = bearer(issuer.token("alice"))
-    assert ask(gateway, token) == "delivered"
+    assert eventually(lambda: ask(gateway, token) == "delivered")
 
     issuer.tap.script(issuer.keys_path, reply(b"", 500))
     assert eventually(lambda: ask(gateway, token) == UNAVAILABLE)

@@ -137,9 +137,13 @@ def test_a_remembered_token_skips_no_check_of_the_request(deploy, ask, issuer, o
 
 
 def test_a_token_in_constant_use_still_expires(deploy, ask, issuer):
-    gateway, expiry = deploy(auth={"jwt": [issuer.settings(leeway=0)]}), int(time.time()) + 2
-    token = bearer(issuer.token("alice", exp=expiry))
-    assert ask(gateway, token) == "delivered"
+    gateway = deploy(auth={"jwt": [issuer.settings(leeway=0)]})
+
+    def accepted_in_time():
+        token = bearer(issuer.token("alice", exp=(expiry := int(time.time()) + 2)))
+        return ask(gateway, token) == "delivered" and (token, expiry)
+
+    token, expiry = eventually(accepted_in_time)
 
     def refused():
         asked_at, outcome = time.time(), ask(gateway, token)

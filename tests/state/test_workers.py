@@ -16,8 +16,8 @@ READ, WRITE, UPDATE = "/v3/core/read", "/v3/core/write", "/v3/meta/asset/update"
 
 
 @pytest.fixture
-def one(with_users):
-    return with_users(upstreams={"core": {"timeout": 1}})
+def one(with_users, deadline):
+    return with_users(upstreams={"core": {"timeout": deadline.seconds}})
 
 
 @pytest.fixture
@@ -92,12 +92,13 @@ def test_no_request_that_starts_after_a_revocation_gets_through_under_load(
 
 
 def test_a_write_of_unknown_outcome_is_cached_by_nobody(
-    one, other, with_users, office, kernel, gate
+    one, other, with_users, office, kernel, gate, deadline
 ):
     diary = office.diary
     warm(other, "alice", diary)
     kernel.script(WRITE, gate)
-    assert one.post("alice", WRITE, diary.ids | {"content": "late"}).status_code == 504
+    late = diary.ids | {"content": "late"}
+    assert deadline.passing_at(gate, one.post, "alice", WRITE, late).status_code == 504
     kernel.reset()
     one.call("alice", WRITE, diary.ids | {"content": "a later write"})
 

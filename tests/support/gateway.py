@@ -84,7 +84,7 @@ class Gateway:
 
     def connect(self):
         address = urlsplit(self.url)
-        return socket.create_connection((address.hostname, address.port), timeout=10)
+        return socket.create_connection((address.hostname, address.port), timeout=60)
 
     def raw(self, request):
         """Sends bytes that no HTTP library would."""

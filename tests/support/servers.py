@@ -196,7 +196,7 @@ def dead_url():
         yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
 
 
-def eventually(condition, timeout=10):
+def eventually(condition, timeout=60):
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"

@@ -175,11 +175,13 @@ def test_of_several_who_race_for_an_id_one_gets_it(gateway, client, relay, gate,
 
 
 @pytest.mark.parametrize("was_made", [False, True])
-def test_a_claim_outlives_a_lost_reply_and_a_restart(was_made, deploy, client, relay, bare):
-    deploy(upstreams={"core": {"timeout": 2}})
+def test_a_claim_outlives_a_lost_reply_and_a_restart(
+    was_made, deploy, client, relay, bare, deadline
+):
+    deploy(upstreams={"core": {"timeout": deadline.seconds}})
     thread, alice, bob = new_id(), client("alice"), client("bob")
-    relay.hold("POST", "/threads", Gate(act_first=was_made))
-    lost = alice.raw.post("/threads", json={"thread_id": thread})
+    relay.hold("POST", "/threads", gate := Gate(act_first=was_made))
+    lost = deadline.passing_at(gate, alice.raw.post, "/threads", json={"thread_id": thread})
     assert refusal(lost) == (504, "UPSTREAM_TIMEOUT")
     assert bare.has(f"/threads/{thread}") == was_made
     relay.reset()
