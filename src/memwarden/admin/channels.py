@@ -12,8 +12,9 @@ from memwarden.config.settings import Settings
 from memwarden.policy.model import Action
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.changes import changing_people
-from memwarden.state.channels import aliases, find_members
+from memwarden.state.channels import find_members
 from memwarden.state.database import Database
+from memwarden.state.people import aliases
 from memwarden.state.schema import channel_members, channels
 
 MOST_MEMBERS = 10_000

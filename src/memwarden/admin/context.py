@@ -18,7 +18,7 @@ class UserContext:
     actor: Actor
     name: str
     kinds: Collection[str]  # those whose owners are in the ledger
-    may_reach_channel: bool  # the reply may reach a channel
+    may_reach_channel: bool  # its members may see the reply
     manages_channels: bool
 
     @property
@@ -26,7 +26,7 @@ class UserContext:
         return self.settings.tenants[self.actor.tenant].upstream
 
     def require_private(self, action: Action) -> None:
-        """Otherwise a bot in a channel could list, share or confirm a person's private things."""
+        """Refuses in a channel, where a bot could list, share or confirm a person's own things."""
         if self.may_reach_channel:
             raise Refusal(Reason.NOT_IN_PRIVATE)
         self.require_token_for(action)

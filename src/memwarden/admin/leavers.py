@@ -19,20 +19,20 @@ from memwarden.state.people import Person, find_person
 from memwarden.state.schema import attempts, claims, promotions, users
 
 
-class Departure(Input, frozen=True):
+class LeaverRequest(Input, frozen=True):
     tenant: Annotated[str | None, Meta(description="Default: the default or only one")] = None
     dry_run: bool = False
 
 
-class Handover(Departure, frozen=True, kw_only=True):
+class TransferRequest(LeaverRequest, frozen=True, kw_only=True):
     to: str
-    realm: Annotated[str | None, Meta(description="The heir's, where there are several")] = None
+    realm: Annotated[str | None, Meta(description="Of `to`, where there are several")] = None
 
     def __post_init__(self) -> None:
         check_ids(to=self.to, realm=self.realm)
 
 
-class Estate(Struct):
+class LeaverReport(Struct):
     username: str
     tenant: str
     counts: Annotated[dict[str, int], Meta(description="By kind")]
@@ -42,49 +42,49 @@ class Estate(Struct):
     applied: bool
 
 
-def transfer(root: RootContext, username: str, handover: Handover) -> Estate:
+def transfer(root: RootContext, username: str, request: TransferRequest) -> LeaverReport:
     """Give all that a leaver owns to another user. Its shares end."""
-    with _estate(root, username, handover) as (db, entries, ids, estate):
-        heir = person_named(db, root.settings, estate.tenant, handover.to, handover.realm)
-        person = find_person(db, *heir)
-        if person and _has_left(person, estate.tenant):
+    with _acting_on_leaver(root, username, request) as (db, entries, ids, report):
+        new_owner = person_named(db, root.settings, report.tenant, request.to, request.realm)
+        person = find_person(db, *new_owner)
+        if person and _has_left(person, report.tenant):
             raise Refusal(Reason.BAD_FIELD, "to names somebody who has left as well")
-        owned = _owned(entries, estate.tenant, ids, State.HELD)
+        owned = _owned(entries, report.tenant, ids, State.HELD)
         held = [entry for entry in owned if entry.kind != NAMESPACE]  # the store stays the leaver's
-        estate.counts = Counter(entry.kind for entry in held)
-        for entry in held if estate.applied else ():
+        report.counts = Counter(entry.kind for entry in held)
+        for entry in held if report.applied else ():
             entries.set_shares(entry, ())
-            entries.change(entry, owner=in_one_space(estate.tenant, *heir))
-    return estate
+            entries.change(entry, owner=in_one_space(report.tenant, *new_owner))
+    return report
 
 
-def erase(root: RootContext, username: str, departure: Departure) -> Estate:
+def erase(root: RootContext, username: str, request: LeaverRequest) -> LeaverReport:
     """Have the kernel delete all that is a leaver's own. What belongs to a channel stays."""
-    with _estate(root, username, departure) as (db, entries, ids, estate):
-        tenant = estate.tenant
+    with _acting_on_leaver(root, username, request) as (db, entries, ids, report):
+        tenant = report.tenant
         owned = _owned(entries, tenant, ids, State.HELD, State.GONE)
         own = [entry for entry in owned if entry.channel is None]
-        estate.counts = Counter(entry.kind for entry in own if entry.state == State.HELD)
-        if estate.applied:
+        report.counts = Counter(entry.kind for entry in own if entry.state == State.HELD)
+        if report.applied:
             for entry in (*own, *(Entry(PERSONAL_SPACE, id, tenant, id) for id in ids)):
                 entries.put(Entry(entry.kind, entry.id, tenant, entry.owner, state=State.ERASING))
             # Both hold text of theirs.
             for table in (attempts, promotions):
                 db.execute(delete(table).filter_by(tenant=tenant).where(table.c.author.in_(ids)))
-    return estate
+    return report
 
 
 @contextmanager
-def _estate(
-    root: RootContext, username: str, departure: Departure
-) -> Iterator[tuple[Connection, Entries, list[str], Estate]]:
-    tenant = root.ledger_tenant(departure.tenant)
+def _acting_on_leaver(
+    root: RootContext, username: str, request: LeaverRequest
+) -> Iterator[tuple[Connection, Entries, list[str], LeaverReport]]:
+    tenant = root.ledger_tenant(request.tenant)
     with changing_people(root.database) as db:
         entries = Entries(db, root.settings.tenants[tenant].upstream)
         ids = _leavers_ids(db, username, tenant)
-        estate = Estate(username, tenant, {}, 0, applied=not departure.dry_run)
-        yield db, entries, ids, estate
-        estate.erasing = len(_owned(entries, tenant, ids, State.ERASING))
+        report = LeaverReport(username, tenant, {}, 0, applied=not request.dry_run)
+        yield db, entries, ids, report
+        report.erasing = len(_owned(entries, tenant, ids, State.ERASING))
 
 
 def _owned(entries: Entries, tenant: str, ids: list[str], *states: State) -> list[Entry]:

@@ -3,11 +3,10 @@
 from sqlalchemy import Connection, select
 
 from memwarden.config.bounded import MAIN_REALM
-from memwarden.config.settings import Settings
+from memwarden.config.settings import Auth, Settings
 from memwarden.identity.kernel_ids import in_one_space
 from memwarden.refusal import Reason, Refusal
-from memwarden.state.channels import aliases
-from memwarden.state.people import find_person
+from memwarden.state.people import aliases, find_person
 from memwarden.state.schema import users
 
 
@@ -35,9 +34,8 @@ def realm_of(settings: Settings, realm: str | None, issuer: str | None) -> str:
             raise Refusal(Reason.BAD_FIELD, f"issuer must be one of: {issuers}")
         return min(realms, default=f"oidc:{issuer}")
 
-    realms = {auth.user_realm, *(each.realm_name for each in auth.jwt)}
+    realms = {auth.user_realm, *_sso_realms(auth)}
     realms |= {f"service:{each.realm_name}" for each in auth.jwt if each.service_claim}
-    realms |= {auth.proxy.realm} if auth.proxy else set()
     realm = realm or MAIN_REALM
     if realm not in realms and not (reports_issuers and realm.startswith("oidc:")):
         raise Refusal(Reason.BAD_FIELD, f"realm must be one of: {', '.join(sorted(realms))}")
@@ -52,9 +50,7 @@ def person_named(
     An SSO's users are not stored, so where there is one, any name may be somebody's.
     """
     auth = settings.auth
-    sso_realms = {each.realm_name for each in auth.jwt} | (
-        {auth.proxy.realm} if auth.proxy else set()
-    )
+    sso_realms = _sso_realms(auth)
     if realm:
         realm = realm_of(settings, realm, None)
     else:
@@ -69,6 +65,11 @@ def person_named(
 def ledger_ids(db: Connection, tenant: str, realm: str, subject: str) -> list[str]:
     """Their own, and those that their linked subjects had in the ledger before they were linked."""
     return [in_one_space(tenant, *each) for each in aliases(db, realm, subject)]
+
+
+def _sso_realms(auth: Auth) -> set[str]:
+    realms = {each.realm_name for each in auth.jwt}
+    return realms | {auth.proxy.realm} if auth.proxy else realms
 
 
 def _usual(realms: set[str]) -> str:

@@ -93,7 +93,8 @@ def find_operation(
 
 def audited_names(variables: dict[str, str], fields: Any) -> list[str]:
     """Whom and what an operation is about, for the audit log."""
-    named = (fields if isinstance(fields, dict) else {}) | variables
+    given = fields if isinstance(fields, dict) else {}
+    named = given | variables
     about = [f"{key}:{named[key]}" for key in _LOGGED if _is_name(named.get(key))]
     if isinstance(rows := named.get("rows"), list):
         about.append(f"rows:{len(rows)}")
@@ -102,7 +103,6 @@ def audited_names(variables: dict[str, str], fields: Any) -> list[str]:
         about += [f"{key}:{name}" for name in filter(_is_name, names[:_NAMES_LOGGED])]
         if len(names) > _NAMES_LOGGED:
             about.append(f"{key}_more:{len(names) - _NAMES_LOGGED}")
-    given = fields if isinstance(fields, dict) else {}
     switches = ("active", "dry_run", "tenant", "require_channel", "manage_channels")
     return about + [f"{k}:{str(given[k]).lower()}" for k in switches if type(given.get(k)) is bool]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from memwarden.admin.users.tokens import count_stranded
+from memwarden.admin.users.tokens import count_of_other_peppers
 from memwarden.config.document import ConfigError
 from memwarden.config.settings import Settings
 from memwarden.state.database import Database
@@ -44,11 +44,11 @@ def _blaming_the_url(file: Path, settings: Settings) -> Iterator[None]:
 def _check_pepper(file: Path, settings: Settings, database: Database) -> None:
     pepper = settings.auth.token_pepper
     with database.connected() as connection:
-        stranded = count_stranded(connection, pepper)
-    if stranded:
+        unusable = count_of_other_peppers(connection, pepper)
+    if unusable:
         raise ConfigError(
             file,
             "auth.token_pepper",
-            f"{'has changed' if pepper else 'is not set'}, so {stranded} stored token(s) could "
+            f"{'has changed' if pepper else 'is not set'}, so {unusable} stored token(s) could "
             "never match; restore the old pepper, or drop them with `memwarden user forget-tokens`",
         )

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from memwarden.admin.startup import open_state
-from memwarden.admin.users.tokens import count_stranded
+from memwarden.admin.users.tokens import count_of_other_peppers
 from memwarden.cli.common import (
     DEFAULT_CONFIG,
     Config,
@@ -79,8 +79,8 @@ def restore(
         except StateError as error:
             fail(f"{file} cannot be restored: {error}")
         with copy.connected() as connection:
-            if stranded := count_stranded(connection, settings.auth.token_pepper):
-                fail(f"{file} has {stranded} token(s) of another auth.token_pepper; set that one")
+            if unusable := count_of_other_peppers(connection, settings.auth.token_pepper):
+                fail(f"{file} has {unusable} token(s) of another auth.token_pepper; set that one")
         with closing(open_state(config, settings, any_pepper=True)) as state:
             if holds_anything(state) and not replace:
                 fail(f"{settings.state.url} is not empty; back it up, then add --replace")

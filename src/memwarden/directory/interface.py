@@ -1,4 +1,4 @@
-"""What a kernel's adapter provides. The plain classes know nothing and grant nothing."""
+"""What a kernel's adapter provides. The base classes find nothing and grant nothing."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -44,10 +44,10 @@ class Directory:
         return False
 
     async def prefetch(self, kind: str, ids: Sequence[str]) -> None:
-        """Notice that `find` will be asked about all of these."""
+        """Loads in one go what `find` is about to be asked for."""
 
     async def find_or_draft(self, ref: Ref) -> Resource | None:
-        """For a call that creates the thing if it is not there."""
+        """For a call that creates the thing if it is not there. A draft is not claimed yet."""
         return await self.find(ref)
 
     async def claim(self, draft: Resource) -> bool:
@@ -55,19 +55,19 @@ class Directory:
         return False
 
     async def has_same_holder(self, resource: Resource) -> bool:
-        """As when it was judged. During a wait it may have been deleted, and its id reused."""
+        """As when it was judged? During a wait it may have been deleted, and its id reused."""
         return True
 
     async def record(self, refs: Sequence[Ref], beside: Resource | None) -> None:
-        """Ids that the kernel has made: for the actor, or else for whoever has `beside`."""
+        """Claims ids that the kernel has made: for the holder of `beside`, or else the actor."""
         raise Refusal(Reason.LOOKUP_FAILED)
 
     async def release(self, resources: Sequence[Resource]) -> None:
-        """The kernel has deleted these."""
+        """Ends the claims on what the kernel has deleted."""
 
 
 class Connection:
-    """What lasts between one tenant's requests."""
+    """One tenant's use of a kernel. It lasts between requests, and makes a directory for each."""
 
     def directory(self, actor: Actor, cache: LookupCache) -> Directory:
         return Directory()
@@ -138,7 +138,7 @@ def by_name(*hooks: Hook) -> dict[str, Hook]:
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """Where one tenant's data is."""
+    """All that an adapter is given for one tenant: its settings, its kernel and its ledger."""
 
     tenant: str
     config: Tenant
@@ -151,6 +151,8 @@ class Site:
 
 @dataclass(frozen=True, slots=True)
 class Adapter:
+    """The code behind a profile's `directory`."""
+
     # For each kind of resource, the sets of selector keys that can name one.
     # "within" and "record" stand for `find_within` and `describe`.
     kinds: Mapping[str, Sequence[set[str]]]

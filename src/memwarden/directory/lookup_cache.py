@@ -1,4 +1,4 @@
-"""Spares the kernel a question that it has just answered."""
+"""Caches look-ups: always within a request, and for `cache.facts_ttl` between requests."""
 
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ class LookupCache:
     """One request's answers. Given a memo, they are shared with others of the same `version`.
 
     An answer must not be made from shared ones, or it could be twice as old as the memo allows.
+    A channel's members all ask through one request's, so a question names whom it is about.
     """
 
     def __init__(self, memo: Memo[Any] | None = None, version: Hashable = None) -> None:
@@ -30,14 +31,14 @@ class LookupCache:
     async def shared(self, question: Hashable, ask: Ask[T]) -> T:
         memo = self._memo
         if memo is None:
-            return await self.once(question, ask)
+            return await self.per_request(question, ask)
         if question not in self._answers:
             self._answers[question], _ = await memo.get((self._version, question), ask)
         answer: T = self._answers[question]
         return answer
 
-    async def even_absence(self, question: Hashable, ask: Ask[T | None]) -> T | None:
-        """For an id that the kernel gave, so that nobody can fill the memo with made-up ones."""
+    async def shared_even_if_absent(self, question: Hashable, ask: Ask[T | None]) -> T | None:
+        """Also caches "no such thing". Only for ids from the kernel: a client's could flood it."""
 
         async def or_absent() -> Any:
             return await ask() or _ABSENT
@@ -45,7 +46,7 @@ class LookupCache:
         answer = await self.shared((_ABSENT, question), or_absent)
         return None if answer is _ABSENT else answer
 
-    async def once(self, question: Hashable, ask: Ask[T]) -> T:
+    async def per_request(self, question: Hashable, ask: Ask[T]) -> T:
         if question not in self._answers:
             self._answers[question] = await ask()
         answer: T = self._answers[question]

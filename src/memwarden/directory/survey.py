@@ -23,10 +23,13 @@ class Thing(Struct, frozen=True, order=True):
         return f"{self.kind} {'/'.join(self.id)}"
 
 
-Leads = Mapping[Thing, Collection[str]]  # spaces that may hold rows, and who may have written
+# Where to look in a kernel that cannot list all its data: spaces, and who may have written there.
+Leads = Mapping[Thing, Collection[str]]
 
 
 class Holding(Struct, frozen=True, kw_only=True):
+    """A thing that the survey found, and whom it has to do with."""
+
     thing: Thing
     owner: str | None = None  # as the gateway sees it
     is_space: bool = False  # people write rows into it, and the kernel blends them
@@ -34,7 +37,7 @@ class Holding(Struct, frozen=True, kw_only=True):
     filed_under: str | None = None  # the one of them whose rows the owner reads
     involved: tuple[str, ...] = ()  # others who made it, or something that would go with it
     traced: bool = True  # false if it could as well be another tenant's
-    has_lead: bool = False  # this tenant holds it or knows its writer, where all tenants see it
+    is_known_here: bool = False  # every tenant sees it, but this one owns it or knows its writer
     obstacle: str | None = None  # why no rule may give it to anyone
 
     @property
@@ -48,12 +51,14 @@ class Cause(Struct, frozen=True):
 
 
 class Loss(Struct, frozen=True):
+    """Users who can read a thing today, and could not behind the gateway."""
+
     cause: Cause
     thing: Thing
     users: tuple[str, ...]
 
 
-class Probe(Struct, frozen=True):
+class SettingCheck(Struct, frozen=True):
     setting: str
     problem: str | None = None
 
@@ -84,7 +89,7 @@ class Surveyor:
         """Whether an id of this kind names the same data for every tenant of the kernel."""
         return True
 
-    async def probe(self) -> list[Probe]:
+    async def check_settings(self) -> list[SettingCheck]:
         """Whether each of the tenant's settings works."""
         return []
 

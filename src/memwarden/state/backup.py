@@ -7,7 +7,7 @@ from memwarden.state.database import Database
 from memwarden.state.schema import changes, clock, locks, metadata, own_keys
 
 _ROWS_AT_ONCE = 5000
-# These say how running workers stand to one database, and mean nothing in another.
+# The three left out coordinate the workers of one database, and mean nothing in another.
 _TABLES = [table for table in metadata.sorted_tables if table not in (clock, changes, locks)]
 
 

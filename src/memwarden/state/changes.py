@@ -1,4 +1,8 @@
-"""When each scope last changed. A worker that has missed no tick has no stale cache."""
+"""When each scope last changed. A worker that has missed no tick has no stale cache.
+
+A scope names what is cached together, such as a tenant's permissions. A tick counts write
+transactions. A scope is unsettled, and so not cached, while the outcome of a write is unknown.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -37,7 +41,7 @@ def changing_permissions(database: Database, tenant: str) -> Iterator[Connection
 
 
 def publish(database: Database, unsettled_until: Mapping[str, float]) -> None:
-    """By scope."""
+    """Announces a change to each scope, with the time until which it is unsettled, or 0."""
     with database.writing() as (connection, tick):
         for scope, until in unsettled_until.items():
             record_change(connection, scope, tick, until)

@@ -2,7 +2,8 @@
 
 from sqlalchemy import Connection, insert, select, tuple_
 
-from memwarden.state.schema import channel_members, identities, messages
+from memwarden.state.people import aliases
+from memwarden.state.schema import channel_members, messages
 
 _MEMBER = tuple_(channel_members.c.realm, channel_members.c.subject)
 
@@ -19,12 +20,6 @@ def find_channels(connection: Connection, tenant: str, realm: str, subject: str)
         channel_members.c.tenant == tenant, _MEMBER.in_(aliases(connection, realm, subject))
     )
     return tuple(sorted(set(connection.scalars(found))))
-
-
-def aliases(connection: Connection, realm: str, subject: str) -> list[tuple[str, str]]:
-    username = select(identities.c.username).filter_by(realm=realm, subject=subject)
-    linked = select(*identities.c["realm", "subject"]).where(identities.c.username.in_(username))
-    return [(each.realm, each.subject) for each in connection.execute(linked)] or [(realm, subject)]
 
 
 def channel_of_message(connection: Connection, tenant: str, id: str) -> str | None:

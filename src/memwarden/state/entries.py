@@ -12,9 +12,9 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, sel
 from memwarden.policy.model import EVERYONE, Actor, Resource, Share
 from memwarden.state.schema import claims, shares
 
-# The kind of the entry that has all erased which lies under a person's id and has no id itself.
+# An entry of this kind orders the erasure of what a person has that has no id, such as a store.
 PERSONAL_SPACE = "personal space"
-# The kind for a part of that from before the gateway came. Its id is a prefix's labels, with dots.
+# An adopted part of a store from before the gateway came. Its id is its labels, joined by dots.
 NAMESPACE = "namespace"
 
 _IDS_A_QUERY = 500

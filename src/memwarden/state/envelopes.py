@@ -12,7 +12,7 @@ _IDS_A_QUERY = 500
 _WHOLE_TENANT = ""
 
 
-class Noted(Struct, frozen=True):
+class StoredEnvelope(Struct, frozen=True):
     fields: dict[str, str]
     for_tenant: bool = False  # others in the tenant may be shown the record too
 
@@ -24,23 +24,23 @@ class Envelopes:
         self._db, self._user, self._where = connection, user, {"kernel": kernel, "tenant": tenant}
         self._theirs = envelopes.c.owner.in_([user, _WHOLE_TENANT])
 
-    def find(self, ids: Collection[str]) -> dict[str, list[Noted]]:
+    def find(self, ids: Collection[str]) -> dict[str, list[StoredEnvelope]]:
         """For each id that has any: the tenant's, and then the user's own."""
-        found, rest = dict[str, list[Noted]](), iter(ids)
+        found, rest = dict[str, list[StoredEnvelope]](), iter(ids)
         query = select(envelopes).filter_by(**self._where).where(self._theirs)
         while batch := list(islice(rest, _IDS_A_QUERY)):
             rows = self._db.execute(query.where(envelopes.c.id.in_(batch)))
             for row in sorted(rows, key=lambda row: row.owner != _WHOLE_TENANT):
-                noted = Noted(json.decode(row.fields), row.owner == _WHOLE_TENANT)
+                noted = StoredEnvelope(json.decode(row.fields), row.owner == _WHOLE_TENANT)
                 found.setdefault(row.id, []).append(noted)
         return found
 
-    def varieties(self) -> list[dict[str, str]]:
+    def distinct(self) -> list[dict[str, str]]:
         """Each different envelope, once."""
         query = select(envelopes.c.fields).filter_by(**self._where).where(self._theirs)
         return list(map(json.decode, self._db.scalars(query.distinct())))
 
-    def set(self, id: str, noted: Collection[Noted]) -> None:
+    def set(self, id: str, noted: Collection[StoredEnvelope]) -> None:
         self._db.execute(delete(envelopes).filter_by(**self._where, id=id).where(self._theirs))
         for each in noted:
             row = {

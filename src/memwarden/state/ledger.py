@@ -32,18 +32,15 @@ class Ledger:
     async def reserve(self, kind: str, ids: Iterable[tuple[str, ...]], owner: str) -> bool:
         """Whether all are the owner's now. Of two who race for one id, exactly one gets it."""
         wanted = [Claim(kind, id, self._tenant, owner) for id in ids]
-
-        def take() -> list[Claim]:
-            with self._database.writing() as (connection, _):
-                return take_claims(connection, self._kernel, wanted)
-
-        return await self._database.in_background(take) == wanted
+        return (
+            await self._database.write(lambda db: take_claims(db, self._kernel, wanted)) == wanted
+        )
 
     async def read(self, query: Callable[[Entries], T]) -> T:
         return await self._database.read(lambda db: query(Entries(db, self._kernel)))
 
     async def write(self, change: Callable[[Entries], T]) -> T:
-        """For what takes nothing away from anyone."""
+        """For a change that ends nobody's access. Any other goes through `revoke`."""
         return await self._database.write(lambda db: change(Entries(db, self._kernel)))
 
     async def read_bookmarks(self, owner: str, query: Callable[[Bookmarks], T]) -> T:
@@ -65,7 +62,7 @@ class Ledger:
         return locked(self._database, f"{self._kernel}/{self._tenant}/{name}", longest)
 
     async def revoke(self, change: Callable[[Entries], T], tenant: str | None = None) -> T:
-        """Has the open streams of the tenant, by default this one, judged again."""
+        """A write after which the tenant's caches and open streams are judged again."""
 
         def run() -> T:
             with changing_permissions(self._database, tenant or self._tenant) as connection:

@@ -59,6 +59,13 @@ def find_person(connection: Connection, realm: str, subject: str) -> Person | No
     return _person(rows) if rows else None
 
 
+def aliases(connection: Connection, realm: str, subject: str) -> list[tuple[str, str]]:
+    """Each realm and subject that is the same person, these included."""
+    username = select(identities.c.username).filter_by(realm=realm, subject=subject)
+    linked = select(*identities.c["realm", "subject"]).where(identities.c.username.in_(username))
+    return [(each.realm, each.subject) for each in connection.execute(linked)] or [(realm, subject)]
+
+
 def find_token(connection: Connection, digest: str) -> Token | None:
     rows = connection.execute(_TOKEN, {"hash": digest}).all()
     if not rows:

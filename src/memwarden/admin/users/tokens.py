@@ -46,16 +46,16 @@ def remove(db: Connection, user: User, label: str) -> None:
     db.execute(delete(tokens).where(*_which(user, label)))
 
 
-def count_stranded(db: Connection, pepper: Secret | None) -> int:
-    return db.execute(select(func.count()).where(_stranded(pepper))).scalar_one()
+def count_of_other_peppers(db: Connection, pepper: Secret | None) -> int:
+    return db.execute(select(func.count()).where(_has_other_pepper(pepper))).scalar_one()
 
 
-def forget_stranded(db: Connection, pepper: Secret | None) -> int:
+def forget_of_other_peppers(db: Connection, pepper: Secret | None) -> int:
     """Drops the tokens that were hashed with another pepper, and says how many."""
-    return db.execute(delete(tokens).where(_stranded(pepper))).rowcount
+    return db.execute(delete(tokens).where(_has_other_pepper(pepper))).rowcount
 
 
-def _stranded(pepper: Secret | None) -> ColumnElement[bool]:
+def _has_other_pepper(pepper: Secret | None) -> ColumnElement[bool]:
     return tokens.c.pepper_id != (pepper_id(pepper) if pepper else "")
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from memwarden.cli.common.inventory import Inventory, take_inventory
 from memwarden.cli.common.tenants import TenantView
-from memwarden.directory.survey import Cause, Holding, Loss, NoSurveyor, Probe, Thing
+from memwarden.directory.survey import Cause, Holding, Loss, NoSurveyor, SettingCheck, Thing
 from memwarden.gateway.judge import decide_for
 from memwarden.policy.rules import Policy
 
@@ -23,23 +23,23 @@ GUEST_ROWS = Cause(
 )
 
 
-class Stray(Struct):
+class Unowned(Struct):
     holding: Holding
     obstacle: str | None
 
 
 class TenantReport(Struct):
     view: TenantView
-    probes: list[Probe]
+    checks: list[SettingCheck]
     examined: int = 0
-    strays: list[Stray] = []
+    unowned: list[Unowned] = []
     losses: list[Loss] = []
     unmapped_users: list[str] = []
     blind_spots: list[str] = []
 
     @property
     def works(self) -> bool:
-        return not any(probe.problem for probe in self.probes)
+        return not any(check.problem for check in self.checks)
 
     @property
     def has_surveyor(self) -> bool:
@@ -54,7 +54,9 @@ class Report(Struct):
 async def examine(views: list[TenantView], policy: Policy, days: int) -> Report:
     decide = partial(decide_for, policy)
 
-    report = Report([TenantReport(each, await each.surveyor.probe()) for each in views], [])
+    report = Report(
+        [TenantReport(each, await each.surveyor.check_settings()) for each in views], []
+    )
     by_kernel = defaultdict(list)
     for tenant in report.tenants:
         if tenant.works:
@@ -65,15 +67,15 @@ async def examine(views: list[TenantView], policy: Policy, days: int) -> Report:
         for tenant in tenants:
             view, surveyor = tenant.view, tenant.view.surveyor
             holdings = inventory.holdings[view.tenant]
-            tenant.examined, tenant.strays = len(holdings), _strays(inventory, holdings)
+            tenant.examined, tenant.unowned = len(holdings), _unowned(inventory, holdings)
             tenant.losses = [*_unreachable(holdings), *await surveyor.losses(decide)]
             tenant.unmapped_users = sorted({*await surveyor.users()} - {*view.stored.values()})
             tenant.blind_spots = surveyor.blind_spots(days)
     return report
 
 
-def _strays(inventory: Inventory, holdings: list[Holding]) -> list[Stray]:
-    return [Stray(each, inventory.obstacle(each)) for each in holdings if each.owner is None]
+def _unowned(inventory: Inventory, holdings: list[Holding]) -> list[Unowned]:
+    return [Unowned(each, inventory.obstacle(each)) for each in holdings if each.owner is None]
 
 
 def _unreachable(holdings: list[Holding]) -> Iterator[Loss]:

@@ -24,8 +24,8 @@ def as_lines(report: Report) -> Iterator[str]:
             yield from ("", f"{heading}: not surveyed; its profile has no way to list its data")
             continue
         yield from ("", heading)
-        for probe in tenant.probes:
-            yield f"  {probe.setting}: {probe.problem or 'ok'}"
+        for check in tenant.checks:
+            yield f"  {check.setting}: {check.problem or 'ok'}"
         yield from _findings(tenant) if tenant.works else ["  not surveyed"]
     if sum(tenant.works for tenant in surveyed) > 1:
         yield from ("", f"ids that tenants share: {len(report.shared) or 'none found'}")
@@ -58,7 +58,7 @@ def _findings(tenant: TenantReport) -> Iterator[str]:
 def _tenant_as_json(tenant: TenantReport) -> dict[str, Any]:
     return {
         "ok": tenant.works,
-        "settings": {probe.setting: probe.problem or "ok" for probe in tenant.probes},
+        "settings": {check.setting: check.problem or "ok" for check in tenant.checks},
         "examined": tenant.examined,
         "findings": [
             {"code": loss.cause.code, **thing_as_json(loss.thing), "users": list(loss.users)}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from memwarden.cli.adopt.sheet import Assignment, write_assignments
 from memwarden.cli.check import output, undecided
-from memwarden.cli.check.findings import Report, Stray, TenantReport, examine
+from memwarden.cli.check.findings import Report, TenantReport, Unowned, examine
 from memwarden.cli.common import fail
 from memwarden.cli.common.tenants import state_of, tenant_views
 from memwarden.cli.common.terminal import print_json, say
@@ -26,7 +26,7 @@ def check_upstream(deployment: Deployment, days: int, drafts: Path | None, as_js
     else:
         say(*output.as_lines(report), *undecided.as_lines(surfaces))
     for tenant in report.tenants:
-        if drafts and tenant.strays:
+        if drafts and tenant.unowned:
             _write_draft(drafts / f"adopt-{tenant.view.tenant}.csv", tenant)
     if broken := [tenant.view.tenant for tenant in report.tenants if not tenant.works]:
         fail(f"the kernel cannot be used with the settings of: {', '.join(broken)}")
@@ -36,7 +36,7 @@ def check_upstream(deployment: Deployment, days: int, drafts: Path | None, as_js
 
 def _write_draft(file: Path, tenant: TenantReport) -> None:
     surveyor = tenant.view.surveyor
-    assignments = [_proposal(stray, surveyor.nobody) for stray in tenant.strays]
+    assignments = [_proposal(unowned, surveyor.nobody) for unowned in tenant.unowned]
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("x", encoding="utf-8-sig", newline="") as stream:
@@ -50,10 +50,10 @@ def _write_draft(file: Path, tenant: TenantReport) -> None:
     say(f"wrote {written} row(s) to {file}{left_out}", err=True)
 
 
-def _proposal(stray: Stray, nobody: str | None) -> Assignment:
-    holding = stray.holding
-    if stray.obstacle:
-        return Assignment(holding.thing, note=stray.obstacle)
+def _proposal(unowned: Unowned, nobody: str | None) -> Assignment:
+    holding = unowned.holding
+    if unowned.obstacle:
+        return Assignment(holding.thing, note=unowned.obstacle)
     writer = holding.writers[0] if holding.writers else None
     if writer in (None, nobody):
         made_by = f"last written by {holding.people[0]}" if holding.involved else "writer unknown"

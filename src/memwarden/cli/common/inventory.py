@@ -52,9 +52,9 @@ async def take_inventory(views: Sequence[TenantView], days: int, named: Leads) -
 
     shared, foreign = {}, set[tuple[str, Thing]]()
     for thing, seen in sorted(sightings.items()):
-        # A tenant that can merely see what another has a better title to does not hold it.
-        best = max(_title(holding) for _, holding in seen)
-        holders = [tenant for tenant, holding in seen if _title(holding) == best]
+        # Of the tenants that see a thing, it belongs to those with the strongest evidence.
+        best = max(_evidence(holding) for _, holding in seen)
+        holders = [tenant for tenant, holding in seen if _evidence(holding) == best]
         foreign |= {(tenant, thing) for tenant, _ in seen if tenant not in holders}
         if len(holders) > 1:
             shared[thing] = holders
@@ -65,8 +65,8 @@ async def take_inventory(views: Sequence[TenantView], days: int, named: Leads) -
     return Inventory(holdings, shared)
 
 
-def _title(holding: Holding) -> int:
-    if holding.has_lead:
+def _evidence(holding: Holding) -> int:
+    if holding.is_known_here:
         return 4 if holding.owner else 3
     return 2 if holding.owner or holding.writers else int(holding.traced)
 

@@ -48,9 +48,9 @@ class TenantView:
         return {id: username for username, id in self.stored.items()}
 
     async def require_access(self) -> None:
-        for probe in await self.surveyor.probe():
-            if probe.problem:
-                detail = f"tenants.{self.tenant}: {probe.setting}: {probe.problem}"
+        for check in await self.surveyor.check_settings():
+            if check.problem:
+                detail = f"tenants.{self.tenant}: {check.setting}: {check.problem}"
                 raise Refusal(Reason.LOOKUP_FAILED, detail)
 
 

@@ -9,7 +9,7 @@ import typer
 
 from memwarden.admin.operations import OPERATIONS
 from memwarden.admin.startup import open_state
-from memwarden.admin.users.tokens import forget_stranded
+from memwarden.admin.users.tokens import forget_of_other_peppers
 from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, option
 from memwarden.cli.common.admin_client import Tenant, Url, administer, record_command
 from memwarden.cli.common.api_client import every_page
@@ -214,7 +214,7 @@ def forget_tokens(config: Config = DEFAULT_CONFIG, as_json: Json = False) -> Non
     settings = load_settings(config)
     state = open_state(config, settings, any_pepper=True)
     with closing(state), changing_people(state) as db:
-        dropped = forget_stranded(db, settings.auth.token_pepper)
+        dropped = forget_of_other_peppers(db, settings.auth.token_pepper)
     record_command(settings, "forget-tokens", [f"tokens:{dropped}"])
     if as_json:
         print_json({"dropped": dropped})

@@ -22,11 +22,11 @@ def transfer(
 ) -> None:
     """Give a leaver's threads and other owned things to another user. Their shares end."""
     fields = {"to": to, "realm": realm, "tenant": tenant, "dry_run": dry_run}
-    estate = administer(config, url, "transfer", username, **fields)
+    report = administer(config, url, "transfer", username, **fields)
     if as_json:
-        print_json(estate)
+        print_json(report)
     else:
-        say(f"{'gave' if estate['applied'] else 'would give'} {to}: {_counted(estate)}")
+        say(f"{'gave' if report['applied'] else 'would give'} {to}: {_counted(report)}")
 
 
 def erase(
@@ -38,16 +38,16 @@ def erase(
     as_json: Json = False,
 ) -> None:
     """Have the kernel delete, for good, all that is a leaver's own. A channel's things stay."""
-    estate = administer(config, url, "erase", username, tenant=tenant, dry_run=dry_run)
+    report = administer(config, url, "erase", username, tenant=tenant, dry_run=dry_run)
     if as_json:
-        print_json(estate)
+        print_json(report)
         return
-    verb = "erasing" if estate["applied"] else "would erase"
-    say(f"{verb}: {_counted(estate)}, and any personal store")
-    if estate["erasing"]:
-        say(f"a running gateway has {estate['erasing']} left to delete in the kernel")
+    verb = "erasing" if report["applied"] else "would erase"
+    say(f"{verb}: {_counted(report)}, and any personal store")
+    if report["erasing"]:
+        say(f"a running gateway has {report['erasing']} left to delete in the kernel")
 
 
-def _counted(estate: dict[str, Any]) -> str:
-    counts = (f"{count} {kind}(s)" for kind, count in sorted(estate["counts"].items()))
+def _counted(report: dict[str, Any]) -> str:
+    counts = (f"{count} {kind}(s)" for kind, count in sorted(report["counts"].items()))
     return ", ".join(counts) or "nothing in the ledger"

@@ -1,4 +1,4 @@
-"""One tenant's standing link to an ai-memory server."""
+"""One tenant's connection to an ai-memory server."""
 
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.server import Server

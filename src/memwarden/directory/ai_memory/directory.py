@@ -9,8 +9,8 @@ from memwarden.directory.ai_memory.names import (
     DEFAULT_WORKSPACE,
     PROJECT,
     Name,
-    holder_for,
     holder_of,
+    holder_of_channel,
 )
 from memwarden.directory.ai_memory.server import Server
 from memwarden.directory.interface import Site
@@ -39,7 +39,7 @@ class ProjectDirectory(LedgerDirectory):
     async def find(self, ref: Ref) -> Resource | None:
         """A project that the actor's next write would make is a draft."""
         # Once, because a call that turns out to be in a channel is judged by a second directory.
-        name = await self._cache.once(ref, partial(self.resolve, ref))
+        name = await self._cache.per_request(ref, partial(self.resolve, ref))
         entry = await self._entry(PROJECT, str(name))
         if entry and not entry.is_vacant:
             found = entry.as_resource() if entry.tenant == self.site.tenant else None
@@ -106,7 +106,9 @@ class ProjectDirectory(LedgerDirectory):
 
     async def _draft(self, name: Name, *, was_used: bool) -> Resource | None:
         actor = self.actor
-        homes = {holder_for(each): each for each in actor.channels} | {holder_of(actor.user): None}
+        homes = {holder_of_channel(each): each for each in actor.channels} | {
+            holder_of(actor.user): None
+        }
         if name.tenant != actor.tenant or name.holder not in homes:
             return None
         # The gateway cannot delete a project, so one that was erased may still be there.

@@ -39,14 +39,16 @@ _HOLDS_ALL_PROJECTS = re.compile(r"(?i)([a-z]:)?(/root|/(home|users)/[^/]+)?")
 
 
 async def file_event(directory: ProjectDirectory, call: HookCall) -> Parsed:
-    await _address(directory, call, call.message.setdefault("query", {}), call.message.get("body"))
+    await _pin_project_and_session(
+        directory, call, call.message.setdefault("query", {}), call.message.get("body")
+    )
     await directory.bookmarks.save()
     return await call.send()
 
 
 async def take_handoff(directory: ProjectDirectory, call: HookCall) -> Parsed:
     query = call.message.setdefault("query", {})
-    view = await _address(directory, call, query, None)
+    view = await _pin_project_and_session(directory, call, query, None)
     if not view.is_sole_author:  # the brief is prose, and names the pages of everyone's sessions
         query.pop("briefing", None)
     await directory.bookmarks.save()
@@ -66,7 +68,7 @@ async def file_batch(directory: ProjectDirectory, call: HookCall) -> Parsed:
         try:
             raw = (text_at(item, "url") or "").partition("?")[2].encode(errors="surrogatepass")
             query = {key: value for key, value in group(query_pairs(raw)).items() if key in known}
-            await _address(directory, call, query, dig(item, ("body",)))
+            await _pin_project_and_session(directory, call, query, dig(item, ("body",)))
         except Refusal as refusal:
             if refusal.reason.status >= 500:
                 raise
@@ -84,7 +86,7 @@ async def file_batch(directory: ProjectDirectory, call: HookCall) -> Parsed:
     return replace(reply, message={"body": receipt}, edited=True)
 
 
-async def _address(
+async def _pin_project_and_session(
     directory: ProjectDirectory, call: HookCall, query: dict[str, Any], payload: Any
 ) -> View:
     """Sets the project and the session, in the places where the server looks first."""

@@ -34,7 +34,7 @@ class Name(Struct, frozen=True):
 
     @classmethod
     def own(cls, actor: Actor, workspace: str, project: str) -> "Name":
-        holder = holder_for(actor.channel) if actor.channel else holder_of(actor.user)
+        holder = holder_of_channel(actor.channel) if actor.channel else holder_of(actor.user)
         return cls(actor.tenant, holder, workspace, project)
 
     @classmethod
@@ -90,7 +90,7 @@ def holder_of(user: str) -> str:
     return subject if realm == MAIN_REALM else f"{realm}!{subject}"
 
 
-def holder_for(channel: str) -> str:
+def holder_of_channel(channel: str) -> str:
     return f"@{_escaped(channel)}"
 
 

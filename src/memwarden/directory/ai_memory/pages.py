@@ -5,7 +5,7 @@ from typing import Any
 
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import Name
-from memwarden.directory.ai_memory.replies import Sieve, readable, text_at
+from memwarden.directory.ai_memory.replies import ReplyFilter, readable, text_at
 from memwarden.directory.ai_memory.search import SEARCH
 from memwarden.directory.interface import HookCall
 from memwarden.profiles.reply import Parsed
@@ -16,17 +16,17 @@ _SCOPED_LINK = re.compile(r"\[\[\s*(?:([\w.-]*+)/)?([\w./-]++)\s*:(?!//)")
 
 
 async def show(directory: ProjectDirectory, call: HookCall) -> Parsed:
-    return await Sieve(directory, call).send()
+    return await ReplyFilter(directory, call).send()
 
 
 async def show_recent(directory: ProjectDirectory, call: HookCall) -> Parsed:
-    sieve, is_http = Sieve(directory, call), call.route.pattern.is_http
-    sieve.widen(call.message.setdefault("query", {}) if is_http else call.body, "n")
-    return await sieve.send()
+    reply_filter, is_http = ReplyFilter(directory, call), call.route.pattern.is_http
+    reply_filter.widen(call.message.setdefault("query", {}) if is_http else call.body, "n")
+    return await reply_filter.send()
 
 
 async def read_page(directory: ProjectDirectory, call: HookCall) -> Parsed:
-    sieve = Sieve(directory, call)
+    reply_filter = ReplyFilter(directory, call)
     fields = call.message["path"] if call.route.pattern.is_http else call.body
     words = next(filter(None, (text_at(fields, key) for key in ("query", "q", "search"))), None)
     if words and fields.get("path") is None:
@@ -37,19 +37,19 @@ async def read_page(directory: ProjectDirectory, call: HookCall) -> Parsed:
                 fields["path"] = best
             case _:
                 raise Refusal(Reason.NOT_FOUND, "no page matches the query")
-    fields["path"] = sieve.views[0].placed(_path_in(fields))
-    if not sieve.shows(fields["path"]):
+    fields["path"] = reply_filter.views[0].path_on_server(_path_in(fields))
+    if not reply_filter.shows(fields["path"]):
         raise Refusal(Reason.NOT_FOUND)
-    return await sieve.send()
+    return await reply_filter.send()
 
 
 async def change_page(directory: ProjectDirectory, call: HookCall) -> Parsed:
-    sieve, fields = Sieve(directory, call), call.body
-    fields["path"] = sieve.views[0].placed(_path_in(fields))
-    if not sieve.shows(fields["path"]):
+    reply_filter, fields = ReplyFilter(directory, call), call.body
+    fields["path"] = reply_filter.views[0].path_on_server(_path_in(fields))
+    if not reply_filter.shows(fields["path"]):
         raise Refusal(Reason.NOT_OWNER, "the path is somebody else's slot, or the server's own")
     await _refuse_foreign_links(directory, call, text_at(fields, "body") or "")
-    return await sieve.send()
+    return await reply_filter.send()
 
 
 def _path_in(fields: dict[str, Any]) -> str:

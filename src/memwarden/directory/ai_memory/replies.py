@@ -30,7 +30,7 @@ _LISTS = (
 )
 
 
-class Sieve:
+class ReplyFilter:
     """For a call on `projects`. A page that names none could be in any of them."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Sieve:
             if type(pages := dig(body, place)) is list:
                 pages[:] = await self._kept(pages)
         if type(body) is dict:
-            await self._sift_the_rest(body)
+            await self._filter_other_fields(body)
         return replace(reply, edited=True)
 
     def shows(self, path: object) -> bool:
@@ -100,7 +100,7 @@ class Sieve:
             record["workspace"], record["project"] = await self._directory.as_client_names(name)
         return found
 
-    async def _sift_the_rest(self, body: dict[str, Any]) -> None:
+    async def _filter_other_fields(self, body: dict[str, Any]) -> None:
         body.pop("global_hits", None)
         if "project" in body and not await self._rename(body):
             raise Refusal(Reason.BAD_REPLY, "the kernel's reply is about another project")
@@ -108,7 +108,7 @@ class Sieve:
             if type(rows := body.get(key)) is list:
                 body[key] = [row for row in rows if self._is_own_session(row)][: self._limit]
         if type(handoff := body.get("handoff")) is dict:
-            if not self.views[0].is_at_home:
+            if not self.views[0].writes_here:
                 body["handoff"] = None
             elif "project" in handoff:
                 handoff["project"] = (await self._client_names(self._projects[0]))[1]

@@ -4,7 +4,13 @@ from typing import Any
 
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import PROJECT
-from memwarden.directory.ai_memory.replies import SESSION_HEADER, Sieve, readable, required, text_at
+from memwarden.directory.ai_memory.replies import (
+    SESSION_HEADER,
+    ReplyFilter,
+    readable,
+    required,
+    text_at,
+)
 from memwarden.directory.interface import HookCall
 from memwarden.policy.model import Action, Ref, Resource
 from memwarden.profiles.reply import Parsed, made_reply
@@ -21,14 +27,14 @@ async def search(directory: ProjectDirectory, call: HookCall) -> Parsed:
     refs = _take_scopes(fields)
     projects = [await required(directory, call, Action.READ, ref) for ref in refs]
     projects = projects or await _all_readable(directory, call)
-    limit, hits = Sieve(directory, call, projects).widen(fields), list[Any]()
+    limit, hits = ReplyFilter(directory, call, projects).widen(fields), list[Any]()
     for start in range(0, len(projects), _MOST_SCOPES):
         some = projects[start : start + _MOST_SCOPES]
         if is_get:
             fields["scope"] = [f"{each.stored.team}/{each.stored.agent}" for each in some]
         else:
             fields["scopes"] = _as_scopes(some)
-        reply = await Sieve(directory, call, some).send()
+        reply = await ReplyFilter(directory, call, some).send()
         if not reply.succeeded:
             return reply
         hits += _hits(reply.message["body"])
@@ -45,9 +51,9 @@ async def query(directory: ProjectDirectory, call: HookCall) -> Parsed:
         return await _query_everywhere(call)
     refs = refs or [Ref(PROJECT, agent=call.message["header"].get(SESSION_HEADER))]
     projects = [await required(directory, call, Action.READ, ref) for ref in refs]
-    sieve, fields["scopes"] = Sieve(directory, call, projects), _as_scopes(projects)
-    sieve.widen(fields, "n", "top_k")
-    return await sieve.send()
+    reply_filter, fields["scopes"] = ReplyFilter(directory, call, projects), _as_scopes(projects)
+    reply_filter.widen(fields, "n", "top_k")
+    return await reply_filter.send()
 
 
 async def _query_everywhere(call: HookCall) -> Parsed:

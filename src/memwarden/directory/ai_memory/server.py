@@ -17,7 +17,7 @@ _RECHECK_AFTER = 60
 class Server:
     def __init__(self, site: Site) -> None:
         self._tenant, self._kernel = site.tenant, Kernel(site)
-        self._heeds_users: Memo[bool] = Memo(_RECHECK_AFTER, 1, lambda is_so: is_so or None)
+        self._tells_users_apart: Memo[bool] = Memo(_RECHECK_AFTER, 1, lambda is_so: is_so or None)
 
     async def projects(self) -> dict[Name, dict[str, Any]]:
         """Everyone's, each with the server's figures."""
@@ -34,7 +34,7 @@ class Server:
         async def needs_a_name() -> bool:
             return (await self._kernel.send("GET", _PROJECTS)).status == 400
 
-        is_so, _ = await self._heeds_users.get((), needs_a_name)
+        is_so, _ = await self._tells_users_apart.get((), needs_a_name)
         if not is_so:
             cause = "the upstream's token must be the kernel's actor_proxy_bearer_token"
             raise Refusal(Reason.LOOKUP_FAILED, cause)

@@ -3,7 +3,7 @@
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import PROJECT
 from memwarden.directory.ai_memory.privacy import View
-from memwarden.directory.ai_memory.replies import Sieve, required, text_at
+from memwarden.directory.ai_memory.replies import ReplyFilter, required, text_at
 from memwarden.directory.interface import HookCall
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.reply import Parsed
@@ -13,13 +13,13 @@ from memwarden.wire.fields import dig
 
 async def reach_own_work(directory: ProjectDirectory, call: HookCall) -> Parsed:
     """The server would show a reader the sessions and handoffs that have no owner."""
-    sieve = Sieve(directory, call)
-    (view,) = sieve.views
-    if not view.is_at_home:
+    reply_filter = ReplyFilter(directory, call)
+    (view,) = reply_filter.views
+    if not view.writes_here:
         reason = Reason.NOT_SHOWABLE if call.actor.channel else Reason.NOT_OWNER
         raise Refusal(reason, "sessions and handoffs are not shared with their project")
     _bind(call, view)
-    reply = await sieve.send()
+    reply = await reply_filter.send()
     session = dig(reply.message, ("body", "session"))
     if type(session) is dict and not view.shows_session(session.get("session_id")):
         raise Refusal(Reason.NOT_FOUND)
@@ -27,10 +27,10 @@ async def reach_own_work(directory: ProjectDirectory, call: HookCall) -> Parsed:
 
 
 async def digest_project(directory: ProjectDirectory, call: HookCall) -> Parsed:
-    sieve = Sieve(directory, call)
-    _require_sole_author(sieve.views[0])
-    _bind(call, sieve.views[0])
-    return await sieve.send()
+    reply_filter = ReplyFilter(directory, call)
+    _require_sole_author(reply_filter.views[0])
+    _bind(call, reply_filter.views[0])
+    return await reply_filter.send()
 
 
 async def consolidate(directory: ProjectDirectory, call: HookCall) -> Parsed:
@@ -40,10 +40,10 @@ async def consolidate(directory: ProjectDirectory, call: HookCall) -> Parsed:
     if (start := await directory.bookmarks.get(session)) is None:
         raise Refusal(Reason.NOT_FOUND, "no hook of yours has named that session")
     project = await required(directory, call, Action.WRITE, Ref(PROJECT, start.project))
-    sieve = Sieve(directory, call, [project])
-    _require_sole_author(sieve.views[0])
-    call.body["session_id"] = sieve.views[0].session(session)
-    return await sieve.send()
+    reply_filter = ReplyFilter(directory, call, [project])
+    _require_sole_author(reply_filter.views[0])
+    call.body["session_id"] = reply_filter.views[0].session(session)
+    return await reply_filter.send()
 
 
 def _bind(call: HookCall, view: View) -> None:

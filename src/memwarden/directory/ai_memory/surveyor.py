@@ -6,7 +6,7 @@ from memwarden.directory.ai_memory.names import PROJECT, Name
 from memwarden.directory.ai_memory.server import Server
 from memwarden.directory.interface import Site
 from memwarden.directory.ledger.surveyor import LedgerSurveyor
-from memwarden.directory.survey import Holding, Leads, Probe, Thing, Unadoptable
+from memwarden.directory.survey import Holding, Leads, SettingCheck, Thing, Unadoptable
 from memwarden.refusal import Refusal
 
 _RESERVED = "the server itself mixes it into everyone's results"
@@ -23,13 +23,13 @@ class ProjectSurveyor(LedgerSurveyor):
             raise Unadoptable("its id must be a full name, such as :default:api")
         return thing
 
-    async def probe(self) -> list[Probe]:
+    async def check_settings(self) -> list[SettingCheck]:
         try:
             await self._server.require_users_apart()
             await self._projects()
         except Refusal as refusal:
-            return [Probe("url and token", refusal.detail)]
-        return [Probe("url and token")]
+            return [SettingCheck("url and token", refusal.detail)]
+        return [SettingCheck("url and token")]
 
     async def holdings(self, people: Collection[str], leads: Leads, days: int) -> list[Holding]:
         holdings = await super().holdings(people, leads, days)

@@ -66,10 +66,10 @@ class BankSurveyor(LedgerSurveyor):
     async def holdings(self, people: Collection[str], leads: Leads, days: int) -> list[Holding]:
         names = await self._all_names()
         taken = await self.taken(BANK, names)
-        strays = [
+        unowned = [
             Holding(thing=Thing(BANK, (name,)), traced=False) for name in names if name not in taken
         ]
-        return [*await super().holdings(people, leads, days), *strays]
+        return [*await super().holdings(people, leads, days), *unowned]
 
     def blind_spots(self, days: int) -> list[str]:
         return ["Who wrote to a bank: the server does not record it."]

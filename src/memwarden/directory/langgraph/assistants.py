@@ -3,15 +3,16 @@
 from memwarden.directory.interface import HookCall
 from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.directory.langgraph.paging import walk
-from memwarden.directory.langgraph.pins import Json, settings_of, sign
+from memwarden.directory.langgraph.pins import set_author, settings_of
 from memwarden.policy.model import Action, Ref, Resource
 from memwarden.profiles.reply import Parsed
 from memwarden.refusal import Reason, Refusal
+from memwarden.wire.jsonrpc import Json
 
 
 async def write_assistant(_: GraphDirectory, call: HookCall) -> Parsed:
     settings_of(call.body)
-    sign(call.body, call.actor)
+    set_author(call.body, call.actor)
     return await call.send()
 
 

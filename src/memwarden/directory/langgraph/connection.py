@@ -1,4 +1,4 @@
-"""One tenant's standing link to a LangGraph server."""
+"""One tenant's connection to a LangGraph server."""
 
 from time import time
 
@@ -9,7 +9,7 @@ from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.directory.langgraph.store import prefix_of
 from memwarden.directory.langgraph.store_in_bulk import erase_items
 from memwarden.directory.langgraph.surveyor import GraphSurveyor
-from memwarden.directory.langgraph.unnamed_threads import doom_unnamed_threads
+from memwarden.directory.langgraph.unnamed_threads import mark_unnamed_threads_to_erase
 from memwarden.directory.ledger.connection import LedgerConnection
 from memwarden.directory.lookup_cache import LookupCache
 from memwarden.directory.survey import Surveyor
@@ -44,7 +44,7 @@ class GraphConnection(LedgerConnection):
 
     async def erase(self, entry: Entry) -> None:
         if entry.kind == PERSONAL_SPACE:
-            await doom_unnamed_threads(self.site, entry.id)
+            await mark_unnamed_threads_to_erase(self.site, entry.id)
             await erase_items(self.kernel, prefix_of(self.site, "personal", entry.id))
         elif entry.kind == NAMESPACE:
             await erase_items(self.kernel, entry.id.split("."))

@@ -8,13 +8,12 @@ from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.directory.langgraph.paging import walk
 from memwarden.directory.langgraph.pins import (
     MADE_FOR,
-    MASKS,
-    Json,
+    NULLED_KEYS,
     identity,
     identity_of,
     object_at,
+    set_author,
     settings_of,
-    sign,
 )
 from memwarden.directory.langgraph.unnamed_threads import claim_unnamed_threads
 from memwarden.directory.ledger.directory import same_holder
@@ -25,12 +24,13 @@ from memwarden.policy.model import Action, Facts, Ref
 from memwarden.profiles.reply import Parsed
 from memwarden.state.entries import Entries, Entry, State
 from memwarden.wire.fields import dig
+from memwarden.wire.jsonrpc import Json
 
 
 async def create_cron(_: GraphDirectory, call: HookCall) -> Parsed:
     body, pinned = call.body, identity_of(call.actor)
     body.update(_pinned(body, pinned))
-    sign(body, call.actor)
+    set_author(body, call.actor)
     if not call.resources:
         body["metadata"] = object_at(body, "metadata") | {MADE_FOR: pinned["user_id"]}
     return await call.send()
@@ -50,7 +50,7 @@ async def update_cron(directory: GraphDirectory, call: HookCall) -> Parsed:
                 "configurable": {}
             }
         body.update(_pinned(body, identity_of(call.actor)))
-    sign(body, call.actor)
+    set_author(body, call.actor)
     return await call.send()
 
 
@@ -94,8 +94,8 @@ async def _align(site: Site, kernel: Kernel, roster: Roster, entry: Entry, row: 
     pinned, payload = identity(site.tenant, entry.owner, entry.channel), object_at(row, "payload")
     change: Json = {}
     former = dig(payload, ("config", "configurable", "user_id"))
-    is_masked = MASKS.items() <= object_at(payload, "config").items()
-    if former != pinned["user_id"] or not is_masked:
+    is_nulled = NULLED_KEYS.items() <= object_at(payload, "config").items()
+    if former != pinned["user_id"] or not is_nulled:
         change = _pinned(payload, pinned)
         if row.get("thread_id") is None:
             change["metadata"] = {MADE_FOR: pinned["user_id"]}
@@ -120,7 +120,7 @@ def _pinned(cron: Json, pinned: dict[str, str]) -> Json:
     """The server adds to a cron's `configurable`, so a `context` beside it could fail each run."""
     context, configurable = settings_of(cron)
     config = object_at(cron, "config") | {"configurable": configurable | context | pinned}
-    return {"config": config | MASKS, "context": {}}
+    return {"config": config | NULLED_KEYS, "context": {}}
 
 
 def _mark(entry: Entry, paused: bool, entries: Entries) -> None:

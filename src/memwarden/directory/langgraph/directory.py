@@ -43,7 +43,7 @@ class GraphDirectory(LedgerDirectory):
         return await super().find_or_draft(ref)
 
     async def claim(self, draft: Resource) -> bool:
-        """A deleted thread's id stays in the same hands, since the server keeps more under it.
+        """A deleted thread's id stays with its holder, since the server keeps more under it.
 
         It replays the thread's events, and a run that was under way goes on writing checkpoints.
         """
@@ -64,18 +64,18 @@ class GraphDirectory(LedgerDirectory):
 
     async def find_unclaimed(self, kind: str, id: str) -> Resource | None:
         if self.site.policy.unowned == "shared" and await self._is_old(kind, id):
-            return replace(self._nobodys(kind, id), shares=(Share(EVERYONE),))
+            return replace(self._unowned(kind, id), shares=(Share(EVERYONE),))
         return None
 
     async def _find_built_in(self, id: str) -> Resource | None:
-        """Whoever once had an assistant with this id, before the graph came, has no title to it."""
+        """Whoever once had an assistant with this id, before the graph came, does not own it."""
         entry = await self._entry("assistant", id)
         if UUID(id).version != 5 or (entry and entry.state == State.HELD):
             return None
         is_so, _ = await self._built_in.get(id, lambda: self._is_built_in(id))
-        return replace(self._nobodys("assistant", id), home=Home.KERNEL) if is_so else None
+        return replace(self._unowned("assistant", id), home=Home.KERNEL) if is_so else None
 
-    def _nobodys(self, kind: str, id: str) -> Resource:
+    def _unowned(self, kind: str, id: str) -> Resource:
         return Resource(self.site.tenant, kind, id, of_group(self.site.tenant), EVERYONE)
 
     async def _is_built_in(self, id: str) -> bool:

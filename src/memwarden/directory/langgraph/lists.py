@@ -8,7 +8,6 @@ from msgspec import Meta, Struct, ValidationError, convert
 from memwarden.directory.interface import HookCall
 from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.directory.langgraph.paging import PAGE, walk
-from memwarden.directory.langgraph.pins import Json
 from memwarden.directory.langgraph.private_settings import without_others_settings
 from memwarden.directory.langgraph.unnamed_threads import claim_unnamed_threads
 from memwarden.directory.ledger.kernel import Rejected
@@ -16,6 +15,7 @@ from memwarden.policy.model import Action, Ref
 from memwarden.profiles.reply import Parsed, made_reply, parse_reply
 from memwarden.profiles.request import canonical_uuid
 from memwarden.refusal import Reason, Refusal
+from memwarden.wire.jsonrpc import Json
 
 MAX_IDS = 100_000
 MANY_THREADS = 500
@@ -96,13 +96,13 @@ async def _first_ids(directory: GraphDirectory, call: HookCall, enough: int) -> 
                 rows = await anext(pages)
         except Rejected:
             break
-        kept = await _sifted(directory, call, "thread", rows)
+        kept = await _readable_among(directory, call, "thread", rows)
         if len(kept) >= enough or len(rows) < size:
             return [row["thread_id"] for row in kept]
     return None
 
 
-async def _sifted(
+async def _readable_among(
     directory: GraphDirectory, call: HookCall, kind: str, rows: list[Json]
 ) -> list[Json]:
     directory.listed = {row[f"{kind}_id"]: row for row in rows}
@@ -148,7 +148,7 @@ async def _readable(
     kept: list[Json] = []
     try:
         async for rows in walk(directory.kernel, kind, call.body):
-            kept += await _sifted(directory, call, kind, rows)
+            kept += await _readable_among(directory, call, kind, rows)
             if enough and len(kept) >= enough:
                 break
     except Rejected as rejected:

@@ -3,12 +3,12 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from typing import Any
 
-from memwarden.directory.langgraph.pins import Json
 from memwarden.directory.ledger.kernel import Kernel
 from memwarden.profiles.paging import MAX_PAGES
 from memwarden.profiles.request import canonical_uuid
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import dig
+from memwarden.wire.jsonrpc import Json
 
 PAGE = 1000  # the most that the server gives
 

@@ -1,12 +1,9 @@
 """Who a graph is told that it works for. It reads its store by that, out of the gateway's sight."""
 
-from typing import Any
-
 from memwarden.identity.kernel_ids import of_group
 from memwarden.policy.model import Actor
 from memwarden.refusal import Reason, Refusal
-
-Json = dict[str, Any]
+from memwarden.wire.jsonrpc import Json
 
 AUTHOR = "memwarden_author"
 MADE_FOR = "memwarden_made_for"  # on a run, which passes it on to the thread that is made for it
@@ -19,7 +16,7 @@ _OF_CONFIG = {
     "recursion_limit",
 }  # fmt: skip
 # It skips nulls. These hide such keys of an assistant that did not come through the gateway.
-MASKS = dict.fromkeys(("thread_id", "user_id", "tenant_id"))
+NULLED_KEYS = dict.fromkeys(("thread_id", "user_id", "tenant_id"))
 
 
 def identity(tenant: str, user: str, channel: str | None) -> dict[str, str]:
@@ -40,14 +37,14 @@ def pin_run(run: Json, actor: Actor) -> None:
         run["config"]["configurable"] = configurable | identity_of(actor)
     if context or not configurable:
         run["context"] = context | identity_of(actor)
-    run["config"] = object_at(run, "config") | MASKS
-    sign(run, actor)
+    run["config"] = object_at(run, "config") | NULLED_KEYS
+    set_author(run, actor)
 
 
 def settings_of(request: Json) -> tuple[Json, Json]:
     """Its `context` and its `configurable`, from which all that names a user is removed."""
     config = object_at(request, "config")
-    _gather_strays(request, config)
+    _move_unknown_keys(request, config)
     found = object_at(request, "context"), object_at(config, "configurable")
     for settings in found:
         for key in list(settings):
@@ -57,7 +54,7 @@ def settings_of(request: Json) -> tuple[Json, Json]:
     return found
 
 
-def sign(request: Json, actor: Actor) -> None:
+def set_author(request: Json, actor: Actor) -> None:
     """In a channel the graph sees the group, so the metadata says which of them wrote."""
     metadata = object_at(request, "metadata")
     _drop_our_keys(metadata)
@@ -72,12 +69,12 @@ def object_at(holder: Json, key: str) -> Json:
     return {} if value is None else value
 
 
-def _gather_strays(request: Json, config: Json) -> None:
+def _move_unknown_keys(request: Json, config: Json) -> None:
     """Among the settings they still reach the graph, but the pins and the server outrank them."""
-    strays = {key: config.pop(key) for key in list(config) if key not in _OF_CONFIG}
-    if strays := {key: value for key, value in strays.items() if value is not None}:
+    unknown = {key: config.pop(key) for key in list(config) if key not in _OF_CONFIG}
+    if unknown := {key: value for key, value in unknown.items() if value is not None}:
         holder, key = (request, "context") if request.get("context") else (config, "configurable")
-        holder[key] = object_at(holder, key) | strays
+        holder[key] = object_at(holder, key) | unknown
 
 
 def _drop_our_keys(metadata: Json) -> None:

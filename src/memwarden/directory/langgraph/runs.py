@@ -11,7 +11,7 @@ from memwarden.directory.langgraph.pins import (
     identity_of,
     object_at,
     pin_run,
-    sign,
+    set_author,
 )
 from memwarden.directory.langgraph.private_settings import without_runs_in_flight
 from memwarden.directory.langgraph.unnamed_threads import claim_unnamed_threads
@@ -24,7 +24,7 @@ from memwarden.wire.fields import dig
 
 
 async def write_thread(_: GraphDirectory, call: HookCall) -> Parsed:
-    sign(call.body, call.actor)
+    set_author(call.body, call.actor)
     return await call.send()
 
 

@@ -19,7 +19,7 @@ def prefix_of(site: Site, scope: str, id: str) -> list[str]:
 
 
 async def reach_item(directory: GraphDirectory, call: HookCall) -> Parsed:
-    prefix = _enter(directory, call)
+    prefix = _prefix_for(directory, call)
     if call.route.pattern.method != "GET":
         call.body["namespace"] = prefix + _labels(call.body.get("namespace"), "namespace")
         return await call.send()
@@ -41,7 +41,7 @@ async def reach_item(directory: GraphDirectory, call: HookCall) -> Parsed:
 
 
 async def search_items(directory: GraphDirectory, call: HookCall) -> Parsed:
-    prefix, key = _enter(directory, call), "namespace_prefix"
+    prefix, key = _prefix_for(directory, call), "namespace_prefix"
     call.body[key] = prefix + _labels(call.body.get(key), key)
     reply = await call.send()
     if reply.succeeded:
@@ -51,7 +51,7 @@ async def search_items(directory: GraphDirectory, call: HookCall) -> Parsed:
 
 
 async def list_namespaces(directory: GraphDirectory, call: HookCall) -> Parsed:
-    prefix, body = _enter(directory, call), call.body
+    prefix, body = _prefix_for(directory, call), call.body
     body["prefix"] = prefix + _labels(body.get("prefix"), "prefix")
     _labels(body.get("suffix"), "suffix")
     if (depth := body.get("max_depth")) is not None:
@@ -65,7 +65,7 @@ async def list_namespaces(directory: GraphDirectory, call: HookCall) -> Parsed:
     return replace(reply, edited=True)
 
 
-def _enter(directory: GraphDirectory, call: HookCall) -> list[str]:
+def _prefix_for(directory: GraphDirectory, call: HookCall) -> list[str]:
     """The prefix of the scope that was judged. The server has no use for the header."""
     (store,) = call.resources
     call.message.pop("header", None)

@@ -1,14 +1,14 @@
 """The store in bulk, behind any request: erasing a person's items, and copying their old ones."""
 
 from memwarden.directory.langgraph.paging import walk_store
-from memwarden.directory.langgraph.pins import Json
 from memwarden.directory.langgraph.store import is_under
 from memwarden.directory.ledger.kernel import Kernel
 from memwarden.identity.kernel_ids import is_encoded
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import dig
+from memwarden.wire.jsonrpc import Json
 
-_DISPLACED = ".old"
+_SUFFIX_ON_CONFLICT = ".old"
 
 
 def is_old(namespace: list[str]) -> bool:
@@ -53,7 +53,7 @@ async def copy_items(kernel: Kernel, old: list[str], new: list[str], *, dry_run:
     for item in await items_under(kernel, old):
         namespace, key, value = new + item["namespace"][len(old) :], item["key"], item["value"]
         while present.get((*namespace, key), value) != value:
-            key += _DISPLACED
+            key += _SUFFIX_ON_CONFLICT
         if (*namespace, key) not in present:
             present[*namespace, key] = value
             copied += 1

@@ -6,7 +6,7 @@ from itertools import count
 from memwarden.directory.interface import Site
 from memwarden.directory.langgraph.directory import is_built_in
 from memwarden.directory.langgraph.paging import PAGE, walk
-from memwarden.directory.langgraph.pins import MADE_FOR, Json
+from memwarden.directory.langgraph.pins import MADE_FOR
 from memwarden.directory.langgraph.store import is_under, prefix_of
 from memwarden.directory.langgraph.store_in_bulk import (
     copy_items,
@@ -18,6 +18,7 @@ from memwarden.directory.survey import Holding, Leads, Thing, Unadoptable
 from memwarden.identity.kernel_ids import is_encoded, is_in_tenant
 from memwarden.state.entries import NAMESPACE, State
 from memwarden.wire.fields import MISSING, dig
+from memwarden.wire.jsonrpc import Json
 
 _SELECTED = {
     "thread": ["thread_id", "metadata", "config"],
@@ -44,10 +45,10 @@ class GraphSurveyor(LedgerSurveyor):
         self._template = prefix_of(site, "personal", _SOMEBODY)
 
     async def holdings(self, people: Collection[str], leads: Leads, days: int) -> list[Holding]:
-        strays = [each for kind in _SELECTED async for each in self._strays(kind, people)]
-        writers = {writer for each in strays for writer in each.writers}
-        namespaces = await self._stray_namespaces(people, writers)
-        return [*await super().holdings(people, leads, days), *strays, *namespaces]
+        unowned = [each for kind in _SELECTED async for each in self._unowned(kind, people)]
+        writers = {writer for each in unowned for writer in each.writers}
+        namespaces = await self._unowned_namespaces(people, writers)
+        return [*await super().holdings(people, leads, days), *unowned, *namespaces]
 
     def blind_spots(self, days: int) -> list[str]:
         return ["Who wrote a thing, unless its settings or runs have a `user_id` or an `owner`."]
@@ -70,7 +71,7 @@ class GraphSurveyor(LedgerSurveyor):
         new = prefix_of(self.site, "personal", owner)
         return await copy_items(self.kernel, space.id[0].split("."), new, dry_run=dry_run)
 
-    async def _strays(self, kind: str, people: Collection[str]) -> AsyncIterator[Holding]:
+    async def _unowned(self, kind: str, people: Collection[str]) -> AsyncIterator[Holding]:
         key = f"{kind}_id"
         async for rows in walk(self.kernel, kind, {"select": _SELECTED[kind], "sort_by": key}):
             taken = await self.taken(kind, [row[key] for row in rows])
@@ -81,7 +82,7 @@ class GraphSurveyor(LedgerSurveyor):
                 if not self._is_foreign(writers := await self._writers(row, thing)):
                     is_new = any(map(is_encoded, writers))
                     obstacle = "it was used through the gateway" if is_new else None
-                    yield _stray(thing, writers, people, obstacle)
+                    yield _unowned_holding(thing, writers, people, obstacle)
 
     async def _writers(self, row: Json, thing: Thing) -> list[str]:
         """A thread does not keep the settings of its runs, so each run is asked."""
@@ -99,7 +100,9 @@ class GraphSurveyor(LedgerSurveyor):
     def _is_foreign(self, writers: list[str]) -> bool:
         return any(is_encoded(id) and not is_in_tenant(id, self.site.tenant) for id in writers)
 
-    async def _stray_namespaces(self, people: Collection[str], writers: set[str]) -> list[Holding]:
+    async def _unowned_namespaces(
+        self, people: Collection[str], writers: set[str]
+    ) -> list[Holding]:
         known = await self.site.ledger.read(lambda entries: entries.of_kind(NAMESPACE))
         given = [each.id.split(".") for each in known if each.state == State.HELD]
         found = {}
@@ -110,10 +113,10 @@ class GraphSurveyor(LedgerSurveyor):
             thing = Thing(NAMESPACE, (".".join(namespace[: len(self._template) if user else 1]),))
             # A first label such as "memories" fits the default template, and is nobody's name.
             if user and (user in people or user in writers):
-                found[thing] = _stray(thing, [user], people, None)
+                found[thing] = _unowned_holding(thing, [user], people, None)
             else:
                 obstacle = "it does not fit namespaces.personal with a known user's id"
-                found[thing] = _stray(thing, [], people, obstacle)
+                found[thing] = _unowned_holding(thing, [], people, obstacle)
         # The in-memory store goes on listing a namespace that has been emptied.
         return [each for each in found.values() if await self._has_items(each.thing)]
 
@@ -154,10 +157,14 @@ class GraphSurveyor(LedgerSurveyor):
             yield f"it is stopped while the assistant {assistant} is somebody else's"
 
 
-def _stray(
+def _unowned_holding(
     thing: Thing, writers: list[str], people: Collection[str], obstacle: str | None
 ) -> Holding:
-    has_lead = any(writer in people or is_encoded(writer) for writer in writers)
+    is_known_here = any(writer in people or is_encoded(writer) for writer in writers)
     return Holding(
-        thing=thing, is_space=True, writers=tuple(writers), has_lead=has_lead, obstacle=obstacle
+        thing=thing,
+        is_space=True,
+        writers=tuple(writers),
+        is_known_here=is_known_here,
+        obstacle=obstacle,
     )

@@ -20,11 +20,11 @@ async def claim_unnamed_threads(site: Site, user: str, channel: str | None) -> N
             await site.ledger.write(partial(_add, wanted))
 
 
-async def doom_unnamed_threads(site: Site, user: str) -> None:
+async def mark_unnamed_threads_to_erase(site: Site, user: str) -> None:
     """Also those that were claimed for the user just after the order to erase was given."""
     async for ids in _made_for(site, user, None):
-        doomed = [Entry("thread", id, site.tenant, user, state=State.ERASING) for id in ids]
-        await site.ledger.revoke(partial(_doom, doomed))
+        to_erase = [Entry("thread", id, site.tenant, user, state=State.ERASING) for id in ids]
+        await site.ledger.revoke(partial(_mark_to_erase, to_erase))
 
 
 async def _made_for(site: Site, user: str, channel: str | None) -> AsyncIterator[list[str]]:
@@ -35,8 +35,8 @@ async def _made_for(site: Site, user: str, channel: str | None) -> AsyncIterator
         yield [row["thread_id"] for row in rows if dig(row, ("metadata", MADE_FOR)) == mark]
 
 
-def _doom(doomed: list[Entry], entries: Entries) -> None:
-    for entry in doomed:
+def _mark_to_erase(to_erase: list[Entry], entries: Entries) -> None:
+    for entry in to_erase:
         if same_holder(entries.add(entry), entry):
             entries.put(entry)
 

@@ -1,4 +1,4 @@
-"""One tenant's standing link to a kernel whose owners are in the ledger."""
+"""One tenant's connection to a kernel whose owners are in the ledger."""
 
 from collections.abc import Mapping
 from functools import partial

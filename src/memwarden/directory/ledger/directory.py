@@ -34,7 +34,9 @@ class LedgerDirectory(Directory):
         """A part goes with the whole that it was claimed beside, and is shared with it."""
         entry = await self._entry(ref.kind, str(ref.id))
         return (
-            replace(outer, kind=ref.kind, id=ref.id) if same_holder(entry, _hands(outer)) else None
+            replace(outer, kind=ref.kind, id=ref.id)
+            if same_holder(entry, _as_entry(outer))
+            else None
         )
 
     async def find_unclaimed(self, kind: str, id: str) -> Resource | None:
@@ -83,7 +85,7 @@ class LedgerDirectory(Directory):
         if resource.kind not in self.site.kinds:
             return True
         now = await self.site.ledger.read(lambda entries: entries.get(resource.kind, resource.id))
-        return same_holder(now, _hands(resource))
+        return same_holder(now, _as_entry(resource))
 
     async def record(
         self, refs: Sequence[Ref], beside: Resource | None, state: State = State.HELD
@@ -105,16 +107,16 @@ class LedgerDirectory(Directory):
     async def release(self, resources: Sequence[Resource]) -> None:
         seen = [entry for each in resources if (entry := await self._entry(each.kind, each.id))]
 
-        def bury(entries: Entries) -> None:
+        def mark_gone(entries: Entries) -> None:
             for entry in seen:
                 present = entries.get(entry.kind, entry.id)
                 if present and same_holder(present, entry):
                     entries.put(replace(present, state=State.GONE, paused=False))
 
-        await self.site.ledger.revoke(bury)
+        await self.site.ledger.revoke(mark_gone)
 
     async def visible_ids(self, kind: str, audience: Sequence[Actor]) -> set[str]:
-        """Those that the actor may read, and all who are listening too."""
+        """Those that both the actor and all of the audience may read."""
         actor = self.actor
 
         def gather(entries: Entries) -> set[str]:
@@ -134,12 +136,12 @@ class LedgerDirectory(Directory):
         return Entry(kind, id, self.site.tenant, self.actor.user, self.actor.channel)
 
 
-def _hands(resource: Resource) -> Entry:
+def _as_entry(resource: Resource) -> Entry:
     return Entry(resource.kind, resource.id, resource.tenant, resource.owner, resource.channel)
 
 
 def same_holder(held: Entry | None, other: Entry) -> bool:
-    """Whether whoever may write to the one may write to the other."""
+    """Whether both are one person's, or one channel's."""
     if held is None or held.as_resource() is None:
         return False
     is_same_place = (held.tenant, held.channel) == (other.tenant, other.channel)

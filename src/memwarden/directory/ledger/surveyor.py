@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from memwarden.directory.interface import Site
 from memwarden.directory.ledger.kernel import Kernel, Rejected
-from memwarden.directory.survey import Holding, Leads, Probe, Surveyor, Thing, Unadoptable
+from memwarden.directory.survey import Holding, Leads, SettingCheck, Surveyor, Thing, Unadoptable
 from memwarden.profiles.request import canonical_uuid
 from memwarden.refusal import Refusal
 from memwarden.state.entries import Entry, State
@@ -26,7 +26,7 @@ class LedgerSurveyor(Surveyor):
             return Thing(thing.kind, (id,))
         raise Unadoptable("its id must be a UUID")
 
-    async def probe(self) -> list[Probe]:
+    async def check_settings(self) -> list[SettingCheck]:
         """Asks for a thing that is not there, as each claim will."""
         kind = next((name for name, each in self.site.kinds.items() if each.path), None)
         if kind is None:
@@ -39,13 +39,13 @@ class LedgerSurveyor(Surveyor):
             problem = None if rejected.reply.status in (400, 422) else rejected.detail
         except Refusal as refusal:
             problem = refusal.detail
-        return [Probe("url and token", problem)]
+        return [SettingCheck("url and token", problem)]
 
     async def holdings(self, people: Collection[str], leads: Leads, days: int) -> list[Holding]:
         tenant = self.site.tenant
         held = await self.site.ledger.read(lambda entries: entries.in_state(tenant, State.HELD))
         return [
-            Holding(thing=Thing(each.kind, (each.id,)), owner=each.owner, has_lead=True)
+            Holding(thing=Thing(each.kind, (each.id,)), owner=each.owner, is_known_here=True)
             for each in held
             if each.kind in self.kinds
         ]

@@ -33,13 +33,13 @@ async def check_references(directory: LedgerDirectory, call: HookCall) -> Parsed
         if remove and not is_allowed:
             remove()
         # What is required is audited and judged again, which a long history need not be.
-        elif not (is_allowed and ref.kind == "item" and _is_at_home(resource, call.actor)):
+        elif not (is_allowed and ref.kind == "item" and _has_without_share(resource, call.actor)):
             await call.require(action, ref)
 
     previous = call.body.get("previous_response_id")
     if is_id(previous) and not call.route.action.changes_nothing:
         continued = await directory.find(Ref("response", previous))
-        if continued and not _is_at_home(continued, call.actor):
+        if continued and not _has_without_share(continued, call.actor):
             await _claim_history(directory, continued)
     return await call.send()
 
@@ -55,7 +55,7 @@ async def require_item_inside(directory: LedgerDirectory, call: HookCall) -> Par
     return await call.send()
 
 
-def _is_at_home(resource: Resource | None, actor: Actor) -> bool:
+def _has_without_share(resource: Resource | None, actor: Actor) -> bool:
     """Whether the actor has it without any share."""
     if resource is None or resource.channel != actor.channel:
         return False

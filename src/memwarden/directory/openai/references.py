@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 from memwarden.policy.model import Ref
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import is_id
-
-Json = dict[str, Any]
+from memwarden.wire.jsonrpc import Json
 
 _KINDS = {
     "previous_response_id": "response",

@@ -38,7 +38,7 @@ class _Page(msgspec.Struct):
     total: int
 
 
-class KernelSaidNo(Refusal):
+class EnvelopeError(Refusal):
     """An error in the kernel's envelope. Of its message only the leading name is kept."""
 
     def __init__(self, path: str, key_name: str, envelope: Envelope) -> None:
@@ -69,7 +69,7 @@ class Api:
         except ValueError:
             envelope = None
         if envelope and envelope.code != 0:
-            raise KernelSaidNo(path, self._key_name, envelope)
+            raise EnvelopeError(path, self._key_name, envelope)
         if envelope is None or reply.status != 200:
             detail = f"{path} gave HTTP {reply.status} and no envelope; check the upstream's url"
             raise Refusal(Reason.LOOKUP_FAILED, detail)
@@ -81,7 +81,7 @@ class Api:
         """For the routes whose errors have a code and no name."""
         try:
             return await self.call(path, shape, **fields)
-        except KernelSaidNo as error:
+        except EnvelopeError as error:
             if error.kernel_code in absent:
                 return None
             raise
@@ -91,12 +91,12 @@ class Api:
         path, id_field = f"/v3/meta/{entity}/get", f"{entity}_id"
         try:
             found = await self.call(path, shape, **{id_field: entity_id})
-        except KernelSaidNo as error:
+        except EnvelopeError as error:
             if error.name == f"{entity}_not_found":
                 return None
             raise
         if getattr(found, id_field) != entity_id:
-            raise nonsense(path)
+            raise unreadable_reply(path)
         return found
 
     async def walk(self, path: str, shape: type[T], **fields: object) -> AsyncIterator[T]:
@@ -115,7 +115,7 @@ class Api:
         return [item async for item in self.walk(path, shape, **fields)]
 
 
-def nonsense(path: str) -> Refusal:
+def unreadable_reply(path: str) -> Refusal:
     return Refusal(Reason.LOOKUP_FAILED, f"the kernel's reply to {path} could not be understood")
 
 
@@ -123,4 +123,4 @@ def convert(path: str, value: Any, shape: type[T]) -> T:
     try:
         return msgspec.convert(value, shape)
     except (msgspec.ValidationError, UnicodeError):
-        raise nonsense(path) from None
+        raise unreadable_reply(path) from None

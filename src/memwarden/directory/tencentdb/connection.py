@@ -1,4 +1,4 @@
-"""One tenant's standing link to a kernel whose metadata says who owns what."""
+"""One tenant's connection to a kernel whose metadata says who owns what."""
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from msgspec import Struct
 
-from memwarden.directory.tencentdb.api import Api, KernelSaidNo, nonsense
+from memwarden.directory.tencentdb.api import Api, EnvelopeError, unreadable_reply
 from memwarden.directory.tencentdb.records import instant
 from memwarden.policy.model import Actor
 from memwarden.refusal import Reason, Refusal
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _KEY_NAME = "memwarden"
 _LIFETIME = timedelta(minutes=5)
-_LINGER = 60
+_SHARED_FOR = 60
 _LIST = "/v3/meta/user-key/list"
 
 
@@ -49,15 +49,15 @@ class _Lease:
 class Keyring:
     """A user may hold 20 keys, expired ones included, so ours are few and are always revoked.
 
-    Calls that overlap share a key. One minted for a read lingers, as more reads will follow.
+    Calls that overlap share a key. One minted for a read is kept, as more reads will follow.
     """
 
     def __init__(self, admin: Api | None) -> None:
         self.can_mint = admin is not None
         self._admin = admin
         self._leases: dict[str, _Lease] = {}
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._lingering: set[asyncio.Task[None]] = set()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._kept: set[asyncio.Task[None]] = set()
         self._closing = asyncio.Event()
 
     def of_actor(self, actor: Actor, *, for_read: bool) -> AbstractAsyncContextManager[str]:
@@ -74,15 +74,17 @@ class Keyring:
                 "the kernel wants the caller's own key for this; "
                 "set the tenant's admin_key so that the gateway can mint one",
             )
-        async with self._turns.setdefault(user, asyncio.Lock()):
+        async with self._locks.setdefault(user, asyncio.Lock()):
             lease = self._leases.get(user)
             if lease is None or lease.shared_until < monotonic():
-                lease = _Lease(await _mint(admin, user), monotonic() + _LINGER)
+                lease = _Lease(await _mint(admin, user), monotonic() + _SHARED_FOR)
                 self._leases[user] = lease
                 if for_read:
                     lease.holders += 1
-                    self._lingering.add(task := asyncio.create_task(self._linger(admin, lease)))
-                    task.add_done_callback(self._lingering.discard)
+                    self._kept.add(
+                        task := asyncio.create_task(self._keep_for_later_reads(admin, lease))
+                    )
+                    task.add_done_callback(self._kept.discard)
             lease.holders += 1
         try:
             yield lease.key.key_value
@@ -91,11 +93,11 @@ class Keyring:
 
     async def close(self) -> None:
         self._closing.set()
-        await asyncio.gather(*self._lingering)
+        await asyncio.gather(*self._kept)
 
-    async def _linger(self, admin: Api, lease: _Lease) -> None:
+    async def _keep_for_later_reads(self, admin: Api, lease: _Lease) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._closing.wait(), _LINGER)
+            await asyncio.wait_for(self._closing.wait(), _SHARED_FOR)
         await self._release(admin, lease)
 
     async def _release(self, admin: Api, lease: _Lease) -> None:
@@ -132,14 +134,14 @@ async def _create(admin: Api, user: str) -> _Minted | None:
     path, expires_at = "/v3/meta/user-key/create", instant(datetime.now(UTC) + _LIFETIME)
     try:
         key = await admin.call(path, _Minted, user_id=user, name=_KEY_NAME, expires_at=expires_at)
-    except KernelSaidNo as error:
+    except EnvelopeError as error:
         if error.name == "key_limit_exceeded":
             return None
         if error.name == "user_not_found":
             raise Refusal(Reason.UNKNOWN_TO_KERNEL) from None
         raise
     if key.user_id != user or not is_id(key.key_value):
-        raise nonsense(path)
+        raise unreadable_reply(path)
     return key
 
 
@@ -147,6 +149,6 @@ async def _revoke(admin: Api, key_id: str) -> None:
     try:
         await admin.call("/v3/meta/user-key/revoke", object, key_id=key_id)
     except Refusal as refusal:
-        if isinstance(refusal, KernelSaidNo) and refusal.name == "user_key_not_found":
+        if isinstance(refusal, EnvelopeError) and refusal.name == "user_key_not_found":
             return  # it went with its user
         log.warning("minted key %r is left to expire: %s", key_id, refusal)

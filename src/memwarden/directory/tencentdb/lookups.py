@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from memwarden.directory.interface import Site
 from memwarden.directory.lookup_cache import Ask, LookupCache
-from memwarden.directory.tencentdb.api import Api, nonsense
+from memwarden.directory.tencentdb.api import Api, unreadable_reply
 from memwarden.directory.tencentdb.records import (
     Agent,
     Asset,
@@ -98,7 +98,7 @@ class Lookups:
     async def _entity(
         self, entity: str, shape: type[T], entity_id: str, *, named_by_kernel: bool
     ) -> T | None:
-        cache = self.cache.even_absence if named_by_kernel else self.cache.shared
+        cache = self.cache.shared_even_if_absent if named_by_kernel else self.cache.shared
         return await cache((entity, entity_id), lambda: self.api.get(entity, shape, entity_id))
 
     async def _other(self, path: str, shape: type[T], id_field: str, value: str) -> T | None:
@@ -109,5 +109,5 @@ class Lookups:
     async def _by_id(self, id_field: str, value: str, ask: Ask[T | None]) -> T | None:
         found = await self.cache.shared((id_field, value), ask)
         if found and getattr(found, id_field) != value:
-            raise nonsense(f"a look-up by {id_field}")
+            raise unreadable_reply(f"a look-up by {id_field}")
         return found

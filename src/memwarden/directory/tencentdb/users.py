@@ -5,7 +5,7 @@ from typing import Any
 from cachetools import LRUCache
 
 from memwarden.directory.interface import Site
-from memwarden.directory.tencentdb.api import Api, KernelSaidNo
+from memwarden.directory.tencentdb.api import Api, EnvelopeError
 from memwarden.directory.tencentdb.keys import Keyring, is_minted
 from memwarden.directory.tencentdb.records import User, Verification
 from memwarden.identity.user_tokens import PREFIX
@@ -57,7 +57,7 @@ class Users:
         if not await admin.get("user", User, user):
             try:
                 await admin.call("/v3/meta/user/create", User, user_id=user, username=name)
-            except KernelSaidNo:
+            except EnvelopeError:
                 if not await admin.get("user", User, user):  # or another request was first
                     raise
         self._enrolled[user] = True

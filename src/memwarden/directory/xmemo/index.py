@@ -6,7 +6,7 @@ from memwarden.directory.interface import Connection, Directory, Site
 from memwarden.directory.lookup_cache import LookupCache
 from memwarden.policy.model import Actor
 from memwarden.redaction.envelope import read_envelope
-from memwarden.state.envelopes import Envelopes, Noted
+from memwarden.state.envelopes import Envelopes, StoredEnvelope
 
 
 class Index(Directory):
@@ -19,7 +19,7 @@ class Index(Directory):
         opts_in = self.site.config.vault_semantic_index
         return not read_envelope(places).may_be_recalled(tenant_opts_in=opts_in)
 
-    async def noted(self, names: Collection[str]) -> dict[str, list[Noted]]:
+    async def noted(self, names: Collection[str]) -> dict[str, list[StoredEnvelope]]:
         return await self.site.ledger.read_envelopes(self._user, lambda them: them.find(names))
 
     async def withheld_among(self, names: Collection[str]) -> set[str]:
@@ -27,10 +27,10 @@ class Index(Directory):
         return {name for name in found if any(self.withholds(each.fields) for each in found[name])}
 
     async def withholds_any(self) -> bool:
-        varieties = await self.site.ledger.read_envelopes(self._user, Envelopes.varieties)
-        return any(map(self.withholds, varieties))
+        distinct = await self.site.ledger.read_envelopes(self._user, Envelopes.distinct)
+        return any(map(self.withholds, distinct))
 
-    async def note(self, changes: Mapping[str, Collection[Noted]]) -> None:
+    async def note(self, changes: Mapping[str, Collection[StoredEnvelope]]) -> None:
         """All in one transaction."""
 
         def change(envelopes: Envelopes) -> None:

@@ -36,11 +36,11 @@ async def fetch(index: Index, call: HookCall) -> Parsed:
     if reply.succeeded and name_of_id(id) in ids_of(reply.message["body"]):
         call.tally.returned.append(Item(id, call.actor.user))
         return reply
-    return await _sifted(index, call, reply)
+    return await _without_withheld(index, call, reply)
 
 
 async def drop_withheld(index: Index, call: HookCall) -> Parsed:
-    return await _sifted(index, call, await call.send())
+    return await _without_withheld(index, call, await call.send())
 
 
 async def drop_withheld_from_tool(index: Index, call: HookCall) -> Parsed:
@@ -48,38 +48,40 @@ async def drop_withheld_from_tool(index: Index, call: HookCall) -> Parsed:
     reply = await call.send()
     depth = index.site.limits.json_depth
     value, wrapping = unwrap(strict_json.decode(reply.raw.body, depth), depth)
-    is_wary = await index.withholds_any()
-    if is_wary and not (reply.succeeded and _has_a_list(value)):
+    withholds_any = await index.withholds_any()
+    if withholds_any and not (reply.succeeded and _has_a_list(value)):
         said = "answered in prose" if reply.succeeded else "failed, in words"
         cause = f"the tool {said}, which may hold a withheld record; recall over REST instead"
         raise Refusal(Reason.BAD_REPLY, cause)
-    if value is MISSING or not (await _drop(index, call, value, is_wary, trusts_prose=not is_wary)):
+    if value is MISSING or not (
+        await _drop(index, call, value, withholds_any, trusts_prose=not withholds_any)
+    ):
         return reply
     result = wrapping.wrap(value) | {"isError": not reply.succeeded}
     return replace(reply, raw=replace(reply.raw, body=strict_json.encode(result)))
 
 
-async def _sifted(index: Index, call: HookCall, reply: Parsed) -> Parsed:
+async def _without_withheld(index: Index, call: HookCall, reply: Parsed) -> Parsed:
     if not reply.succeeded:
         return reply
-    value, is_wary = reply.message.get("body"), await index.withholds_any()
+    value, withholds_any = reply.message.get("body"), await index.withholds_any()
     is_unaccounted = any(each.get(_CONTEXT) and not _records(each) for each in objects_in(value))
-    trusts_prose = not (is_wary and is_unaccounted)
+    trusts_prose = not (withholds_any and is_unaccounted)
     return replace(
-        reply, edited=await _drop(index, call, value, is_wary, trusts_prose=trusts_prose)
+        reply, edited=await _drop(index, call, value, withholds_any, trusts_prose=trusts_prose)
     )
 
 
 async def _drop(
-    index: Index, call: HookCall, value: Any, is_wary: bool, *, trusts_prose: bool
+    index: Index, call: HookCall, value: Any, withholds_any: bool, *, trusts_prose: bool
 ) -> bool:
     """Changes the value in place, and says whether it has."""
     records, gone = _records(value), set()
     names = [set(_names_in(record)) for record in records]
-    withheld = await index.withheld_among(set().union(*names)) if is_wary else set()
+    withheld = await index.withheld_among(set().union(*names)) if withholds_any else set()
     for record, own in zip(records, names, strict=True):
         ids = ids_of(record)
-        is_unidentified = is_wary and not ids and text_of(record) is not None
+        is_unidentified = withholds_any and not ids and text_of(record) is not None
         entry = Item(ids[0].removeprefix("id:") if ids else None, call.actor.user)
         if is_unidentified or own & withheld or any(map(index.withholds, _places_in(record))):
             gone.add(id(record))

@@ -13,7 +13,7 @@ from memwarden.directory.xmemo.records import forms_of, ids_of, name_of_content,
 from memwarden.profiles.reply import Parsed
 from memwarden.redaction.envelope import OPT_IN, SWITCHES, fields_of, read_envelope
 from memwarden.refusal import Reason, Refusal
-from memwarden.state.envelopes import Noted
+from memwarden.state.envelopes import StoredEnvelope
 
 Fields = dict[str, str]
 
@@ -29,7 +29,7 @@ async def remember(index: Index, call: HookCall) -> Parsed:
     if index.withholds(fields):
         _switch_off(call.body, fields)
     before = (await index.noted([content])).get(content, [])
-    noted = Noted(fields, for_tenant=_is_a_teams(call.body))
+    noted = StoredEnvelope(fields, for_tenant=_is_a_teams(call.body))
     reply = await _send_noted(index, call, content, before, [noted])
     if reply.succeeded and (ids := ids_of(reply.message.get("body"))):
         # XMemo may answer with an older record that it takes for the same, which stays withheld.
@@ -51,14 +51,14 @@ async def update(index: Index, call: HookCall) -> Parsed:
         if index.withholds(fields):
             _switch_off(body, fields)
             # Only for the caller, until XMemo has said that the record is theirs to change.
-            ahead = [*(each for each in before if each.for_tenant), Noted(fields)]
+            ahead = [*(each for each in before if each.for_tenant), StoredEnvelope(fields)]
         elif index.withholds(earlier):
             _state(body, dict.fromkeys(SWITCHES, "true") | fields)
         reply = await _send_noted(index, call, id, before, ahead)
         if reply.succeeded:
             record = reply.message.get("body")
             is_shared = any(each.for_tenant for each in before) or _is_a_teams(body, record)
-            after = [Noted(fields, is_shared)] if _is_restricted(fields) else []
+            after = [StoredEnvelope(fields, is_shared)] if _is_restricted(fields) else []
             changes = dict.fromkeys([id, *ids_of(record)], after)
             if not index.withholds(fields) and (content := name_of_content(text_of(record))):
                 changes[content] = []
@@ -79,7 +79,11 @@ async def require_ordinary(index: Index, call: HookCall) -> Parsed:
 
 
 async def _send_noted(
-    index: Index, call: HookCall, name: str, before: list[Noted], ahead: list[Noted]
+    index: Index,
+    call: HookCall,
+    name: str,
+    before: list[StoredEnvelope],
+    ahead: list[StoredEnvelope],
 ) -> Parsed:
     """The note is taken back only if XMemo has certainly stored nothing."""
     await index.note({name: ahead})

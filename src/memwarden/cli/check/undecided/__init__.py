@@ -29,11 +29,11 @@ def added_to(report: Json, surfaces: dict[str, Surface]) -> Json:
 
 async def survey_surfaces(deployment: Deployment) -> dict[str, Surface]:
     """By the upstream's name. It only reads, and ends each session that it starts."""
-    surfaces, turns = dict[str, Surface](), asyncio.Semaphore(_AT_ONCE)
+    surfaces, slots = dict[str, Surface](), asyncio.Semaphore(_AT_ONCE)
 
     async def attempt(surface: Surface, server: Server, what: str, work: Awaitable[None]) -> None:
         try:
-            async with turns:
+            async with slots:
                 await work
         except Refusal as refusal:
             surface.problems.add(f"{server.setting}: {what}: {refusal.detail}")
@@ -42,16 +42,20 @@ async def survey_surfaces(deployment: Deployment) -> dict[str, Surface]:
         for name, backend in connect_backends(deployment).items():
             stack.push_async_callback(backend.upstream.close)
             surface, profile = surfaces.setdefault(name, Surface()), backend.profile
-            doors = [each.cases[0] for each in profile.table.mcp if each.pattern.method == "POST"]
+            endpoints = [
+                each.cases[0] for each in profile.table.mcp if each.pattern.method == "POST"
+            ]
             if not (path := profile.document.openapi):
                 surface.notes.add("routes were not compared: the profile names no openapi document")
             for server in _servers(deployment, name, backend.upstream):
                 if path:
                     work = compare_routes(surface, profile, server, path)
                     tasks.create_task(attempt(surface, server, f"GET {path}", work))
-                for door in doors:
-                    work = compare_tools(surface, profile, server, door, deployment.settings.limits)
-                    tasks.create_task(attempt(surface, server, door.pattern.text, work))
+                for endpoint in endpoints:
+                    work = compare_tools(
+                        surface, profile, server, endpoint, deployment.settings.limits
+                    )
+                    tasks.create_task(attempt(surface, server, endpoint.pattern.text, work))
     return surfaces
 
 

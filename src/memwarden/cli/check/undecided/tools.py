@@ -31,9 +31,9 @@ class _Page(msgspec.Struct, rename="camel"):
 
 
 async def compare_tools(
-    surface: Surface, profile: Profile, server: Server, door: Route, limits: Limits
+    surface: Surface, profile: Profile, server: Server, endpoint: Route, limits: Limits
 ) -> None:
-    where, upstream = _as_nobody(door, server), server.upstream
+    where, upstream = _as_nobody(endpoint, server), server.upstream
     link = Link(limits, None)
 
     async def ask(method: str, id: int | None, params: Json, revision: str | None) -> Response:
@@ -47,15 +47,15 @@ async def compare_tools(
     # The handshake comes first: asked the newer way, an older server may open a session unasked.
     revision, params = REVISIONS[-2], dict[str, Any]()
     client = {"name": "memwarden", "version": version("memwarden")}
-    greeting = {"protocolVersion": revision, "capabilities": {}, "clientInfo": client}
-    welcome = await ask("initialize", 0, greeting, None)
-    link = Link(limits, welcome.session)
+    hello = {"protocolVersion": revision, "capabilities": {}, "clientInfo": client}
+    initialized = await ask("initialize", 0, hello, None)
+    link = Link(limits, initialized.session)
     try:
-        if welcome.result is None:
+        if initialized.result is None:
             revision = REVISIONS[-1]
             params["_meta"] = {VERSION_KEY: revision, CAPABILITIES_KEY: {}}
         else:
-            agreed = welcome.result.get("protocolVersion")
+            agreed = initialized.result.get("protocolVersion")
             revision = agreed if agreed in REVISIONS else revision
             await ask("notifications/initialized", None, {}, revision)
         for number in range(1, _MAX_PAGES + 1):
@@ -75,14 +75,14 @@ async def compare_tools(
                 await upstream.send(Outbound("DELETE", where.target, headers, None))
 
 
-def _as_nobody(door: Route, server: Server) -> Outbound:
+def _as_nobody(endpoint: Route, server: Server) -> Outbound:
     """An endpoint's request, with an id that nobody has wherever it names a person or a thing."""
     nobody = str(uuid4())
     known = {"actor.tenant": server.tenant_name, "tenant.service_id": server.tenant.service_id}
-    message: dict[str, Any] = {"path": dict.fromkeys(door.pattern.variables.values(), nobody)}
-    for place, source in door.rule.pin.items():
+    message: dict[str, Any] = {"path": dict.fromkeys(endpoint.pattern.variables.values(), nobody)}
+    for place, source in endpoint.rule.pin.items():
         place.set(message, known.get(source.name, nobody) if source.name else source.resolve(None))
-    return to_outbound(door, message)
+    return to_outbound(endpoint, message)
 
 
 def _page_in(response: Response) -> _Page:

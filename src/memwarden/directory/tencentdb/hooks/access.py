@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from memwarden.directory.interface import HookCall
-from memwarden.directory.tencentdb.api import nonsense
+from memwarden.directory.tencentdb.api import unreadable_reply
 from memwarden.directory.tencentdb.hooks.envelope import answer, asked
 from memwarden.directory.tencentdb.resources import KernelDirectory
 from memwarden.policy.model import Action, Ref, Relation
@@ -88,12 +88,12 @@ async def verify_key(kernel: KernelDirectory, call: HookCall) -> Parsed:
     """Only the caller's own key is valid: nobody tests another's."""
     key, actor = asked(call, _Verification).user_key, call.actor
     if (actor.key and actor.key.value == key) or await kernel.users.identify(key) == actor.user:
-        return await welcome(kernel, call)
+        return await answer_with_own_user(kernel, call)
     return answer(call, valid=False, user=None)
 
 
-async def welcome(kernel: KernelDirectory, call: HookCall) -> Parsed:
+async def answer_with_own_user(kernel: KernelDirectory, call: HookCall) -> Parsed:
     user = await kernel.users.record_of(call.actor)
     if user.get("user_id") != call.actor.user:
-        raise nonsense("/v3/meta/user/get")
+        raise unreadable_reply("/v3/meta/user/get")
     return answer(call, valid=True, user=user)

@@ -7,7 +7,7 @@ from the whole list, through the kernel's route and under that route's rules.
 from msgspec import Struct, structs
 
 from memwarden.directory.interface import HookCall
-from memwarden.directory.tencentdb.hooks.access import verify_key, welcome
+from memwarden.directory.tencentdb.hooks.access import answer_with_own_user, verify_key
 from memwarden.directory.tencentdb.hooks.envelope import answer, asked, data_of
 from memwarden.directory.tencentdb.records import CHAT_MEMORY, Binding, memory_id
 from memwarden.directory.tencentdb.resources import KernelDirectory
@@ -46,7 +46,7 @@ class _Knowledge(Struct):
 async def sign_in(kernel: KernelDirectory, call: HookCall) -> Parsed:
     """The page insists on a key, and someone who came through SSO may have none."""
     if call.body.get("user_key") == _ALREADY_SIGNED_IN:
-        return await welcome(kernel, call)
+        return await answer_with_own_user(kernel, call)
     return await verify_key(kernel, call)
 
 

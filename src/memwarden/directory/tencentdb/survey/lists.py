@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from memwarden.directory.interface import Site
 from memwarden.directory.lookup_cache import LookupCache
-from memwarden.directory.tencentdb.api import PAGE_SIZE, Api, convert, nonsense
+from memwarden.directory.tencentdb.api import PAGE_SIZE, Api, convert, unreadable_reply
 from memwarden.directory.tencentdb.records import (
     NOBODY,
     Agent,
@@ -67,7 +67,7 @@ class KernelLists:
         self._cache = LookupCache()
 
     async def users(self) -> list[str]:
-        users = await self._cache.once("users", lambda: self.api.all(USERS, User))
+        users = await self._cache.per_request("users", lambda: self.api.all(USERS, User))
         return [user.user_id for user in users]
 
     async def members(self) -> dict[str, set[str]]:
@@ -96,7 +96,7 @@ class KernelLists:
 
     async def skills(self) -> list[WrittenSkill]:
         """Those of every service id."""
-        return await self._cache.once(
+        return await self._cache.per_request(
             "skills", lambda: self._until_short("/v3/skill/list", WrittenSkill, "pagination")
         )
 
@@ -108,7 +108,7 @@ class KernelLists:
 
     async def logged_writers(self, days: int) -> dict[tuple[str, str], set[str]]:
         """By team and agent. No other list shows a space that has no metadata."""
-        return await self._cache.once(("logs", days), lambda: self._logged_writers(days))
+        return await self._cache.per_request(("logs", days), lambda: self._logged_writers(days))
 
     async def _logged_writers(self, days: int) -> dict[tuple[str, str], set[str]]:
         writers: dict[tuple[str, str], set[str]] = {}
@@ -128,7 +128,7 @@ class KernelLists:
             if not page.next_cursor:
                 break
             if page.next_cursor in cursors:
-                raise nonsense(path)
+                raise unreadable_reply(path)
             cursors.add(page.next_cursor)
             query["cursor"] = page.next_cursor
         return ids
@@ -148,7 +148,7 @@ class KernelLists:
         async def ask(id: str) -> list[T]:
             return await self.api.all(f"/v3/meta/{route}", shape, **{field: id})
 
-        return await self._cache.once((route, field), lambda: each(ask, ids))
+        return await self._cache.per_request((route, field), lambda: each(ask, ids))
 
     async def _until_short(
         self, path: str, shape: type[T], nest: str | None, **fields: object
@@ -161,7 +161,7 @@ class KernelLists:
             page = await self.api.find(path, _Items, (404,), **asked)
             items = page.items if page else []
             if items == previous:
-                raise nonsense(path)
+                raise unreadable_reply(path)
             found += (convert(path, item, shape) for item in items)
             if len(items) < PAGE_SIZE:
                 return found

@@ -28,7 +28,7 @@ class PersonalSurveyor(KernelSurveyor):
     def blind_spots(self, days: int) -> list[str]:
         closed = "Sharing, skills, knowledge and prompts. This profile closes them to everyone."
         keyless = [] if self._lists.has_metadata else ["Registered agents, without a lookup_key."]
-        return [*self._blind_to_spaces(days), *keyless, closed]
+        return [*self._unlistable_spaces(days), *keyless, closed]
 
     async def losses(self, decide: Decide) -> list[Loss]:
         return []

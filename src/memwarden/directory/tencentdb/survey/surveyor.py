@@ -14,7 +14,7 @@ from memwarden.directory.survey import (
     Holding,
     Leads,
     Loss,
-    Probe,
+    SettingCheck,
     Surveyor,
     Thing,
     Unadoptable,
@@ -53,8 +53,8 @@ class KernelSurveyor(Surveyor):
     def is_kernel_wide(self, kind: str) -> bool:
         return not claim_id(self._site, kind)
 
-    async def probe(self) -> list[Probe]:
-        return await access.probe(self._site, self._lists)
+    async def check_settings(self) -> list[SettingCheck]:
+        return await access.check_settings(self._site, self._lists)
 
     async def users(self) -> Collection[str]:
         ours = {user.user_id for user in (await access.key_holders(self._site)).values() if user}
@@ -80,7 +80,7 @@ class KernelSurveyor(Surveyor):
 
     def blind_spots(self, days: int) -> list[str]:
         knowledge = "Knowledge in a team that has no member, no agent and no such log."
-        return [*self._blind_to_spaces(days), knowledge]
+        return [*self._unlistable_spaces(days), knowledge]
 
     async def losses(self, decide: Decide) -> list[Loss]:
         return await Losses(self._site, self._lists, self._directory, decide).find()
@@ -126,7 +126,7 @@ class KernelSurveyor(Surveyor):
             )
         return warnings
 
-    def _blind_to_spaces(self, days: int) -> list[str]:
+    def _unlistable_spaces(self, days: int) -> list[str]:
         return [
             "A team and agent without metadata, other than default/default, if no L1 extraction "
             f"was logged for it in the last {days} days under a tenant's service id. The kernel "
