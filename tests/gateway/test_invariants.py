@@ -305,7 +305,11 @@ def urls(toy_tap):
         yield {"both": toy_tap.url, "acme": toy_tap.url, "globex": second.url}
 
 
-@pytest.fixture(scope="module", params=[(1, "one upstream"), (2, "an upstream each")], ids=str)
+@pytest.fixture(
+    scope="module",
+    params=[(1, "one upstream"), pytest.param((2, "an upstream each"), marks=pytest.mark.slow)],
+    ids=str,
+)
 def history(request, http, host, toy_tap, urls, tmp_path_factory):
     (seed, layout), folder = request.param, tmp_path_factory.mktemp("invariants")
     (folder / "caching.toml").write_text(PROFILE)

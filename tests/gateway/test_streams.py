@@ -107,6 +107,7 @@ def test_an_id_that_cannot_be_claimed_is_not_shown(gateway, feed):
         assert codes(events) == ["BAD_REPLY"]
 
 
+@pytest.mark.slow
 def test_a_client_that_does_not_read_holds_the_kernel_back(gateway, feed):
     piece, count = event(delta="x" * (1 << 18)), 256
     feed.send(*[piece] * count)
@@ -342,6 +343,7 @@ def test_the_official_client_raises_when_its_stream_is_ended(gateway, feed):
             next(events)
 
 
+@pytest.mark.slow
 def test_shutdown_cuts_open_streams_and_records_it(openai_api, feed, http, tmp_path):
     server = {"listen": "127.0.0.1:0", "shutdown_timeout": 1}
     settings = openai_api.settings() | {"server": server, "audit": {"path": "audit.jsonl"}}

@@ -1,14 +1,11 @@
 """A sample kernel on a loopback port, and a client that sends paths and bodies untouched."""
 
 import json
-import socket
-import threading
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from http.client import HTTPConnection
 
-import uvicorn
-
+from memwarden.cli.server import listen, serving
 from memwarden.sample_kernel import create_kernel
 
 
@@ -55,21 +52,12 @@ def serve(folder, api_key=None):
 @contextmanager
 def serve_app(app, api_key=None):
     # Its one connection may lie idle for as long as other tests run.
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_keep_alive=86_400))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        connection = HTTPConnection(*listener.getsockname(), timeout=30)
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            with closing(connection):
-                bearer = {"authorization": f"Bearer {api_key or 'anything'}"}
-                client = Client(connection, bearer).for_service("default")
-                client.send("/health", None, method="GET")  # Returns once start-up is over.
-                yield client
-        finally:
-            server.should_exit = True
-            thread.join()
+    with (
+        serving(app, listen("127.0.0.1", 0), timeout_keep_alive=86_400) as url,
+        closing(HTTPConnection(url.removeprefix("http://"), timeout=60)) as connection,
+    ):
+        bearer = {"authorization": f"Bearer {api_key or 'anything'}"}
+        yield Client(connection, bearer).for_service("default")
 
 
 class Office:
@@ -104,3 +92,7 @@ def say(kernel, *texts, **fields):
 
 def column(rows, name):
     return [row[name] for row in rows]
+
+
+def recipe(name, body="Boil the plums."):
+    return f"---\nname: {name}\ndescription: how to make {name}\n---\n{body}"

@@ -5,8 +5,7 @@ import json
 import httpx
 import pytest
 
-from tests.sample_kernel.harness import column, serve_app
-from tests.sample_kernel.test_skills import recipe
+from tests.sample_kernel.harness import column, recipe, serve_app
 from tests.support.panel import create_panel
 
 

@@ -5,11 +5,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from tests.sample_kernel.harness import column
-
-
-def recipe(name, body="Boil the plums."):
-    return f"---\nname: {name}\ndescription: how to make {name}\n---\n{body}"
+from tests.sample_kernel.harness import column, recipe
 
 
 def code(kernel, route, **body):

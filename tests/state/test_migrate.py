@@ -9,27 +9,15 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.ddl.impl import DefaultImpl
 from alembic.migration import MigrationContext
-from sqlalchemy import inspect, text
+from sqlalchemy import text
 
 from memwarden import ConfigError
 from memwarden.state.errors import ForeignDatabase
 from memwarden.state.schema import REVISION, metadata
 from tests.support.servers import dead_url
-from tests.support.state import connected, database_at
+from tests.support.state import connected, contents, prepare
 
 ROOT = Path(__file__).parents[2]
-
-
-def prepare(url):
-    with database_at(url) as database:
-        database.prepare()
-        return database.revision()
-
-
-def contents(url):
-    with connected(url) as db:
-        tables = inspect(db).get_table_names()
-        return {name: db.execute(text(f"SELECT * FROM {name}")).all() for name in tables}
 
 
 def test_the_migrations_lead_to_the_schema_that_the_code_uses(state_url):

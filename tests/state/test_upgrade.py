@@ -7,10 +7,9 @@ from memwarden.identity.user_tokens import hash_token, new_token, pepper_id
 from memwarden.state.claims import Claim, find_claim
 from memwarden.state.entries import Entries, Entry
 from memwarden.state.schema import REVISION
-from tests.state.test_migrate import contents, prepare
 from tests.support.gateway import bearer
 from tests.support.settings import PEPPER
-from tests.support.state import connected
+from tests.support.state import connected, contents, prepare
 
 ROWS = (
     "users (username, realm, created_at) VALUES ('alice', 'main', 1)",

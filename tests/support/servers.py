@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -202,3 +203,8 @@ def eventually(condition, timeout=60):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.01)
     return result
+
+
+def is_refused(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", urlsplit(url).port)) != 0

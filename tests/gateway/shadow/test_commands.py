@@ -39,6 +39,7 @@ def test_check_checks_the_candidate(tmp_path, candidate, words):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_a_reload_takes_both_files_or_neither(
     settings, own_profile, http, office, compared, tmp_path
 ):

@@ -50,6 +50,7 @@ def test_a_reload_drops_no_request_and_serves_no_older_reply(
         assert gateway.call("alice", READ, other.ids)["content"] == "c"
 
 
+@pytest.mark.slow
 def test_wrong_settings_change_nothing(serve, office, tmp_path):
     mistakes = [
         ('"tencentdb"', '"tencent"', "no shipped profile"),
@@ -110,6 +111,7 @@ def test_every_worker_reloads_and_their_metrics_add_up(
         assert 'decisions_total{decision="deny",reason="BAD_CREDENTIAL",tenant=""} 20.0' in exposed
 
 
+@pytest.mark.slow
 def test_tls_on_both_sides_with_a_private_authority(serve, deploy, office, kernel, tmp_path):
     ours, kernels = certificate(tmp_path / "ours.pem"), certificate(tmp_path / "kernel.pem")
     mutual = {"ssl_certfile": kernels, "ssl_ca_certs": ours, "ssl_cert_reqs": ssl.CERT_REQUIRED}
@@ -135,6 +137,7 @@ def test_tls_on_both_sides_with_a_private_authority(serve, deploy, office, kerne
             assert office.diary.marker in gateway.post("alice", READ, office.diary.ids).text
 
 
+@pytest.mark.slow
 def test_unix_sockets_on_both_sides(serve, office, kernel):
     with TemporaryDirectory() as folder:  # a socket's path must be short
         ours, kernels = Path(folder, "g.sock"), Path(folder, "k.sock")

@@ -75,6 +75,7 @@ def test_it_follows_the_policy_and_the_keys_that_are_set(deploy, operator, offic
     assert found[greedy.agent] == {"over-borrow-limit": ["bob"]}
 
 
+@pytest.mark.slow
 def test_it_finds_what_has_no_owner_until_that_is_adopted(gateway, operator, office, kernel):
     space, gone = old_space(office, "alice", "stranger"), office.new_memory("bob")
     skill, owned_skill = add_skill(office, gone), add_skill(office, office.diary)
@@ -98,6 +99,7 @@ def test_it_finds_what_has_no_owner_until_that_is_adopted(gateway, operator, off
     assert not {gone.agent, skill} & found.keys()
 
 
+@pytest.mark.slow
 def test_it_finds_the_ids_that_tenants_share(deploy, operator, office, http, kernel):
     globex = Office(http, kernel.url)
     deploy(tenants={"globex": globex.as_tenant()})

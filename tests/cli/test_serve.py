@@ -1,44 +1,16 @@
-"""The commands that run servers, as real processes, and what stops them from starting."""
+"""`memwarden serve` as a real process, and what stops it from starting."""
 
 import json
-import re
-import shlex
 import signal
-import socket
-from pathlib import Path
 
-import httpx
 import pytest
 
-from tests.support.commands import announced_url, memwarden, output_until, started
+from tests.support.commands import memwarden
 from tests.support.gateway import on_the_wire
-from tests.support.servers import eventually
+from tests.support.servers import eventually, is_refused
 from tests.support.settings import PEPPER, merged, minimal, write_toml
 
 WRITE = "/v3/core/write"
-
-
-def is_refused(url):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", httpx.URL(url).port)) != 0
-
-
-def test_check_summarises_and_warns(tmp_path):
-    jwt = {"issuer": "https://idp.example", "audience": "m", "tenant_claim": "tenant"}
-    settings = merged(
-        minimal(), {"auth": {"root_token": "short", "jwt": [jwt], "default_tenant": "acme"}}
-    )
-
-    result = memwarden("check", "--config", write_toml(tmp_path / "gateway.toml", settings))
-
-    assert result.exit_code == 0
-    assert "profile tencentdb, 116 open routes" in result.stdout
-    assert "realm main: auth.proxy, https://idp.example (the same id" in result.stdout
-    assert "auth.root_token has under 16 characters" in result.stderr
-    assert "auth.default_tenant serves no SSO source" in result.stderr
-    assert "tenants.acme has no admin_key" in result.stderr
-    assert "upstreams.core.separate_sessions is off" in result.stderr
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["gateway.toml"]
 
 
 @pytest.mark.parametrize("command", ["check", "serve"])
@@ -74,6 +46,7 @@ def test_shutdown_finishes_the_write_in_flight(serve, office, kernel, gate, back
     assert [json.loads(line)["status"] for line in output.splitlines()] == [200]
 
 
+@pytest.mark.slow
 def test_shutdown_does_not_wait_for_ever(serve, office, kernel, gate, background):
     kernel.script(WRITE, gate)
     with serve(server={"shutdown_timeout": 1}) as (process, gateway):
@@ -118,44 +91,3 @@ def test_a_worker_that_is_slow_to_start_is_waited_for(serve, http, tmp_path, mon
         assert http.get(f"{gateway.url}/readyz", timeout=120).status_code == 200
         process.terminate()
         assert process.wait(60) == 0
-
-
-@pytest.mark.slow
-def test_the_sample_kernel_keeps_its_data(tmp_path, http):
-    def call(route, **body):
-        with started("sample-kernel", "--port", "0", "--data", tmp_path / "new") as process:
-            headers = {"authorization": "Bearer any", "x-tdai-service-id": "s"}
-            url = f"{announced_url(process)}/v3/core/{route}"
-            return http.post(url, json={"team_id": "t", "agent_id": "a", **body}, headers=headers)
-
-    call("write", content="kept")
-    assert call("read").json()["data"]["content"] == "kept"
-
-
-def test_the_demo_shows_the_difference_and_leaves_nothing_behind(http):
-    def paste(curl):
-        _, _, url, *options = shlex.split(curl)
-        values = options[1::2]
-        return http.post(
-            url, headers=dict(each.split(": ") for each in values[:-1]), content=values[-1]
-        )
-
-    with started("demo", "--port", "0") as process:
-        lines = output_until(process, "Ctrl-C")
-        alices, bobs = (paste(line) for line in lines if "curl" in line)
-        audit_file = Path(shlex.split(next(line for line in lines if "tail" in line))[-1])
-        assert audit_file.exists()
-        process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=60) == ("", "")
-
-    rows = [re.split(r" {2,}", line.strip()) for line in lines if re.match(r"  [a-z]+  ", line)]
-    assert [row[2:] for row in rows[:2]] == [["read", "read"]] * 2
-    assert len(rows) == 9
-    for _, _, bare, guarded in rows[2:]:
-        assert bare in ("LEAKED", "DESTROYED")
-        assert guarded.startswith(("403 ", "404 "))
-    assert "interviewing" in alices.text
-    assert bobs.status_code == 403
-    assert process.returncode == 0
-    assert is_refused(str(alices.url))
-    assert not audit_file.parent.exists()
