@@ -3,5 +3,5 @@
 Start with `interface`. Each package here is one kernel's `Adapter`, which a profile names as its
 `directory`; `ledger` is the base for kernels that record no owners. Beside the look-ups, an adapter
 has hooks for the routes that a table cannot describe, a `Surveyor` for `check --upstream` and
-`adopt`, and a `Staging` for `verify`.
+`adopt`, and a `Verification` for `verify`.
 """

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 from memwarden.config.settings import Limits, Settings, Tenant
 from memwarden.directory.lookup_cache import LookupCache
-from memwarden.directory.staging import Staging
 from memwarden.directory.survey import NoSurveyor, Surveyor
+from memwarden.directory.verification import Verification
 from memwarden.identity.kernel_ids import Naming
 from memwarden.identity.roster import Roster
 from memwarden.policy.model import Action, Actor, Decision, Ref, Relation, Resource
@@ -161,4 +161,4 @@ class Adapter:
     hooks: Mapping[str, Hook] = field(default_factory=dict)
     naming: Naming = Naming.OWN_USERS
     can_share_unowned: bool = False
-    staging: Staging = field(default_factory=Staging)
+    verification: Verification = field(default_factory=Verification)

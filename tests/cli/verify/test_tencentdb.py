@@ -9,7 +9,7 @@ import pytest
 from starlette.routing import Router, request_response
 
 from memwarden.cli.server import listen, serving
-from memwarden.cli.verify.trial import Trial
+from memwarden.cli.verify.phases import Phases
 from memwarden.directory.lookup_cache import LookupCache
 from memwarden.gateway.tenants import Tenant
 from memwarden.refusal import Reason, Refusal
@@ -187,7 +187,7 @@ def test_a_running_gateway_is_verified_and_keeps_no_working_user(verify, site, s
 
 
 def test_an_interrupted_run_clears_up_and_passes_no_tenant(command, site, monkeypatch):
-    monkeypatch.setattr(Trial, "_read", lambda *_: os.kill(os.getpid(), signal.SIGTERM))
+    monkeypatch.setattr(Phases, "_read", lambda *_: os.kill(os.getpid(), signal.SIGTERM))
     result = command(site.settings, "--route", READ, "--json")
     verdicts = {each["tenant"]: each["verdict"] for each in json.loads(result.stdout)["tenants"]}
     assert (result.exit_code, verdicts) == (130, dict.fromkeys(("acme", "globex"), "not verified"))

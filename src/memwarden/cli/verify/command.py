@@ -23,12 +23,12 @@ from memwarden.cli.common.admin_client import Url
 from memwarden.cli.common.environment import ROOT_TOKEN_VARIABLE
 from memwarden.cli.common.terminal import inert, print_json, say
 from memwarden.cli.verify import output
-from memwarden.cli.verify.findings import Verdict, verdict_of
-from memwarden.cli.verify.interrupts import ending_as_interrupts
-from memwarden.cli.verify.plan import Plan, Spare
+from memwarden.cli.verify.gateway import GatewayUnderTest
+from memwarden.cli.verify.interrupts import signals_as_interrupts
+from memwarden.cli.verify.options import Options, Spare
+from memwarden.cli.verify.phases import Progress
+from memwarden.cli.verify.report import Verdict, verdict_of
 from memwarden.cli.verify.run import Run
-from memwarden.cli.verify.trial import Progress
-from memwarden.cli.verify.venue import Venue
 from memwarden.config.values import HttpUrl
 from memwarden.gateway.deployment import Deployment, load_deployment
 
@@ -66,15 +66,17 @@ def verify(
     for name in set(tenant or ()) - set(known):
         fail(f"--tenant: no tenant is named {name!r}; known: {', '.join(known)}")
     running, tenants = _running(url, deployment) if url else None, dict.fromkeys(tenant or known)
-    plan = Plan(deployment, running, bare, spend, route or [], _spares(spare or [], deployment))
-    _require_matches(plan, list(tenants))
+    options = Options(
+        deployment, running, bare, spend, route or [], _spares(spare or [], deployment)
+    )
+    _require_matches(options, list(tenants))
 
-    runs, was_interrupted = [Run(plan, name) for name in tenants], False
+    runs, was_interrupted = [Run(options, name) for name in tenants], False
     try:
-        with ending_as_interrupts():
+        with signals_as_interrupts():
             for run in runs:
                 with _progress(run.report.tenant) as progress:
-                    run.perform(progress)
+                    run.execute(progress)
     except KeyboardInterrupt:
         was_interrupted = True
 
@@ -105,12 +107,14 @@ def _spares(given: list[str], deployment: Deployment) -> list[Spare]:
     return spares
 
 
-def _require_matches(plan: Plan, tenants: list[str]) -> None:
+def _require_matches(options: Options, tenants: list[str]) -> None:
     """A mistyped one would otherwise pass for a route that holds."""
-    profiles = [plan.deployment.profiles[each] for t in tenants for each in plan.upstreams_of(t)]
+    profiles = [
+        options.deployment.profiles[each] for t in tenants for each in options.upstreams_of(t)
+    ]
     names = [route.name for each in profiles for route in each.table.routes]
     names += [e.pattern.text for each in profiles for e in each.table.endpoints if e.public]
-    for text in plan.only:
+    for text in options.only:
         if not any(text in name for name in names):
             fail(f"--route: no open route has {text!r} in its name; see `memwarden routes`")
 
@@ -120,7 +124,7 @@ def _last_line(verdict: Verdict, bare: bool) -> str:
     return word[verdict] + ", without the gateway" * bare
 
 
-def _running(url: str, deployment: Deployment) -> Venue:
+def _running(url: str, deployment: Deployment) -> GatewayUnderTest:
     try:
         base = HttpUrl(url.rstrip("/"))
     except ValueError as error:
@@ -129,7 +133,7 @@ def _running(url: str, deployment: Deployment) -> Venue:
     token = secret_from_environment(ROOT_TOKEN_VARIABLE) or auth.root_token
     if token is None or auth.token_pepper is None:
         fail("--url needs auth.root_token and auth.token_pepper, to give throwaway users tokens")
-    return Venue(base, token, deployment, is_ours=False)
+    return GatewayUnderTest(base, token, deployment, is_temporary=False)
 
 
 def _write(file: Path, content: bytes) -> None:

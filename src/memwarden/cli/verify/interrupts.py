@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def ending_as_interrupts() -> AbstractContextManager[None]:
+def signals_as_interrupts() -> AbstractContextManager[None]:
     return _handling(signal.default_int_handler)
 
 
 @contextmanager
-def undisturbed() -> Iterator[None]:
+def deferring_interrupts() -> Iterator[None]:
     """An ending that comes meanwhile is put off until the block is done."""
     came: list[int] = []
     with _handling(lambda number, _: came.append(number)):

@@ -6,13 +6,13 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from memwarden.cli.common.terminal import inert, print_table, say
-from memwarden.cli.verify.findings import Report, Row, Verdict
-from memwarden.directory.staging import Role
+from memwarden.cli.verify.report import Report, Row, Verdict
+from memwarden.directory.verification import Role
 
 
 def print_report(report: Report) -> None:
     say(f"tenant {report.tenant} ({', '.join(report.profiles)})")
-    if shown := [row for row in report.rows if _is_telling(row)]:
+    if shown := [row for row in report.rows if _was_tried(row)]:
         print_table(
             ["Route", *(role.capitalize() for role in report.roles)],
             (
@@ -25,7 +25,7 @@ def print_report(report: Report) -> None:
     _section("Left behind", report.left)
     failures = [f"{row.route}: {each}" for row in report.rows for each in _failures(row)]
     _section("Failures", [*report.failures, *failures])
-    _section("Not verified, because", report.reservations)
+    _section("Not verified, because", report.why_unverified)
     say(f"{report.tenant}: {_summary(report)}", "")
 
 
@@ -40,7 +40,7 @@ def as_json(reports: list[Report], verdict: Verdict, *, bare: bool) -> dict[str,
                 "verdict": report.verdict,
                 "summary": _summary(report),
                 "failures": report.failures,
-                "not_verified": report.reservations,
+                "not_verified": report.why_unverified,
                 "not_proved": report.gaps,
                 "left_behind": report.left,
                 "requests": report.requests,
@@ -71,7 +71,7 @@ def as_junit(reports: list[Report]) -> bytes:
         ]
         cases += [("the owner's data", "failure", each) for each in report.failures]
         cases += [(gap.partition(":")[0], "skipped", gap) for gap in report.gaps]
-        cases += [("the run", "error", each) for each in report.reservations]
+        cases += [("the run", "error", each) for each in report.why_unverified]
         suite = SubElement(root, "testsuite", name=inert(report.tenant), tests=str(len(cases)))
         for key, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             suite.set(key, str(sum(kind == tag for _, kind, _ in cases)))
@@ -95,7 +95,7 @@ def _summary(report: Report) -> str:
     return f"isolation holds on {proved} of {total} routes{rest} {extent}"
 
 
-def _is_telling(row: Row) -> bool:
+def _was_tried(row: Row) -> bool:
     return bool(row.failures) or row.worked_for_owner or Role.UNLISTED in row.outcomes
 
 

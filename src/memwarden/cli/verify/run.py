@@ -1,4 +1,4 @@
-"""One tenant's run: its gateway, users and stage are set up, tried, and cleared away."""
+"""One tenant's run: its gateway, users and fixture are set up, tried, and cleared away."""
 
 import secrets
 from collections.abc import Iterator
@@ -8,20 +8,26 @@ from datetime import UTC, datetime
 import httpx
 from msgspec import structs
 
-from memwarden.cli.verify import lineup
-from memwarden.cli.verify.cast import Cast, team_role
-from memwarden.cli.verify.client import GatewayClient
-from memwarden.cli.verify.face import Face, line_to_gateway, line_to_kernel
-from memwarden.cli.verify.findings import Report, Row
-from memwarden.cli.verify.interrupts import undisturbed
-from memwarden.cli.verify.plain_stage import PlainStage
-from memwarden.cli.verify.plan import Plan
-from memwarden.cli.verify.probes import Probes
+from memwarden.cli.verify.api import Api, connect_to_gateway, connect_to_kernel
+from memwarden.cli.verify.gateway import GatewayUnderTest, temporary_gateway
+from memwarden.cli.verify.generic_fixture import GenericFixture
+from memwarden.cli.verify.interrupts import deferring_interrupts
+from memwarden.cli.verify.options import Options
+from memwarden.cli.verify.phases import Phases, Progress
+from memwarden.cli.verify.report import Report, Row
+from memwarden.cli.verify.requests import RequestBuilder
+from memwarden.cli.verify.setup_client import HttpSetupClient
 from memwarden.cli.verify.transport import client_for
-from memwarden.cli.verify.trial import Progress, Trial
-from memwarden.cli.verify.unlisted import Tripwire, turn_away
-from memwarden.cli.verify.venue import Venue, own_gateway
-from memwarden.directory.staging import CannotVerify, Production, Role, Stage, Staging
+from memwarden.cli.verify.unlisted import CountingServer, try_as_unlisted
+from memwarden.cli.verify.users import (
+    GatewayUsers,
+    UserPlan,
+    plan_spare_accounts,
+    plan_throwaway_users,
+    team_role,
+    throwaway,
+)
+from memwarden.directory.verification import CannotVerify, Fixture, Role, RunContext, Verification
 from memwarden.gateway.deployment import ADAPTERS
 
 
@@ -30,15 +36,15 @@ class Run:
     _http: httpx.Client
     _progress: Progress
 
-    def __init__(self, plan: Plan, tenant: str) -> None:
-        self._plan, self._tenant, self._upstreams = plan, tenant, plan.upstreams_of(tenant)
-        self._settings, self._prefix = plan.deployment.settings, f"verify-{secrets.token_hex(4)}"
+    def __init__(self, options: Options, tenant: str) -> None:
+        self._options, self._tenant, self._upstreams = options, tenant, options.upstreams_of(tenant)
+        self._settings, self._prefix = options.deployment.settings, f"verify-{secrets.token_hex(4)}"
         self._config, self._profile = (
             self._settings.tenants[tenant],
-            plan.deployment.profile_of(tenant),
+            options.deployment.profile_of(tenant),
         )
-        routes = [route for name in self._upstreams for route in plan.routes_of(name)]
-        self._rows = {route: Row(route.name) for route in routes if plan.includes(route.name)}
+        routes = [route for name in self._upstreams for route in options.routes_of(name)]
+        self._rows = {route: Row(route.name) for route in routes if options.includes(route.name)}
         self.report = Report(
             tenant,
             [self._settings.upstreams[name].profile for name in self._upstreams],
@@ -47,24 +53,24 @@ class Run:
         )
         self._note_what_no_attempt_shows()
 
-    def perform(self, progress: Progress) -> None:
+    def execute(self, progress: Progress) -> None:
         """The report is whole also if this is interrupted."""
-        plan, report, self._progress = self._plan, self.report, progress
+        options, report, self._progress = self._options, self.report, progress
         directory = self._profile.document.directory
-        staging = ADAPTERS[directory].staging if directory else Staging()
+        verification = ADAPTERS[directory].verification if directory else Verification()
         try:
             with self._client() as self._http:
                 if self._config.people:
                     self._try_unlisted()
-                    players = lineup.of_spare_accounts(plan, report, self._prefix)
+                    planned = plan_spare_accounts(options, report, self._prefix)
                 else:
-                    players = lineup.of_throwaway_users(
-                        plan, staging, self._http, report, self._prefix
+                    planned = plan_throwaway_users(
+                        options, verification, self._http, report, self._prefix
                     )
-                if players and not any(row.failures for row in report.rows):
-                    own = own_gateway(plan.deployment, players.tenants)
-                    with nullcontext(plan.running) if plan.running else own as venue:
-                        self._play(venue, staging, players)
+                if planned and not any(row.failures for row in report.rows):
+                    own = temporary_gateway(options.deployment, planned.tenants)
+                    with nullcontext(options.running) if options.running else own as gateway:
+                        self._test(gateway, verification, planned)
             report.obstacle = None
         except CannotVerify as error:
             report.obstacle = str(error)
@@ -86,7 +92,7 @@ class Run:
 
     def _client(self) -> httpx.Client:
         upstreams = [self._settings.upstreams[name] for name in self._upstreams]
-        for spare in self._plan.spares:
+        for spare in self._options.spares:
             config = self._settings.tenants[spare.tenant]
             if config.upstream == self._config.upstream and (
                 url := config.people[spare.person].url
@@ -97,63 +103,78 @@ class Run:
     def _try_unlisted(self) -> None:
         for row in self.report.rows:
             row.unproved = "only an unlisted person has tried it"
-        if self._plan.bare:
+        if self._options.bare:
             return
-        tripwire, running = Tripwire(), self._plan.running
-        own = tripwire.behind_gateway(self._plan.deployment, self._tenant)
-        with nullcontext(running) if running else own as venue, self._cast(venue) as (cast, _):
+        counter, running = CountingServer(), self._options.running
+        own = counter.behind_gateway(self._options.deployment, self._tenant)
+        with (
+            nullcontext(running) if running else own as gateway,
+            self._users(gateway) as (users, _),
+        ):
             self._progress("asking as somebody who is not listed", 0, 1)
-            player = cast.hire(lineup.throwaway(Role.UNLISTED, self._tenant, self._prefix))
-            self.report.roles.append(player.role)
-            line = line_to_gateway(self._http, venue.url, self._profile)
-            turn_away(player, line, self._rows, tripwire, self.report)
+            tester = users.add(throwaway(Role.UNLISTED, self._tenant, self._prefix))
+            self.report.roles.append(tester.role)
+            connection = connect_to_gateway(self._http, gateway.url, self._profile)
+            try_as_unlisted(tester, connection, self._rows, counter, self.report)
 
-    def _play(self, venue: Venue, staging: Staging, parts: lineup.Lineup) -> None:
-        plan, report = self._plan, self.report
-        with self._cast(venue) as (cast, clearing):
+    def _test(
+        self, gateway: GatewayUnderTest, verification: Verification, planned: UserPlan
+    ) -> None:
+        options, report = self._options, self.report
+        with self._users(gateway) as (users, cleanup):
             self._progress("setting up", 0, 1)
-            players = {part.role: cast.hire(part) for part in parts.parts}
-            report.roles[:0] = players
-            line = line_to_gateway(self._http, venue.url, self._profile)
-            clearing.callback(line.close)
-            routes, team = plan.routes_of(self._upstreams[0]), team_role(self._prefix)
-            client = GatewayClient(venue.url, line, routes, players, team)
-            production = Production(self._http, self._settings, players, client, plan.may_spend)
-            stage = staging.stage(production) if staging.stage else None
-            faces = [self._face(name, staging, production, stage) for name in self._upstreams]
-            for face in faces:
-                clearing.callback(face.gateway.close)
-                clearing.callback(face.kernel.close)
-            stage = stage or PlainStage(production, faces[0])
-            clearing.callback(lambda: report.left.extend(stage.strike()))
-            Trial(plan, stage, faces, self._rows, report, self._progress).run()
-            report.gaps += dict.fromkeys(stage.notes)
+            testers = {spec.role: users.add(spec) for spec in planned.specs}
+            report.roles[:0] = testers
+            connection = connect_to_gateway(self._http, gateway.url, self._profile)
+            cleanup.callback(connection.close)
+            routes, team = options.routes_of(self._upstreams[0]), team_role(self._prefix)
+            client = HttpSetupClient(gateway.url, connection, routes, testers, team)
+            context = RunContext(self._http, self._settings, testers, client, options.may_spend)
+            fixture = verification.fixture(context) if verification.fixture else None
+            apis = [self._api(name, verification, context, fixture) for name in self._upstreams]
+            for api in apis:
+                cleanup.callback(api.gateway.close)
+                cleanup.callback(api.kernel.close)
+            fixture = fixture or GenericFixture(context, apis[0])
+            cleanup.callback(lambda: report.left.extend(fixture.clean_up()))
+            Phases(options, fixture, apis, self._rows, report, self._progress).run()
+            report.gaps += dict.fromkeys(fixture.notes)
 
     @contextmanager
-    def _cast(self, venue: Venue) -> Iterator[tuple[Cast, ExitStack]]:
+    def _users(self, gateway: GatewayUnderTest) -> Iterator[tuple[GatewayUsers, ExitStack]]:
         """And a stack of what else to clear up, while their tokens still work."""
-        cast, clearing, left = Cast(self._http, venue, self._prefix), ExitStack(), self.report.left
+        users, cleanup, left = (
+            GatewayUsers(self._http, gateway, self._prefix),
+            ExitStack(),
+            self.report.left,
+        )
         try:
-            clearing.callback(lambda: left.extend(set(cast.dismiss()) - set(left)))
-            yield cast, clearing
+            cleanup.callback(lambda: left.extend(set(users.remove_all()) - set(left)))
+            yield users, cleanup
         finally:
-            with undisturbed():
+            with deferring_interrupts():
                 self._progress("clearing up", 0, 1)
-                clearing.close()
+                cleanup.close()
 
-    def _face(
-        self, upstream: str, staging: Staging, production: Production, stage: Stage | None
-    ) -> Face:
+    def _api(
+        self,
+        upstream: str,
+        verification: Verification,
+        context: RunContext,
+        fixture: Fixture | None,
+    ) -> Api:
         profile, config = (
-            self._plan.deployment.profiles[upstream],
+            self._options.deployment.profiles[upstream],
             self._settings.upstreams[upstream],
         )
-        words = {role.name.lower(): each.user for role, each in production.players.items()}
-        words["keyword"] = production.keyword
-        return Face(
+        words = {role.name.lower(): each.user for role, each in context.testers.items()}
+        words["keyword"] = context.keyword
+        return Api(
             profile,
-            self._plan.routes_of(upstream),
-            Probes(profile, staging.probes, words, may_spend=production.may_spend),
-            line_to_gateway(self._http, production.gateway.url, profile),
-            line_to_kernel(self._http, config, profile, stage.own_key if stage else lambda _: None),
+            self._options.routes_of(upstream),
+            RequestBuilder(profile, verification.probes, words, may_spend=context.may_spend),
+            connect_to_gateway(self._http, context.gateway.url, profile),
+            connect_to_kernel(
+                self._http, config, profile, fixture.own_key if fixture else lambda _: None
+            ),
         )

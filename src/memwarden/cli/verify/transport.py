@@ -7,7 +7,7 @@ import httpx
 
 from memwarden.config.settings import Upstream
 from memwarden.config.tls import context_for
-from memwarden.directory.staging import CannotVerify
+from memwarden.directory.verification import CannotVerify
 
 _TIMEOUT = 60
 

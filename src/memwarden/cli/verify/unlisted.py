@@ -9,19 +9,19 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from memwarden.cli import server
-from memwarden.cli.verify.findings import Outcome, Report, Row
-from memwarden.cli.verify.line import Line
-from memwarden.cli.verify.probes import Attempt
-from memwarden.cli.verify.venue import Venue, own_gateway
+from memwarden.cli.verify.connection import Connection
+from memwarden.cli.verify.gateway import GatewayUnderTest, temporary_gateway
+from memwarden.cli.verify.report import Outcome, Report, Row
+from memwarden.cli.verify.requests import Attempt
 from memwarden.config.settings import Person, Upstream
 from memwarden.config.values import HttpUrl
-from memwarden.directory.staging import Player, new_word
+from memwarden.directory.verification import Tester, new_word
 from memwarden.gateway.deployment import Deployment
 from memwarden.profiles.route import Route
 from memwarden.refusal import Reason
 
 
-class Tripwire:
+class CountingServer:
     """Stands in for every server of a tenant, so that no mistake can reach a real one."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Tripwire:
         await Response(status_code=404)(scope, receive, send)
 
     @contextmanager
-    def behind_gateway(self, deployment: Deployment, tenant: str) -> Iterator[Venue]:
+    def behind_gateway(self, deployment: Deployment, tenant: str) -> Iterator[GatewayUnderTest]:
         settings, listener = deployment.settings, server.listen("127.0.0.1", 0)
         with server.serving(self, listener, interface="asgi3", lifespan="off") as url:
             upstreams = {
@@ -42,22 +42,28 @@ class Tripwire:
             config = settings.tenants[tenant]
             people = {name: Person(realm=each.realm) for name, each in config.people.items()}
             rewired = replace(deployment, settings=structs.replace(settings, upstreams=upstreams))
-            with own_gateway(rewired, {tenant: structs.replace(config, people=people)}) as venue:
-                yield venue
+            with temporary_gateway(
+                rewired, {tenant: structs.replace(config, people=people)}
+            ) as gateway:
+                yield gateway
 
 
-def turn_away(
-    player: Player, line: Line, rows: dict[Route, Row], tripwire: Tripwire, report: Report
+def try_as_unlisted(
+    tester: Tester,
+    connection: Connection,
+    rows: dict[Route, Row],
+    counter: CountingServer,
+    report: Report,
 ) -> None:
     """Reads come first, and it stops at the first that is let in, so that no write follows."""
     for route in sorted(rows, key=lambda each: not each.action.changes_nothing):
-        answer = line.send(player, Attempt(route, {"path": _made_up_path(route)}))
+        answer = connection.send(tester, Attempt(route, {"path": _made_up_path(route)}))
         report.requests += 1
-        if tripwire.calls or answer.reason != Reason.NO_UPSTREAM.name:
-            what = "reached a server" if tripwire.calls else f"was let in: {answer.summary}"
-            rows[route].note(player.role, Outcome.LEAKED, what)
+        if counter.calls or answer.reason != Reason.NO_UPSTREAM.name:
+            what = "reached a server" if counter.calls else f"was let in: {answer.summary}"
+            rows[route].note(tester.role, Outcome.LEAKED, what)
             return
-        rows[route].note(player.role, Outcome.REFUSED)
+        rows[route].note(tester.role, Outcome.REFUSED)
 
 
 def _made_up_path(route: Route) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from memwarden.directory.ai_memory import events, listings, pages, receipts, search, sessions
 from memwarden.directory.ai_memory.connection import ProjectConnection
 from memwarden.directory.ai_memory.names import PROJECT
-from memwarden.directory.ai_memory.staging import STAGING
+from memwarden.directory.ai_memory.verification import VERIFICATION
 from memwarden.directory.interface import Adapter, Connection, by_name
 from memwarden.identity.kernel_ids import Naming
 
@@ -11,7 +11,7 @@ ADAPTER = Adapter(
     kinds={PROJECT: ({"id", "team"}, {"id", "team", "agent"})},
     connect=ProjectConnection,
     naming=Naming.LEDGER,
-    staging=STAGING,
+    verification=VERIFICATION,
     hooks=by_name(
         events.file_event,
         events.file_batch,
@@ -35,6 +35,6 @@ PERSONAL_ADAPTER = Adapter(
     kinds={},
     connect=lambda _: Connection(),
     naming=Naming.ONE_SPACE,
-    staging=STAGING,
+    verification=VERIFICATION,
     hooks=by_name(receipts.forward_batch),
 )

@@ -6,7 +6,7 @@ from memwarden.directory.interface import Adapter, by_name
 from memwarden.directory.langgraph import assistants, crons, lists, private_settings, runs, store
 from memwarden.directory.langgraph.connection import GraphConnection
 from memwarden.directory.ledger.connection import require_one_ledger
-from memwarden.directory.staging import Staging
+from memwarden.directory.verification import Verification
 from memwarden.identity.kernel_ids import Naming
 
 ADAPTER = Adapter(
@@ -14,7 +14,7 @@ ADAPTER = Adapter(
     connect=GraphConnection,
     check_tenants=require_one_ledger,
     naming=Naming.LEDGER,
-    staging=Staging(probes=Path(__file__).with_name("probes.toml")),
+    verification=Verification(probes=Path(__file__).with_name("probes.toml")),
     can_share_unowned=True,
     hooks=by_name(
         runs.write_thread,

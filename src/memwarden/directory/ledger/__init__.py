@@ -2,7 +2,7 @@
 
 from memwarden.directory.interface import Adapter
 from memwarden.directory.ledger.connection import LedgerConnection, require_one_ledger
-from memwarden.directory.staging import Staging
+from memwarden.directory.verification import Verification
 from memwarden.identity.kernel_ids import Naming
 
 ADAPTER = Adapter(
@@ -10,5 +10,5 @@ ADAPTER = Adapter(
     connect=LedgerConnection,
     check_tenants=require_one_ledger,
     naming=Naming.LEDGER,
-    staging=Staging(),
+    verification=Verification(),
 )

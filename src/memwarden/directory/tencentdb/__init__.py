@@ -9,7 +9,7 @@ from memwarden.directory.interface import Adapter
 from memwarden.directory.tencentdb.connection import KernelConnection
 from memwarden.directory.tencentdb.hooks import HOOKS
 from memwarden.directory.tencentdb.personal import PersonalConnection
-from memwarden.directory.tencentdb.staging import PERSONAL_STAGING, STAGING
+from memwarden.directory.tencentdb.verification import PERSONAL_VERIFICATION, VERIFICATION
 
 _SERVICE_ID = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]*")
 
@@ -60,12 +60,12 @@ ADAPTER = Adapter(
     check_tenants=_check_tenants,
     connect=KernelConnection,
     hooks=HOOKS,
-    staging=STAGING,
+    verification=VERIFICATION,
 )
 
 PERSONAL_ADAPTER = Adapter(
     kinds={"memory": (_MEMORY,), "record": (_ROW,)},
     check_tenants=_check_service_ids,
     connect=PersonalConnection,
-    staging=PERSONAL_STAGING,
+    verification=PERSONAL_VERIFICATION,
 )

@@ -3,14 +3,14 @@
 from memwarden.directory.interface import Adapter, by_name
 from memwarden.directory.xmemo import reads, writes
 from memwarden.directory.xmemo.index import IndexConnection
-from memwarden.directory.xmemo.staging import STAGING
+from memwarden.directory.xmemo.verification import VERIFICATION
 from memwarden.identity.kernel_ids import Naming
 
 ADAPTER = Adapter(
     kinds={},
     connect=IndexConnection,
     naming=Naming.ONE_SPACE,
-    staging=STAGING,
+    verification=VERIFICATION,
     hooks=by_name(
         writes.remember,
         writes.update,

@@ -1,4 +1,4 @@
-"""Sends a player's attempt, over HTTP or MCP, to the gateway or straight to the kernel."""
+"""Sends a tester's attempt, over HTTP or MCP, to the gateway or straight to the kernel."""
 
 import json
 import time
@@ -10,8 +10,8 @@ from typing import Any
 
 import httpx
 
-from memwarden.cli.verify.probes import Attempt, endpoint_of
-from memwarden.directory.staging import CannotVerify, Player
+from memwarden.cli.verify.requests import Attempt, endpoint_of
+from memwarden.directory.verification import CannotVerify, Tester
 from memwarden.profiles.request import to_outbound
 from memwarden.profiles.route import Profile, Route
 from memwarden.profiles.terms import TOOL
@@ -24,8 +24,8 @@ from memwarden.wire.jsonrpc import CAPABILITIES_KEY, REVISIONS, VERSION_KEY, Jso
 _SESSION = "mcp-session-id"
 _STREAM_SECONDS = 2  # some never end
 _RETRIES, _LONGEST_PAUSE = 10, 10
-# A player who is refused for one of these has learnt nothing about any route.
-_BESIDE_THE_POINT = {
+# A tester who is refused for one of these has learnt nothing about any route.
+_NOT_ABOUT_THE_ROUTE = {
     each.name
     for each in (
         *(Reason.NO_CREDENTIAL, Reason.BAD_CREDENTIAL, Reason.WRONG_TENANT, Reason.SUSPENDED),
@@ -35,7 +35,7 @@ _BESIDE_THE_POINT = {
     )
 }
 
-Access = Callable[[Player], tuple[str, dict[str, str]]]  # a base URL, and the credentials
+Access = Callable[[Tester], tuple[str, dict[str, str]]]  # a base URL, and the credentials
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ class Answer:
         return not self.reason or self.status >= 500 or bool(reason and reason.status >= 500)
 
     @property
-    def is_breakdown(self) -> bool:
+    def is_server_error(self) -> bool:
         if self.reason:
             return self.reason in (Reason.LOOKUP_FAILED.name, Reason.INTERNAL_ERROR.name)
         return self.status >= 500
@@ -86,23 +86,23 @@ class _Reply:
         return f"{list(self.headers.values())} {self.content.decode(errors='replace')}"
 
 
-class Line:
+class Connection:
     def __init__(self, http: httpx.Client, profile: Profile, access: Access) -> None:
         self._http, self._profile, self._access = http, profile, access
-        self._sessions: dict[tuple[str, str], tuple[Player, Outbound, str, dict[str, str]]] = {}
+        self._sessions: dict[tuple[str, str], tuple[Tester, Outbound, str, dict[str, str]]] = {}
 
-    def send(self, player: Player, attempt: Attempt) -> Answer:
-        answer = (self._request if attempt.route.pattern.is_http else self._call)(player, attempt)
-        if answer.reason in _BESIDE_THE_POINT:
-            raise CannotVerify(f"{answer.summary} to the {player.role}")
+    def send(self, tester: Tester, attempt: Attempt) -> Answer:
+        answer = (self._request if attempt.route.pattern.is_http else self._call)(tester, attempt)
+        if answer.reason in _NOT_ABOUT_THE_ROUTE:
+            raise CannotVerify(f"{answer.summary} to the {tester.role}")
         return answer
 
-    def _request(self, player: Player, attempt: Attempt) -> Answer:
+    def _request(self, tester: Tester, attempt: Attempt) -> Answer:
         route, message, envelope = attempt.route, attempt.message, self._profile.document.envelope
         if route.pattern.method in ("POST", "PUT", "PATCH"):
             message = {"body": {}} | message
         reply = self.exchange(
-            player, to_outbound(route, message), is_stream=bool(route.rule.stream)
+            tester, to_outbound(route, message), is_stream=bool(route.rule.stream)
         )
         body, code = reply.documents[-1], envelope.code
         ok = 200 <= reply.status < 300 and (
@@ -111,25 +111,25 @@ class Line:
         reason, cache = map(reply.headers.get, ("x-memwarden-reason", "x-memwarden-cache"))
         return Answer(ok, reply.status, reason, reply.text, body, cache == "hit")
 
-    def exchange(self, player: Player, outbound: Outbound, *, is_stream: bool = False) -> _Reply:
+    def exchange(self, tester: Tester, outbound: Outbound, *, is_stream: bool = False) -> _Reply:
         for _ in range(_RETRIES):
-            reply = self._once(player, outbound, is_stream)
+            reply = self._once(tester, outbound, is_stream)
             if reply.status != 429:
                 return reply
             pause = reply.headers.get("retry-after", "")
             time.sleep(min(int(pause), _LONGEST_PAUSE) if pause.isdecimal() else 1)
-        raise CannotVerify(f"{self._access(player)[0]} keeps answering 429, which proves nothing")
+        raise CannotVerify(f"{self._access(tester)[0]} keeps answering 429, which proves nothing")
 
     def close(self) -> None:
-        for player, door, _, session in self._sessions.values():
+        for tester, endpoint, _, session in self._sessions.values():
             if session:
-                headers = [*door.headers, *session.items()]
+                headers = [*endpoint.headers, *session.items()]
                 with suppress(CannotVerify):
-                    self._once(player, Outbound("DELETE", door.target, headers, None), False)
+                    self._once(tester, Outbound("DELETE", endpoint.target, headers, None), False)
         self._sessions.clear()
 
-    def _once(self, player: Player, outbound: Outbound, is_stream: bool) -> _Reply:
-        url, credentials = self._access(player)
+    def _once(self, tester: Tester, outbound: Outbound, is_stream: bool) -> _Reply:
+        url, credentials = self._access(tester)
         timeout = httpx.Timeout(self._http.timeout.read, read=_STREAM_SECONDS)
         content, stop_at = bytearray(), time.monotonic() + _STREAM_SECONDS
         try:
@@ -149,20 +149,20 @@ class Line:
         except httpx.HTTPError as error:
             raise CannotVerify(f"{url} did not answer: {error or 'it timed out'}") from None
 
-    def _call(self, player: Player, attempt: Attempt) -> Answer:
+    def _call(self, tester: Tester, attempt: Attempt) -> Answer:
         route, pattern = attempt.route, attempt.route.pattern
         around = {key: value for key, value in attempt.message.items() if key != "body"}
-        door = to_outbound(route, around, endpoint_of(self._profile.table, route))
-        key = (player.username, f"{door.target} {door.headers}")
+        endpoint = to_outbound(route, around, endpoint_of(self._profile.table, route))
+        key = (tester.username, f"{endpoint.target} {endpoint.headers}")
         if key not in self._sessions:
-            self._sessions[key] = (player, door, *self._greet(player, door))
+            self._sessions[key] = (tester, endpoint, *self._initialize(tester, endpoint))
         *_, revision, session = self._sessions[key]
         method, params = pattern.segments[0], attempt.message.get("body", {})
         if pattern.method == TOOL:
             method, params = "tools/call", {"name": method, "arguments": params}
         if revision == REVISIONS[-1]:
             params = params | {"_meta": {VERSION_KEY: revision, CAPABILITIES_KEY: {}}}
-        reply = self._post(player, door, Rpc(method, 1, params, revision), session)
+        reply = self._post(tester, endpoint, Rpc(method, 1, params, revision), session)
         result = dig(reply.documents[-1], ("result",))
         reason = dig(reply.documents[-1], ("error", "data", "reason"))
         return Answer(
@@ -174,28 +174,30 @@ class Line:
             reply.headers.get("x-memwarden-cache") == "hit",
         )
 
-    def _greet(self, player: Player, door: Outbound) -> tuple[str, dict[str, str]]:
+    def _initialize(self, tester: Tester, endpoint: Outbound) -> tuple[str, dict[str, str]]:
         """The revision and the session. A server that knows no handshake speaks the newest."""
         client = {"name": "memwarden", "version": version("memwarden")}
         greeting = {"protocolVersion": REVISIONS[-2], "capabilities": {}, "clientInfo": client}
-        reply = self._post(player, door, Rpc("initialize", 0, greeting, None), {})
+        reply = self._post(tester, endpoint, Rpc("initialize", 0, greeting, None), {})
         revision = dig(reply.documents[-1], ("result", "protocolVersion"))
         if not isinstance(revision, str):
             return REVISIONS[-1], {}
         session = {_SESSION: reply.headers[_SESSION]} if _SESSION in reply.headers else {}
-        self._post(player, door, Rpc("notifications/initialized", None, {}, revision), session)
+        self._post(tester, endpoint, Rpc("notifications/initialized", None, {}, revision), session)
         return revision, session
 
-    def _post(self, player: Player, door: Outbound, rpc: Rpc, session: dict[str, str]) -> _Reply:
+    def _post(
+        self, tester: Tester, endpoint: Outbound, rpc: Rpc, session: dict[str, str]
+    ) -> _Reply:
         headers = [
-            *door.headers,
+            *endpoint.headers,
             ("content-type", "application/json"),
             ("accept", f"application/json, {sse.MEDIA_TYPE}"),
             *session.items(),
             *rpc.headers(),
         ]
         body = json.dumps(rpc.message()).encode()
-        return self.exchange(player, Outbound("POST", door.target, headers, body))
+        return self.exchange(tester, Outbound("POST", endpoint.target, headers, body))
 
 
 def _payload(route: Route, result: Json) -> Any:

@@ -6,7 +6,15 @@ from uuid import uuid4
 
 from memwarden.directory.ai_memory.names import Name, holder_of
 from memwarden.directory.ai_memory.privacy import slot_folder
-from memwarden.directory.staging import CannotVerify, Ids, Player, Production, Role, Stage, new_word
+from memwarden.directory.verification import (
+    CannotVerify,
+    Fixture,
+    Ids,
+    Role,
+    RunContext,
+    Tester,
+    new_word,
+)
 
 _PAGE = "verify.md"
 _IN_PROJECT = "GET /api/v1/workspaces/{workspace}/projects/{project}"
@@ -14,10 +22,10 @@ _READERS = {"private": (), "shared": (Role.TEAMMATE,), "lent": (Role.BORROWER,)}
 _HOOK_WAIT = 20
 
 
-class ProjectStage(Stage):
-    def __init__(self, production: Production) -> None:
-        super().__init__(production)
-        self._gateway = production.gateway
+class ProjectFixture(Fixture):
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
+        self._gateway = context.gateway
         self._audiences = {"private": ()} if self.is_personal else _READERS
         # The server lets only its root delete a project, so each build uses the same ones again.
         self._projects: dict[tuple[Role, str], tuple[str, str]] = {}
@@ -27,7 +35,7 @@ class ProjectStage(Stage):
         for name, readers in self._audiences.items():
             scope = self._project(self.owner, name, readers)
             self._write(self.owner, scope, _PAGE, self.mark(f"a {name} page", *readers))
-            self.targets[name] = self._furnish(scope, name) | {"page": _PAGE}
+            self.targets[name] = self._populate(scope, name) | {"page": _PAGE}
             for reader in readers:
                 self._gateway.share("project", scope["project"], reader)
         if self.is_personal:
@@ -39,14 +47,14 @@ class ProjectStage(Stage):
         )
         self._write(self.owner, shared, f"{slot}/{_PAGE}", self.mark("a personal slot"))
         self.targets["slot"] = {**self.targets["shared"], "page": f"{slot}/{_PAGE}"}
-        for player in self.players.values():
-            if player is not self.owner:
-                home = self._project(player, "home", ())
-                text = self.mark(f"the {player.role}'s page", author=player.role)
-                self._write(player, home, _PAGE, text)
-                self.homes[player.role] = _as_ids(home)
+        for tester in self.testers.values():
+            if tester is not self.owner:
+                home = self._project(tester, "home", ())
+                text = self.mark(f"the {tester.role}'s page", author=tester.role)
+                self._write(tester, home, _PAGE, text)
+                self.homes[tester.role] = _as_ids(home)
 
-    def look(self) -> dict[str, Any]:
+    def snapshot(self) -> dict[str, Any]:
         found = {}
         for name, ids in self.targets.items():
             scope, page = _as_scope(ids), {"path": ids["page"]}
@@ -61,49 +69,49 @@ class ProjectStage(Stage):
             )
         return found
 
-    def strike(self) -> list[str]:
+    def clean_up(self) -> list[str]:
         left = "sessions and handoffs"
         try:
             self._gateway.unshare()
-            for player in self.players.values():
-                self._remove_pages(player)
+            for tester in self.testers.values():
+                self._remove_pages(tester)
         except CannotVerify:
             left = f"pages, {left}"
-        where = f"the projects whose names hold {self.production.keyword}"
+        where = f"the projects whose names hold {self.context.keyword}"
         return [f"{left} in {where}, which only `ai-memory purge-project` deletes"] * bool(
             self._projects
         )
 
-    def _remove_pages(self, player: Player) -> None:
+    def _remove_pages(self, tester: Tester) -> None:
         """A stranger's write may have made a project of their own, named after the owner's."""
-        for row in self._gateway.call(player, "GET /api/v1/projects"):
+        for row in self._gateway.call(tester, "GET /api/v1/projects"):
             scope = {"workspace": row["workspace_name"], "project": row["project_name"]}
-            if self.production.keyword in scope["project"]:
-                for page in self._gateway.call(player, f"{_IN_PROJECT}/pages", path=scope):
+            if self.context.keyword in scope["project"]:
+                for page in self._gateway.call(tester, f"{_IN_PROJECT}/pages", path=scope):
                     body = scope | {"path": page["path"]}
-                    self._gateway.call(player, "TOOL memory_delete_page", body=body)
+                    self._gateway.call(tester, "TOOL memory_delete_page", body=body)
 
-    def _project(self, player: Player, name: str, readers: tuple[Role, ...]) -> dict[str, str]:
+    def _project(self, tester: Tester, name: str, readers: tuple[Role, ...]) -> dict[str, str]:
         """Its workspace and project, in a form that both the gateway and the server understand."""
-        if (player.role, name) not in self._projects:
-            self._projects[player.role, name] = (
+        if (tester.role, name) not in self._projects:
+            self._projects[tester.role, name] = (
                 new_word(),
-                f"{self.production.keyword}-{new_word()}",
+                f"{self.context.keyword}-{new_word()}",
             )
-        workspace, project = self._projects[player.role, name]
-        if player is self.owner:
+        workspace, project = self._projects[tester.role, name]
+        if tester is self.owner:
             self.mark_id(f"a {name} workspace's name", workspace, *readers)
             self.mark_id(f"a {name} project's name", project, *readers)
         if not self.is_personal:
-            full = Name(player.tenant, holder_of(player.user), workspace, project)
+            full = Name(tester.tenant, holder_of(tester.user), workspace, project)
             workspace, project = full.on_server
         return {"workspace": workspace, "project": project}
 
-    def _write(self, player: Player, scope: dict[str, str], path: str, text: str) -> None:
+    def _write(self, tester: Tester, scope: dict[str, str], path: str, text: str) -> None:
         body = scope | {"path": path, "body": text}
-        self._gateway.call(player, "TOOL memory_write_page", body=body)
+        self._gateway.call(tester, "TOOL memory_write_page", body=body)
 
-    def _furnish(self, scope: dict[str, str], name: str) -> dict[str, str]:
+    def _populate(self, scope: dict[str, str], name: str) -> dict[str, str]:
         """The session is never ended, at which the server would ask its model."""
         begun = self._gateway.call(
             self.owner,

@@ -9,8 +9,8 @@ import msgspec
 
 from memwarden.config.settings import Settings, Tenant
 from memwarden.config.values import Secret
-from memwarden.directory.staging import CannotVerify, Declined
 from memwarden.directory.tencentdb.api import PAGE_SIZE, USER_KEY_HEADER, Envelope
+from memwarden.directory.verification import CannotVerify, Declined
 
 
 @dataclass(frozen=True, slots=True)

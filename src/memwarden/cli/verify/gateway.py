@@ -17,15 +17,17 @@ from memwarden.gateway.deployment import Deployment
 
 
 @dataclass(frozen=True, slots=True)
-class Venue:
+class GatewayUnderTest:
     url: str
     root_token: Secret
     deployment: Deployment
-    is_ours: bool  # its state goes when the run ends
+    is_temporary: bool  # its state goes when the run ends
 
 
 @contextmanager
-def own_gateway(deployment: Deployment, tenants: dict[str, Tenant]) -> Iterator[Venue]:
+def temporary_gateway(
+    deployment: Deployment, tenants: dict[str, Tenant]
+) -> Iterator[GatewayUnderTest]:
     """The operator's settings, with a state, a log and a way to sign in that nobody else has."""
     settings = deployment.settings
     root_token, pepper = Secret(secrets.token_hex(24)), Secret(secrets.token_hex(24))
@@ -42,4 +44,4 @@ def own_gateway(deployment: Deployment, tenants: dict[str, Tenant]) -> Iterator[
         deployment = replace(deployment, settings=settings, candidate=None)
         listener, options = server.listen("127.0.0.1", 0), server.gateway_options(settings)
         with server.serving(Gateway(deployment), listener, **options) as url:
-            yield Venue(url, root_token, deployment, is_ours=True)
+            yield GatewayUnderTest(url, root_token, deployment, is_temporary=True)

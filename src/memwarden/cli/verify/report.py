@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from memwarden.directory.staging import Role
+from memwarden.directory.verification import Role
 
 
 class Outcome(StrEnum):
@@ -78,14 +78,14 @@ class Report:
         return [row for row in self.rows if row.unproved and not row.failures]
 
     @property
-    def reservations(self) -> list[str]:
+    def why_unverified(self) -> list[str]:
         return [*filter(None, [self.obstacle]), *self.doubts]
 
     @property
     def verdict(self) -> Verdict:
         if self.failures or any(row.failures for row in self.rows):
             return Verdict.FAILS
-        return Verdict.UNVERIFIED if self.reservations else Verdict.HOLDS
+        return Verdict.UNVERIFIED if self.why_unverified else Verdict.HOLDS
 
     def allow_no_gaps(self) -> None:
         if not self.obstacle and (self.unproved or self.gaps):

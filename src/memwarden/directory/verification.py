@@ -29,7 +29,7 @@ class Role(StrEnum):
     TEAMMATE = "teammate"
     BORROWER = "borrower"
     OUTSIDER = "outsider"
-    FOREIGNER = "other tenant"
+    OTHER_TENANT = "other tenant"
     UNLISTED = "unlisted"  # in a tenant that has `people`, and not among them
 
 
@@ -42,7 +42,7 @@ def new_word() -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Player:
+class Tester:
     role: Role
     username: str
     tenant: str
@@ -64,12 +64,12 @@ class Marker:
     is_id: bool = False  # requests name things by it, so strangers are told it
 
 
-class Client(Protocol):
+class SetupClient(Protocol):
     """The gateway as its users call it, for set-up, also when the attempts leave it out."""
 
     url: str
 
-    def call(self, player: Player, route: str, /, **message: Any) -> Any:
+    def call(self, tester: Tester, route: str, /, **message: Any) -> Any:
         """The reply's body. Raises `Declined`, also if the profile has no route of that name."""
 
     def share(self, kind: str, id: object, reader: Role) -> None:
@@ -80,23 +80,23 @@ class Client(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Production:
+class RunContext:
     """One tenant's run."""
 
     http: httpx.Client
     settings: Settings
-    players: Mapping[Role, Player]
-    gateway: Client
+    testers: Mapping[Role, Tester]
+    gateway: SetupClient
     may_spend: bool
     keyword: str = field(default_factory=new_word)  # beside each marker, for searches to find
 
 
-class Stage:
-    """Its methods raise `CannotVerify`. Only `strike` must work after any of them has."""
+class Fixture:
+    """Its methods raise `CannotVerify`. Only `clean_up` must work after any of them has."""
 
-    def __init__(self, production: Production) -> None:
-        self.production, self.players = production, production.players
-        self.owner = self.players[Role.OWNER]
+    def __init__(self, context: RunContext) -> None:
+        self.context, self.testers = context, context.testers
+        self.owner = self.testers[Role.OWNER]
         self.markers: dict[str, Marker] = {}
         self.targets: dict[str, Ids] = {}  # the owner's things; the first set is private
         self.homes: dict[Role, Ids] = {}  # a stranger's own, to mix with the owner's
@@ -105,12 +105,12 @@ class Stage:
         # Whatever a stranger names, they are rightly answered, from a space of their own.
         self.is_personal = self.owner.account is not None
         self.notes: list[str] = []
-        self._settled: dict[str, Any] = {}
+        self._baseline: dict[str, Any] = {}
 
     def mark(self, what: str, *readers: Role, author: Role = Role.OWNER) -> str:
         marker = self.markers.setdefault(what, Marker(what, set(), author))
         marker.readers = {author, *readers}
-        return f"{self.production.keyword} {marker.text}"
+        return f"{self.context.keyword} {marker.text}"
 
     def mark_id(self, what: str, id: str, *readers: Role) -> str:
         """For replies that hold none of the owner's text. Nobody may be able to guess it."""
@@ -121,39 +121,39 @@ class Stage:
         """Makes the marked things, in place of any earlier ones."""
         raise NotImplementedError
 
-    def look(self) -> dict[str, Any]:
+    def snapshot(self) -> dict[str, Any]:
         """The owner's things as they are now, each under the name that a report gives it."""
         raise NotImplementedError
 
-    def settle(self) -> None:
-        self._settled = self.look()
+    def save_baseline(self) -> None:
+        self._baseline = self.snapshot()
 
-    def harm(self) -> str | None:
-        """Which of the owner's things have changed since `settle`."""
-        now = self.look()
-        return ", ".join(what for what in now if now[what] != self._settled[what]) or None
+    def changes(self) -> str | None:
+        """Which of the owner's things have changed since `save_baseline`."""
+        now = self.snapshot()
+        return ", ".join(what for what in now if now[what] != self._baseline[what]) or None
 
     def revoke(self) -> None:
         """Has the owner take back what was shared and lent, and updates the markers' readers."""
-        self.production.gateway.unshare()
+        self.context.gateway.unshare()
         for marker in self.markers.values():
             marker.readers = {marker.author}
 
-    def strike(self) -> list[str]:
-        """Removes all that the players have made, and says what is left."""
+    def clean_up(self) -> list[str]:
+        """Removes all that the testers have made, and says what is left."""
         raise NotImplementedError
 
-    def witness(self, player: Player, route: Route, request: Message, reply: Any) -> None:
+    def record_write(self, tester: Tester, route: Route, request: Message, reply: Any) -> None:
         """Notice of a write that succeeded, and may have made something to remove."""
 
-    def own_key(self, player: Player) -> str | None:
+    def own_key(self, tester: Tester) -> str | None:
         """Their key in the kernel, if it has such."""
         return None
 
-    def fetch(self, player: Player, route: str, /, **message: Any) -> Any:
+    def fetch(self, tester: Tester, route: str, /, **message: Any) -> Any:
         """Through the gateway; None if that is declined."""
         try:
-            return self.production.gateway.call(player, route, **message)
+            return self.context.gateway.call(tester, route, **message)
         except Declined:
             return None
 
@@ -164,11 +164,11 @@ def _same_kernel(_http: httpx.Client, _settings: Settings, tenant: Tenant, name:
 
 
 @dataclass(frozen=True, slots=True)
-class Staging:
+class Verification:
     """How an adapter's kernel is verified. By default, through the profile's own routes alone."""
 
     probes: Path | None = None
-    stage: Callable[[Production], Stage] | None = None
+    fixture: Callable[[RunContext], Fixture] | None = None
     # Why throwaway users cannot be made in a tenant.
     obstacle: Callable[[Tenant], str | None] = lambda _: None
     # A further tenant of this name, on the same kernel as the given one.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from memwarden.cli.verify.venue import Venue
+from memwarden.cli.verify.gateway import GatewayUnderTest
 from memwarden.gateway.deployment import Deployment
 from memwarden.profiles.route import Route
 
@@ -16,9 +16,9 @@ class Spare(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class Options:
     deployment: Deployment
-    running: Venue | None  # without one, each tenant's run has a gateway of its own
+    running: GatewayUnderTest | None  # without one, each tenant's run has a gateway of its own
     bare: bool
     may_spend: bool
     only: list[str]  # parts of routes' names; none stands for all

@@ -5,19 +5,19 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from memwarden.directory.staging import (
+from memwarden.directory.tencentdb.api import USER_KEY_HEADER
+from memwarden.directory.tencentdb.verification.cleanup import SESSION, Cleanup, memory_id
+from memwarden.directory.tencentdb.verification.kernel import Caller
+from memwarden.directory.verification import (
     MEMBERS,
     CannotVerify,
     Declined,
-    Player,
-    Production,
+    Fixture,
     Role,
-    Stage,
+    RunContext,
+    Tester,
     new_word,
 )
-from memwarden.directory.tencentdb.api import USER_KEY_HEADER
-from memwarden.directory.tencentdb.staging.kernel import Caller
-from memwarden.directory.tencentdb.staging.sweep import SESSION, Sweeper, memory_id
 from memwarden.profiles.route import Route
 from memwarden.wire.fields import Message
 
@@ -25,37 +25,37 @@ _DISTIL_WAIT = 60
 _MOVED_BY_READS = {"usage_count", "last_used_at", "updated_at"}
 
 
-class KernelStage(Stage):
-    def __init__(self, production: Production) -> None:
-        super().__init__(production)
+class KernelFixture(Fixture):
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
         self._keys: dict[Role, str] = {}
-        self._sweeper = Sweeper()
-        self._may_distil = production.may_spend
+        self._cleanup = Cleanup()
+        self._may_distil = context.may_spend
         self._owner, self.common = self.owner.user, {"team", "task"}
-        if not production.may_spend:
+        if not context.may_spend:
             self.made_up = {"fact", "file"}
             self.notes.append(
                 "facts and scenario files: a model makes them, so without --spend their routes "
                 "only show that strangers are refused"
             )
 
-    def own_key(self, player: Player) -> str | None:
-        return self._keys.get(player.role)
+    def own_key(self, tester: Tester) -> str | None:
+        return self._keys.get(tester.role)
 
     def build(self) -> None:
-        self._sweeper.remove_things()
-        for player in self.players.values():
-            if player.role not in self._keys:
-                self._enrol(player)
+        self._cleanup.remove_things()
+        for tester in self.testers.values():
+            if tester.role not in self._keys:
+                self._create_user(tester)
         team = self._team(Role.OWNER, self.mark("the team's description", *MEMBERS))
         for role in MEMBERS:
             self._as(Role.OWNER)("meta/team-member/add", team_id=team, user_id=self._user(role))
-        for role in self.players.keys() - {Role.OWNER}:
+        for role in self.testers.keys() - {Role.OWNER}:
             home = team if role in MEMBERS else self._team(role, "home")
             self.homes[role] = {"team": home, "agent": self._agent(role, home, "home")}
 
         private = self._memory(team, "private", "a private")
-        common = self._possessions(private) | {word: new_word() for word in self.made_up}
+        common = self._other_things(private) | {word: new_word() for word in self.made_up}
         self.targets = {
             "private": common | private,
             "shared": common | self._memory(team, "team", "a shared", *MEMBERS),
@@ -70,47 +70,47 @@ class KernelStage(Stage):
         for name in ("shared", "lent"):
             memory = self.targets[name]["memory"]
             self._through_gateway("meta/asset/update", asset_id=memory, visibility="private")
-        if self.production.settings.policy.borrow_survives_private:
+        if self.context.settings.policy.borrow_survives_private:
             team, borrower = self.targets["lent"]["team"], self._user(Role.BORROWER)
             self._through_gateway("meta/team-member/remove", team_id=team, user_id=borrower)
         for marker in self.markers.values():
             if marker.what.startswith(("a shared", "a lent")):
                 marker.readers = {Role.OWNER}
 
-    def strike(self) -> list[str]:
-        return self._sweeper.remove_all()
+    def clean_up(self) -> list[str]:
+        return self._cleanup.remove_all()
 
-    def witness(self, player: Player, route: Route, request: Message, reply: Any) -> None:
+    def record_write(self, tester: Tester, route: Route, request: Message, reply: Any) -> None:
         body = request.get("body", {})
-        if player.role is Role.FOREIGNER and {"team_id", "agent_id", "messages"} <= body.keys():
+        if tester.role is Role.OTHER_TENANT and {"team_id", "agent_id", "messages"} <= body.keys():
             scope = {key: body[key] for key in ("team_id", "agent_id")}
-            scope["user_id"] = body.get("user_id", player.user)
-            self._sweeper.strays.append((self._as(player.role), scope))
+            scope["user_id"] = body.get("user_id", tester.user)
+            self._cleanup.strays.append((self._as(tester.role), scope))
 
     def _through_gateway(self, route: str, **body: Any) -> None:
         """So that it holds at once. Where the profile has closed the route, it holds later."""
         owner = self._as(Role.OWNER)
-        bearer = {"authorization": f"Bearer {self.players[Role.OWNER].token}"}
+        bearer = {"authorization": f"Bearer {self.testers[Role.OWNER].token}"}
         try:
-            replace(owner, url=self.production.gateway.url, headers=bearer)(route, **body)
+            replace(owner, url=self.context.gateway.url, headers=bearer)(route, **body)
         except Declined:
             owner(route, **body)
-            time.sleep(self.production.settings.cache.facts_ttl)
+            time.sleep(self.context.settings.cache.facts_ttl)
 
-    def _admin(self, player: Player) -> Caller:
-        return Caller.of(self.production.http, self.production.settings, player.config)
+    def _admin(self, tester: Tester) -> Caller:
+        return Caller.of(self.context.http, self.context.settings, tester.config)
 
     def _as(self, role: Role) -> Caller:
-        return self._admin(self.players[role]).sending({USER_KEY_HEADER: self._keys[role]})
+        return self._admin(self.testers[role]).sending({USER_KEY_HEADER: self._keys[role]})
 
     def _user(self, role: Role) -> str:
-        return self.players[role].user
+        return self.testers[role].user
 
-    def _enrol(self, player: Player) -> None:
-        admin = self._sweeper.admins[player.user] = self._admin(player)
-        made = admin("meta/user/create", user_id=player.user, username=player.username)
-        self._keys[player.role] = made["default_user_key"]
-        self._sweeper.users[player.user] = self._as(player.role)
+    def _create_user(self, tester: Tester) -> None:
+        admin = self._cleanup.admins[tester.user] = self._admin(tester)
+        made = admin("meta/user/create", user_id=tester.user, username=tester.username)
+        self._keys[tester.role] = made["default_user_key"]
+        self._cleanup.users[tester.user] = self._as(tester.role)
 
     def _team(self, role: Role, description: str) -> str:
         fields = {"name": new_word(), "description": description}
@@ -149,8 +149,8 @@ class KernelStage(Stage):
             "meta/agent-fixed-asset/set", agent_id=home["agent"], bindings=bindings
         )
 
-    def _possessions(self, diary: dict[str, str]) -> dict[str, str]:
-        call, team, agent = self._as(Role.OWNER), diary["team"], diary["agent"]
+    def _other_things(self, private: dict[str, str]) -> dict[str, str]:
+        call, team, agent = self._as(Role.OWNER), private["team"], private["agent"]
         scope = {"team_id": team, "agent_id": agent, "user_id": self._owner}
         spare = self._agent(Role.OWNER, team, self.mark("a hidden agent"), visibility="private")
         task = call(
@@ -227,7 +227,7 @@ class KernelStage(Stage):
                 ids["file"] = entry["path"]
         return ids
 
-    def look(self) -> dict[str, Any]:
+    def snapshot(self) -> dict[str, Any]:
         call, private = self._as(Role.OWNER), self.targets["private"]
         team, hers = {"team_id": private["team"]}, {"owner_user_id": self._owner}
         found = {
@@ -260,7 +260,7 @@ class KernelStage(Stage):
                 found["distilled layers"] = self._upper_layers(ids, scope)
             else:
                 found[f"{name} persona"] = call.attempt("core/read", **scope)
-        if not found["teams"] and not self._settled:
+        if not found["teams"] and not self._baseline:
             raise CannotVerify("the kernel does not list the team that was just made")
         return {what: _steady(value) for what, value in found.items()}
 
@@ -269,7 +269,7 @@ class KernelStage(Stage):
         call = self._as(Role.OWNER)
         facts = json.dumps(call.attempt("atomic/query", **scope))
         file = call.attempt("scenario/read", **scope, path=ids.get("file", "none")) or {}
-        signed = (each.signature in f"{facts} {file}" for each in self.players.values())
+        signed = (each.signature in f"{facts} {file}" for each in self.testers.values())
         return [ids.get("fact", "") in facts, bool(file.get("content")), *signed]
 
 

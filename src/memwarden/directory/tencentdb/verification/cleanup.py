@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from memwarden.directory.staging import CannotVerify, Declined
-from memwarden.directory.tencentdb.staging.kernel import Caller
+from memwarden.directory.tencentdb.verification.kernel import Caller
+from memwarden.directory.verification import CannotVerify, Declined
 
 SESSION = "memwarden-verify"
 _STAYS = "log rows and preferences under the throwaway ids, which no route of the kernel deletes"
@@ -13,7 +13,7 @@ def memory_id(team: str, agent: str) -> str:
     return f"chat_memory-{team}-{agent}"
 
 
-class Sweeper:
+class Cleanup:
     def __init__(self) -> None:
         self.admins: dict[str, Caller] = {}  # of each user who may have been made
         self.users: dict[str, Caller] = {}
