@@ -90,3 +90,20 @@ def test_a_write_needs_a_promotion_which_writes_once(gateway, office, kernel):
     assert refusal(alice.decide(held.json()["id"])) == (409, "ALREADY_DECIDED")
     assert len(kernel.sent("/v3/conversation/add")) == 1
     assert gateway.post("alice", "conversation/query", diary.ids).text.count("likes tea") == 1
+
+
+@pytest.mark.parametrize(("visibility", "stranger"), [("team", "dave"), ("agent", "carol")])
+def test_one_members_teams_and_agents_are_not_taken_for_the_nexts(
+    gateway, office, members, kernel, visibility, stranger
+):
+    """Nothing is cached yet, so one request looks up Bob's standing and then the stranger's."""
+    memory = office.new_memory("alice", visibility=visibility)
+    office.bind(office.new_agent("bob"), memory)
+    members("alice", "bob", stranger)
+    kernel.reset()
+    in_channel = gateway.post("alice", "core/read", memory.ids, RED)
+    alone = gateway.post(stranger, "core/read", memory.ids)
+    assert (refusal(in_channel), refusal(alone)) == (NOT_SHOWABLE, (403, "ASSET_NOT_ACCESSIBLE"))
+    assert kernel.sent("/v3/core/read") == []
+    members("alice", "bob")
+    assert memory.marker in gateway.post("alice", "core/read", memory.ids, RED).text

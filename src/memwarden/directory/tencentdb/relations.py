@@ -64,7 +64,7 @@ class Relations:
             teams = await self._api.all("/v3/meta/team/list", Team, user_id=self._actor.user)
             return {team.team_id: team for team in teams}
 
-        return await self._cache.per_request("teams", ask)
+        return await self._cache.per_request(("teams", self._actor.user), ask)
 
     async def agents(self, team: str) -> list[str]:
         """The actor's active ones. For an actor who is tied to one, only that."""
@@ -78,7 +78,8 @@ class Relations:
                 and self._actor.agent in (None, agent.agent_id)
             ]
 
-        return await self._cache.per_request(("agents", team), ask)
+        question = ("agents", self._actor.user, self._actor.agent, team)
+        return await self._cache.per_request(question, ask)
 
     async def bindings(self, agent: str) -> list[Binding]:
         listed = await self._api.all("/v3/meta/agent-fixed-asset/list", Binding, agent_id=agent)
