@@ -20,6 +20,7 @@ services:
     restart: unless-stopped
 
   # It publishes no port, and shares its network with the gateway alone.
+  # On Linux, processes on the host itself can still reach it at its container's address.
   kernel:
     image: ${KERNEL_IMAGE:?the image of your kernel}
     networks: [kernel]

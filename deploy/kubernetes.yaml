@@ -16,7 +16,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 35
+      terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
         seccompProfile: { type: RuntimeDefault }
@@ -28,6 +28,9 @@ spec:
           volumeMounts:
             - { name: settings, mountPath: /etc/memwarden, readOnly: true }
             - { name: tmp, mountPath: /tmp }
+          lifecycle:
+            # The Service still sends requests for a moment after a pod is told to stop.
+            preStop: { sleep: { seconds: 5 } }
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2
@@ -57,7 +60,7 @@ spec:
   ports: [{ name: http, port: 80, targetPort: http }]
 ---
 apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
+kind: NetworkPolicy  # policies add up, so no other may admit anyone to the kernel's pods
 metadata: { name: only-memwarden-reaches-the-kernel }
 spec:
   podSelector:
