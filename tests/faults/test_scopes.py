@@ -1,6 +1,7 @@
 """Ways in which memory servers have mixed up their users."""
 
 import json
+import re
 from urllib.parse import parse_qs
 
 import pytest
@@ -60,6 +61,29 @@ def test_names_that_join_to_the_same_text_share_no_scope_and_no_cache_entry(echo
     assert len({each.text for each in first}) == len(people)
     assert [each.text for each in again] == [each.text for each in first]
     assert {each.headers["x-memwarden-cache"] for each in again} == {"hit"}
+
+
+def test_a_name_with_quotes_and_operators_reaches_the_kernel_inert(echoing, mock):
+    names = ["bob", 'bob" or user != "', "bob' OR '1'='1", "bo_", "bo%", "*", "bob\\"]
+    ids = [echoing.post(name, "/search", {}).json()["text"] for name in names]
+    assert len(set(ids)) == len(names)
+    assert all(re.fullmatch("[a-z0-9-]+", id) for id in ids)
+    assert [each.body["user"] for each in mock.seen] == ids
+
+
+def test_a_store_that_matches_a_prefix_as_text_shows_u1_nothing_of_u10s(studio):
+    async def by_text(exchange):
+        prefix, items = ".".join(exchange.seen.body["namespace_prefix"]), studio.kernel.app.items
+        found = [each for each in items.values() if ".".join(each["namespace"]).startswith(prefix)]
+        counts.append(len(found))
+        return reply({"items": found})
+
+    counts, people = [], {name: studio.person(name) for name in ("u1", "u10", "u_", "u")}
+    for name, person in people.items():
+        assert person.put(name).is_success
+    studio.kernel.script("/store/items/search", by_text)
+    assert [person.notes() for person in people.values()] == [{name} for name in people]
+    assert counts == [2, 1, 1, 4]
 
 
 def test_text_that_is_not_ascii_gets_into_a_header_unharmed(echoing, mock):
