@@ -236,6 +236,7 @@ class Load:
         )
 
     def _note(self, response, success):
+        assert not response.is_client_error, "an outage must not look like the caller's fault"
         reason = response.headers.get("x-memwarden-reason", response.status_code)
         self._outcomes[success if response.is_success else reason] += 1
         return response.is_success
@@ -257,7 +258,8 @@ class Load:
             assert not self._taker.load(each).is_success
 
     def _issue(self, unique):
-        if self._note(added := self._gateway.admin("users", {"username": unique}), "issued"):
+        added = self._gateway.admin("users", {"username": unique, "tenant": "acme"})
+        if self._note(added, "issued"):
             self._tokens.append(added.json()["token"])
 
 
