@@ -54,16 +54,16 @@ def lines(*arguments):
     return result.stdout
 
 
-def server_in(client, *arguments, name="memwarden"):
+def server_in(client, *arguments):
     """The URL and the headers, as that client would read them."""
     text = lines(client, *arguments)
     if client == "codex":
-        server = tomllib.loads(text)["mcp_servers"][name]
+        server = tomllib.loads(text)["mcp_servers"]["memwarden"]
         variable = server.get("bearer_token_env_var")
         bearer = {"Authorization": f"Bearer {os.environ.get(variable)}"} if variable else {}
         return server["url"], bearer | server.get("http_headers", {})
     section, variable = JSON_CLIENTS[client]
-    server = json.loads(text)[section][name]
+    server = json.loads(text)[section]["memwarden"]
     assert server.get("type") == (None if client == "cursor" else "http")
     return server["url"], {
         key: re.sub(variable, lambda found: os.environ.get(found[1], ""), value)
@@ -114,10 +114,8 @@ def test_awkward_values_stay_text_for_an_mcp_client(client, flags, monkeypatch):
         'é "${y}?',
         "--tenant",
         AWKWARD,
-        "--name",
-        "m-2",
     ]
-    url, headers = server_in(client, *options, *flags, name="m-2")
+    url, headers = server_in(client, *options, *flags)
     assert url == f"{URL}/$%7Bx%7D/mcp/%C3%A9%20%22%24%7By%7D%3F/"
     assert headers == {"Authorization": f"Bearer token {AWKWARD}", "X-Memory-Tenant": AWKWARD}
 
@@ -242,7 +240,6 @@ def test_settings_that_give_no_one_address(operators_settings, paths, server, fl
         (["codex", "--url", URL, "--bank", ".."], "no bank can be spelt that way"),
         (["codex", "--url", URL, "--mcp-path", "/mcp/{bank}/"], "no {variable}"),
         (["codex", "--mcp-path", "/mcp", "--bank", "b"], "not both"),
-        (["codex", "--name", "a.b"], "only letters, digits"),
         (["codex", "--tenant", "a\nb"], "must be printable"),
         (["codex", "--tenant", "é"], "must be ASCII"),
         (["vscode", "--url", URL, "--tenant", "${env:HOME}"], "as a variable"),

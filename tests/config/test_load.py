@@ -72,6 +72,7 @@ def mistake(load, tmp_path):
         ("auth.proxy.token", "$PROXY_TOKEN", "unfilled placeholder"),
         ("auth.proxy.token", "{{ proxy_token }}", "unfilled placeholder"),
         ("auth.proxy.token", "Bearer abc", "without the word Bearer"),
+        ("auth.proxy.token", '"abc"', "without quotes"),
         ("auth.proxy.token", "PROXY_TOKEN=abc", "without NAME="),
         ("auth.proxy.token", {"env": "sk-mem-0123456789ab"}, "variable that it names is not set"),
         ("auth.proxy.token", {"file": "sk-mem-0123456789ab"}, "file that it names cannot"),
@@ -174,6 +175,7 @@ def test_the_example_file_as_windows_saves_it(tmp_path, monkeypatch, resave):
         (b'[auth]\nroot_token = "s3cret', "is not valid TOML"),
         ("[auth]\nroot_token = \u201cs3cret\u201d".encode(), "line 2.*QUOTATION MARK"),
         ('[auth]\nroot_token =\u00a0"s3cret"'.encode(), "line 2.*NO-BREAK SPACE"),
+        (b'```toml\n[auth]\nroot_token = "s3cret"\n```', "line 1.*remove the ``` lines"),
         ('[auth]\nroot_token = "s3cret"'.encode("utf-16"), "save it as UTF-8"),
     ],
 )

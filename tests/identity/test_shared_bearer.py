@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memwarden import ConfigError
-from memwarden.cli.check.summary import warnings
+from memwarden.cli.common.warnings import warnings
 from memwarden.gateway.deployment import load_deployment
 from tests.support.gateway import bearer, refusal
 from tests.support.office import Office

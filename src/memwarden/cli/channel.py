@@ -58,14 +58,8 @@ def set_members(
     """Make these a channel's only members, and make the channel if it is new."""
     if bool(users) == empty:
         fail("give either the members or --empty")
-    _change(
-        config,
-        url,
-        tenant,
-        channel,
-        {"members": users or [], "realm": realm, "version": if_version},
-        as_json,
-    )
+    change = {"members": users or [], "realm": realm, "version": if_version}
+    _change(config, url, tenant, channel, change, as_json)
 
 
 def _add_command(field: str, help_text: str) -> None:
@@ -80,14 +74,8 @@ def _add_command(field: str, help_text: str) -> None:
         url: Url = None,
         as_json: Json = False,
     ) -> None:
-        _change(
-            config,
-            url,
-            tenant,
-            channel,
-            {field: users, "realm": realm, "version": if_version},
-            as_json,
-        )
+        change = {field: users, "realm": realm, "version": if_version}
+        _change(config, url, tenant, channel, change, as_json)
 
 
 _add_command("add", "Add members, who can then read all that the channel already holds.")

@@ -31,7 +31,7 @@ _SECTIONS = {
     ),
     "Look into it": (
         ("verify", "verify.command:verify", "Test that isolation holds on this deployment."),
-        ("explain", "explain:explain", "Ask why a request is allowed or refused."),
+        ("explain", "explain.command:explain", "Ask why a request is allowed or refused."),
         ("audit", "audit.command:audit", "Search the audit log."),
         ("routes", "routes:routes", "List each route with its rule."),
         ("redact", "redact:redact", "Try the redaction rules on some text."),

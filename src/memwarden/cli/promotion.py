@@ -8,7 +8,8 @@ import typer
 from memwarden.cli.common import Json, argument, fail
 from memwarden.cli.common.api_client import every_page
 from memwarden.cli.common.flags import MyTenant
-from memwarden.cli.common.terminal import moment, noted, print_json, print_table, say
+from memwarden.cli.common.terminal import noted, print_json, print_table, say
+from memwarden.cli.common.times import in_utc
 from memwarden.cli.common.user_client import GatewayUrl, ask
 from memwarden.state.promotions import Status
 
@@ -40,7 +41,7 @@ def list_promotions(
     rows = (
         (
             [each["id"]],
-            [moment(each["created_at"])],
+            [in_utc(each["created_at"])],
             [each["author"]],
             [each["source"]["channel"]],
             [each["scope"]],
@@ -83,7 +84,7 @@ def _print(promotion: dict[str, Any], as_json: bool) -> None:
         "status": noted(promotion["status"], decider),
         "scope": promotion["scope"],
         "author": promotion["author"],
-        "asked": moment(promotion["created_at"]),
+        "asked": in_utc(promotion["created_at"]),
         **promotion["source"],
     }
     lines = [f"{name:8} {value}" for name, value in facts.items() if value]

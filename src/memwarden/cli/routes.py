@@ -1,18 +1,17 @@
 """`memwarden routes`: every method and path that a profile has decided, and how."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from msgspec import Struct, to_builtins
 
-from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, fail
-from memwarden.gateway.deployment import load_deployment, load_usable_profile
+from memwarden.cli.common import DEFAULT_CONFIG, Config, Json
+from memwarden.cli.common.profiles import ProfileName, named_profile
+from memwarden.cli.common.terminal import print_json
+from memwarden.gateway.deployment import load_deployment
 from memwarden.policy.model import Action
-from memwarden.profiles.load import locate
 from memwarden.profiles.route import Endpoint, Profile, Route
 
 _WHO = {
@@ -22,10 +21,6 @@ _WHO = {
     Action.ADMINISTER: "the {}'s owner and admins",
 }
 _WHO_BY_LEDGER = _WHO | {Action.WRITE: "whoever may write to the {}"}
-
-ProfileName = Annotated[
-    str | None, typer.Option(help="A shipped name or a file, instead of those in the settings.")
-]
 
 
 class Row(Struct):
@@ -51,7 +46,7 @@ def routes(
     )
     tables = {each.file: list(rows_of(each)) for each in profiles}.values()
     if as_json:
-        typer.echo(json.dumps(to_builtins([row for rows in tables for row in rows]), indent=2))
+        print_json(to_builtins([row for rows in tables for row in rows]))
     else:
         typer.echo("\n\n".join(map(as_markdown if markdown else _as_text, tables)))
 
@@ -77,14 +72,6 @@ def _as_text(rows: list[Row]) -> str:
     path, state = max(len(row.path) for row in rows), max(len(_state(row)) for row in rows)
     lines = [f"{row.method:6} {row.path:{path}}  {_state(row):{state}}  {row.rule}" for row in rows]
     return "\n".join([f"{rows[0].profile}: {_count(rows)}", *lines])
-
-
-def named_profile(name: str) -> Profile:
-    try:
-        file = locate(name, Path())
-    except ValueError as error:
-        fail(f"--profile: {error}")
-    return load_usable_profile(file)
 
 
 def _in_order(endpoint: Endpoint) -> tuple[bool, tuple[str, ...], str]:

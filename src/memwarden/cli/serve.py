@@ -4,10 +4,10 @@ import socket
 
 from memwarden.admin.startup import open_state
 from memwarden.cli import server
-from memwarden.cli.check.summary import print_warnings
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail
 from memwarden.cli.common.ports import listen_or_fail
 from memwarden.cli.common.terminal import say
+from memwarden.cli.common.warnings import print_warnings
 from memwarden.gateway.deployment import Deployment, load_deployment
 
 

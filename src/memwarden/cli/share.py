@@ -2,27 +2,27 @@
 
 from datetime import UTC, date, datetime, time
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from memwarden.cli.common import Json, argument, fail, option
 from memwarden.cli.common.api_client import every_page
 from memwarden.cli.common.flags import IfVersion, MyTenant
-from memwarden.cli.common.terminal import moment, noted, print_json, print_table, unless_main
+from memwarden.cli.common.shares import (
+    All,
+    Channel,
+    Everyone,
+    Id,
+    Kind,
+    Realm,
+    Role,
+    User,
+    grantee_of,
+    print_resource,
+    print_resources,
+)
 from memwarden.cli.common.user_client import GatewayUrl, ask
-from memwarden.config.bounded import MAIN_REALM
-
-Kind = Annotated[str, argument("KIND", "Such as thread.")]
-Id = Annotated[str, argument("ID", "The kernel's id.")]
-User = Annotated[str | None, option("One person, by username or SSO id.", "--user")]
-Realm = Annotated[str | None, option("The realm of --user, where there are several.")]
-Role = Annotated[str | None, option("Everyone with this role in the tenant.")]
-Channel = Annotated[str | None, option("The members of this channel.")]
-Everyone = Annotated[bool, option("Everyone in the tenant.", "--everyone")]
-All = Annotated[bool, option("End all of its shares.", "--all")]
-
-_GRANTEES = "--user, --role, --channel and --everyone"
 
 
 def _end(text: str) -> str:
@@ -106,49 +106,3 @@ def resources(
         return
     name = "list_shared_by_me" if by_me else "list_shared_with_me" if with_me else "list_resources"
     print_resources(every_page(partial(ask, url, tenant, name, kind=kind), "resources"), as_json)
-
-
-def grantee_of(
-    user: str | None,
-    realm: str | None,
-    role: str | None,
-    channel: str | None,
-    everyone: bool,
-    all_shares: bool | None = None,
-) -> dict[str, Any]:
-    named = {"user": user, "role": role, "channel": channel, "tenant": everyone or None}
-    if sum(value is not None for value in named.values()) + bool(all_shares) != 1:
-        fail(f"give just one of {'' if all_shares is None else '--all, '}{_GRANTEES}")
-    if realm is not None and user is None:
-        fail("--realm needs --user")
-    return named | {"realm": realm}
-
-
-def print_resource(owned: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        print_json(owned)
-    else:
-        print_resources([owned], as_json)
-
-
-def print_resources(things: list[dict[str, Any]], as_json: bool) -> None:
-    if as_json:
-        print_json({"resources": things})
-        return
-    rows = (
-        (
-            [each["kind"]],
-            [each["id"]],
-            [noted(each["owner"], each["channel"] and f"in {each['channel']}")],
-            map(_share, each["shares"]),
-            [str(each["version"])],
-        )
-        for each in things
-    )
-    print_table(("Kind", "Id", "Owner", "Shared with", "Version"), rows)
-
-
-def _share(grant: dict[str, Any]) -> str:
-    whom = next((f"{k} {grant[k]}" for k in ("user", "role", "channel") if k in grant), "everyone")
-    realm = unless_main(grant.get("realm", MAIN_REALM))
-    return noted(whom, realm, f"until {moment(grant['until'])}" if "until" in grant else None)

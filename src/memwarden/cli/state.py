@@ -5,25 +5,17 @@ import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
 from memwarden.admin.startup import open_state
 from memwarden.admin.users.tokens import count_of_other_peppers
-from memwarden.cli.common import (
-    DEFAULT_CONFIG,
-    Config,
-    Json,
-    argument,
-    fail,
-    option,
-)
+from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, fail, option
 from memwarden.cli.common.admin_client import record_command
+from memwarden.cli.common.state import temporary_database
 from memwarden.cli.common.terminal import print_json, say
 from memwarden.config.load import load_settings
-from memwarden.config.values import StateUrl
 from memwarden.state.backup import copy_state, holds_anything
 from memwarden.state.database import Database
 from memwarden.state.errors import StateError
@@ -43,7 +35,10 @@ def backup(
         settings = load_settings(config)
         if file.exists():
             fail(f"{file} exists, and might be the only good backup; name a new file")
-        with closing(Database(settings.state.url)) as state, _scratch(file.parent) as (path, copy):
+        with (
+            closing(Database(settings.state.url)) as state,
+            temporary_database(file.parent) as (path, copy),
+        ):
             if state.revision() != REVISION:
                 fail(f"{settings.state.url} has no state of this release; start the gateway once")
             copy.prepare()
@@ -62,7 +57,7 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Put a backup in the state's place: all of it, or none."""
-    with _blaming(file), _scratch(None) as (path, copy):
+    with _blaming(file), temporary_database() as (path, copy):
         settings = load_settings(config)
         if settings.policy.unowned == "shared":
             fail(
@@ -87,14 +82,6 @@ def restore(
             counts = copy_state(copy, state, list(settings.tenants))
         record_command(settings, "state: restore", [])
     _report("restored", file, counts, as_json)
-
-
-@contextmanager
-def _scratch(parent: Path | None) -> Iterator[tuple[Path, Database]]:
-    with TemporaryDirectory(dir=parent) as folder:
-        url = StateUrl.read("sqlite:///state.db", Path(folder))
-        with closing(Database(url)) as database:
-            yield Path(folder, "state.db"), database
 
 
 @contextmanager

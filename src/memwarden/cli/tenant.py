@@ -8,7 +8,7 @@ from memwarden.cli.common import DEFAULT_CONFIG, Config, Json
 from memwarden.cli.common.admin_client import Tenant, Url, administer, tenant_or_usual
 from memwarden.cli.common.api_client import every_page
 from memwarden.cli.common.flags import IfVersion
-from memwarden.cli.share import (
+from memwarden.cli.common.shares import (
     All,
     Channel,
     Everyone,

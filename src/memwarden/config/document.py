@@ -87,6 +87,8 @@ def _not_toml(file: Path, text: str, error: tomllib.TOMLDecodeError) -> ConfigEr
     # A pasted no-break space or curly quote looks right, so its place alone is no help.
     if not (found := text.split("\n")[line - 1][column - 1 : column]).isascii():
         cause += f", which is a {unicodedata.name(found, 'control character')}"
+    elif found == "`":
+        cause += "; remove the ``` lines that were pasted with it"
     return ConfigError(file, "", cause, line)
 
 

@@ -19,6 +19,7 @@ _SLIPS = (
         r"\$\{.*\}|\$[A-Z_][A-Z0-9_]*|%[A-Z_]+%|\{\{.*\}\}|\.\.\.",
         'is an unfilled placeholder; to read a variable, write { env = "NAME" }',
     ),
+    (r"""(["']).*\1""", "must be the value alone, without quotes"),
     (r"(?i)bearer .*", "must be the token alone, without the word Bearer"),
     (r"(export )?[A-Z]+_[A-Z0-9_]+=[^=].*", "must be the value alone, without NAME="),
 )

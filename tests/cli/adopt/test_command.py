@@ -89,6 +89,7 @@ def test_a_dry_run_does_not_even_create_the_state(operator, office, settings, tm
         ("skill,,,skl-none,bob,", "the kernel has no such skill"),
         ("prompt,,,mp-1,bob,x", "filed_under means something only for a memory"),
         ("memory,t,a,,Bob,", "Bob differs from the user bob only in case"),
+        ("memory,t,a,,zoe\u0308,", "has a loose accent"),
         ("memory,t,a,,#N/A,", "is a spreadsheet's error"),
         ("memory,t,a,,bob,1.23E+20", "is in scientific notation"),
         ("memory,123456789012345000000,a,,bob,", "has been rounded to 15 digits"),

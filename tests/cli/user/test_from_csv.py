@@ -114,6 +114,7 @@ def test_every_mistake_is_reported_and_nothing_changes(users):
         ("k,,,,,108234567890123000000,,", "subject: 108234567890123000000 has been rounded"),
         ("k2,,,,,4711.0,,", "subject: 4711.0 has gained a decimal point"),
         ("l,,,,,,,#N/A", "kernel_user: #N/A is a spreadsheet's error"),
+        ("l2,,,,,bo\u0308b,,", "subject: has a loose accent"),
         ("m n,,,,,,,", "username: username may hold no space"),
         (",Nameless,,,,,,", "username: is empty"),
     ]
@@ -124,7 +125,7 @@ def test_every_mistake_is_reported_and_nothing_changes(users):
     expected = [f"row {number}, {cause}" for number, (_, cause) in enumerate(rows, 2) if cause]
     *reported, last = result.stderr.replace(f"{users.file}: ", "").splitlines()
     assert [line[: len(start)] for line, start in zip(reported, expected, strict=True)] == expected
-    assert (result.exit_code, last) == (1, "error: 23 mistake(s); nothing was changed")
+    assert (result.exit_code, last) == (1, "error: 24 mistake(s); nothing was changed")
     assert users.load(text, "--dry-run").stderr == result.stderr
     assert users.stored() == before
 

@@ -1,6 +1,7 @@
 """What an import takes and gives, and the checks that a row needs no other row for."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from typing import Annotated
 
@@ -72,7 +73,7 @@ def faults(row: Row) -> Iterator[tuple[str, str]]:
         # An empty username has been reported; any other empty string fails its check.
         if (value := getattr(row, column)) is not None and (value or column != "username"):
             try:
-                _check_intact(value)
+                check_intact(value)
                 check(value)
             except ValueError as error:
                 yield column, str(error)
@@ -83,7 +84,8 @@ def faults(row: Row) -> Iterator[tuple[str, str]]:
             yield "roles", f"{role[:70]!r} is not a role, which is {ROLE_RULE}"
 
 
-def _check_intact(value: str) -> None:
+def check_intact(value: str) -> None:
+    """Refuses what a spreadsheet makes of an id that it has taken for a number or a formula."""
     if _SCIENTIFIC.fullmatch(value):
         harm = "is in scientific notation"
     elif _ROUNDED.fullmatch(value):
@@ -100,13 +102,20 @@ def _check_intact(value: str) -> None:
     )
 
 
+def _check_linked(column: str, id: str) -> None:
+    """Some editors store an accent apart from its letter, and such a link would match nobody."""
+    check_ids(**{column: id})
+    if not unicodedata.is_normalized("NFC", id):
+        raise ValueError("has a loose accent; retype it, or if it is meant, use `user link`")
+
+
 _CHECKS: dict[str, Callable[[str], None]] = {
     "username": check_username,
     "name": lambda value: check_contact(value, None),
     "email": lambda value: check_contact(None, value),
     "tenant": lambda value: check_ids(tenant=value),
-    "subject": lambda value: check_ids(subject=value),
+    "subject": lambda value: _check_linked("subject", value),
     "realm": lambda value: check_ids(realm=value),
     "issuer": lambda value: check_ids(issuer=value),
-    "kernel_user": lambda value: check_ids(kernel_user=value),
+    "kernel_user": lambda value: _check_linked("kernel_user", value),
 }

@@ -2,21 +2,24 @@
 
 import asyncio
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from memwarden.admin.names import tenant_named
+from memwarden.admin.startup import open_state
 from memwarden.cli.adopt import output
-from memwarden.cli.adopt.run import Order, Outcome, Run
+from memwarden.cli.adopt.run import Options, Outcome, Run
 from memwarden.cli.adopt.sheet import Assignment, write_assignments
 from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, fail
 from memwarden.cli.common.failing import fail_with_mistakes
 from memwarden.cli.common.flags import DryRun, IgnoredColumns
 from memwarden.cli.common.inventory import DEFAULT_DAYS, Days
 from memwarden.cli.common.spreadsheet import Unreadable
-from memwarden.cli.common.tenants import TenantView, state_of, tenant_views
+from memwarden.cli.common.state import state_to_read
+from memwarden.cli.common.tenants import TenantView, tenant_views
 from memwarden.cli.common.terminal import print_json, say
 from memwarden.directory.survey import Thing, Unadoptable
 from memwarden.gateway.deployment import Deployment, load_deployment
@@ -60,7 +63,7 @@ def adopt(
 
     Columns: kind, the parts of its id (team and agent, or id), owner, and filed_under.
     """
-    order = Order(
+    options = Options(
         file=file,
         ignored=ignore_column or [],
         by_writer=by_writer,
@@ -71,13 +74,17 @@ def adopt(
         dry_run=dry_run,
         days=days,
     )
-    _check_flags(order, show, as_json)
+    _check_flags(options, show, as_json)
     outcome = Outcome()
     deployment = load_deployment(config)
     name = tenant_named(deployment.settings, tenant)
-    with state_of(deployment, to_change=not (dry_run or show)) as database:
+    with (
+        state_to_read(deployment)
+        if dry_run or show
+        else closing(open_state(config, deployment.settings))
+    ) as database:
         try:
-            asyncio.run(_perform(deployment, database, name, None if show else order, outcome))
+            asyncio.run(_perform(deployment, database, name, None if show else options, outcome))
         except Unreadable as error:
             fail(f"{file}: {error}")
         except Unadoptable as error:
@@ -91,33 +98,37 @@ def adopt(
         _report(file, outcome, as_json)
 
 
-def _check_flags(order: Order, show: bool, as_json: bool) -> None:
-    ways = sum((order.file is not None, order.by_writer, order.all_to is not None, show))
-    if ways > 1 or not (ways or order.copy):
+def _check_flags(options: Options, show: bool, as_json: bool) -> None:
+    ways = sum((options.file is not None, options.by_writer, options.all_to is not None, show))
+    if ways > 1 or not (ways or options.copy):
         fail("give one of: a file, --by-writer, --all-to, --copy, --list")
-    if (order.replace or order.release) and order.file is None:
+    if (options.replace or options.release) and options.file is None:
         fail("--replace and --release need a file; `memwarden adopt --list` prints one to edit")
-    if order.release and (order.replace or order.copy):
+    if options.release and (options.replace or options.copy):
         fail("--release cannot go with --replace or --copy")
-    if show and (order.copy or as_json):
+    if show and (options.copy or as_json):
         fail("--list cannot go with --copy or --json")
-    if order.all_to is not None and not is_id(order.all_to):
+    if options.all_to is not None and not is_id(options.all_to):
         fail("--all-to must be 1 to 512 printable characters")
 
 
 async def _perform(
-    deployment: Deployment, database: Database, tenant: str, order: Order | None, outcome: Outcome
+    deployment: Deployment,
+    database: Database,
+    tenant: str,
+    options: Options | None,
+    outcome: Outcome,
 ) -> None:
     async with tenant_views(deployment, database) as views:
         (view,) = (each for each in views if each.tenant == tenant)
         if not view.surveyor.kinds:
             raise Refusal(Reason.BAD_FIELD, f"the profile of {tenant} has nothing to adopt")
-        if order is None:
+        if options is None:
             return await _print_claims(database, view)
-        if order.copy and not view.surveyor.can_copy:
+        if options.copy and not view.surveyor.can_copy:
             fail(f"--copy needs personal spaces, and the profile of {tenant} has none")
-        run = Run(deployment.settings, database, view, order, outcome)
-        if order.release:
+        run = Run(deployment.settings, database, view, options, outcome)
+        if options.release:
             return run.release()
         others = (each for each in views if each is not view)
         return await run.adopt([each for each in others if each.address == view.address])

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from memwarden.cli.adopt.copies import Copy
-from memwarden.cli.adopt.register import NameOf, Step
 from memwarden.cli.adopt.run import Outcome
+from memwarden.cli.adopt.writers import NameOf, Step
 from memwarden.cli.common.inventory import thing_as_json
 
 _DONE = {"adopt": "adopted", "replace": "replaced", "release": "released", "copy": "copied"}
@@ -30,8 +30,8 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
 def as_lines(outcome: Outcome) -> Iterator[str]:
     for step in outcome.steps:
         if step.verb != "keep":
-            yield f"{step.verb} {step.wish.thing}: {_change(step, outcome.name_of)}"
-            yield from (f"  warning: {warning}" for warning in step.wish.warnings)
+            yield f"{step.verb} {step.proposal.thing}: {_change(step, outcome.name_of)}"
+            yield from (f"  warning: {warning}" for warning in step.proposal.warnings)
     for thing, cause in outcome.left:
         yield f"leave {thing}: {cause}"
     yield from (_copy(copy, outcome.name_of) for copy in outcome.copies)
@@ -56,11 +56,11 @@ def summary(outcome: Outcome) -> str:
 
 
 def _previous_owner(step: Step) -> str | None:
-    return step.held.owner if step.held else step.wish.present_owner
+    return step.held.owner if step.held else step.proposal.present_owner
 
 
 def _change(step: Step, name_of: NameOf) -> str:
-    claim = step.wish.claim
+    claim = step.proposal.claim
     before = f"from {name_of(str(_previous_owner(step)))}" if step.verb != "adopt" else ""
     after = f"to {name_of(claim.owner)}" if step.verb != "release" else ""
     filed = f", filed under {claim.filed_under}" if claim.filed_under else ""
@@ -77,12 +77,12 @@ def _copy(copy: Copy, name_of: NameOf) -> str:
 
 
 def _step_as_json(step: Step) -> dict[str, Any]:
-    wish = step.wish
-    return thing_as_json(wish.thing) | {
+    proposal = step.proposal
+    return thing_as_json(proposal.thing) | {
         "action": step.verb,
-        "row": wish.row,
-        "owner": wish.claim.owner or None,
-        "filed_under": wish.claim.filed_under,
+        "row": proposal.row,
+        "owner": proposal.claim.owner or None,
+        "filed_under": proposal.claim.filed_under,
         "previous_owner": _previous_owner(step),
-        "warnings": list(wish.warnings),
+        "warnings": list(proposal.warnings),
     }

@@ -10,6 +10,8 @@ from memwarden.identity.kernel_ids import in_one_space, is_in_tenant, person_in_
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.database import Database
 
+_RETYPE = "retype it, or give the id that you mean in the column kernel_user"
+
 
 class Owners:
     def __init__(self, stored: Mapping[str, str], kernel_users: Collection[str]) -> None:
@@ -22,12 +24,14 @@ class Owners:
         return name in self._names
 
     def require_no_look_alike(self, typed: str) -> None:
-        """A spreadsheet capitalises, and macOS parts accents. Either makes it another person."""
+        """A spreadsheet adds capitals, and macOS splits off accents. Each names another person."""
         if not self.knows(typed) and (known := self._by_look.get(_look(typed))):
             raise Unadoptable(
                 f"{typed} differs from the user {known} only in case or in how a letter is "
-                "encoded; retype it, or give the id that you mean in the column kernel_user"
+                f"encoded; {_RETYPE}"
             )
+        if not (self.knows(typed) or unicodedata.is_normalized("NFC", typed)):
+            raise Unadoptable(f"{typed} has a loose accent, so it may be nobody's; {_RETYPE}")
 
     def owner_named(self, name: str) -> str:
         id = self._stored.get(name, name)

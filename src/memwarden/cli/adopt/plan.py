@@ -1,10 +1,11 @@
-"""Checks what is asked for against the kernel, and turns it into claims."""
+"""Checks what is asked for against the kernel, and turns it into proposed claims."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from memwarden.admin.user_import.rows import Row, faults
+from memwarden.admin.fields import check_ids
+from memwarden.admin.user_import.rows import check_intact
 from memwarden.cli.adopt.owners import Owners
 from memwarden.cli.adopt.sheet import Assignment
 from memwarden.cli.common.inventory import Inventory
@@ -14,7 +15,7 @@ from memwarden.state.claims import Claim
 from memwarden.wire.http import is_id
 
 
-class Wish(Struct, frozen=True):
+class Proposal(Struct, frozen=True):
     thing: Thing
     claim: Claim
     row: int | None = None
@@ -27,20 +28,20 @@ class Planner:
     def __init__(
         self,
         view: TenantView,
-        neighbours: Sequence[TenantView],
+        other_tenants: Sequence[TenantView],
         owners: Owners,
         inventory: Inventory,
     ) -> None:
-        """`neighbours` are the other tenants of the same kernel."""
-        self._view, self._neighbours, self._owners = view, neighbours, owners
+        """`other_tenants` are those of the same kernel."""
+        self._view, self._other_tenants, self._owners = view, other_tenants, owners
         self._inventory = inventory
         self._holdings = {each.thing: each for each in inventory.holdings[view.tenant]}
 
-    async def wish(self, assignment: Assignment, name: str) -> Wish:
+    async def propose(self, assignment: Assignment, name: str) -> Proposal:
         """Raises `Unadoptable`."""
         surveyor, thing = self._view.surveyor, assignment.thing
         if assignment.row is not None:
-            self._require_unharmed(assignment, name)
+            self._require_intact(assignment, name)
         owners = self._owners
         owner = (
             owners.owner_with_id(name) if assignment.is_kernel_user else owners.owner_named(name)
@@ -51,7 +52,7 @@ class Planner:
             raise Unadoptable(f"{owner} is the kernel's word for nobody; name a person")
         filed_under = None if assignment.filed_under == owner else assignment.filed_under
 
-        await self._require_no_neighbour(thing)
+        await self._require_not_another_tenants(thing)
         registered, present = await surveyor.registered_owner(thing), await surveyor.owner(thing)
         if registered not in (None, owner):
             raise Unadoptable(
@@ -65,7 +66,7 @@ class Planner:
             own_ids, filed_under = own_ids | {name}, None
         warnings += self._others_in(thing, own_ids)
         claim = Claim(thing.kind, surveyor.claim_id(thing), self._view.tenant, owner, filed_under)
-        return Wish(thing, claim, assignment.row, present, is_registered, tuple(warnings))
+        return Proposal(thing, claim, assignment.row, present, is_registered, tuple(warnings))
 
     def by_rule(self, all_to: str | None) -> Iterator[Assignment]:
         """One for each ownerless thing. One that the rule leaves has no owner, and says why."""
@@ -78,7 +79,7 @@ class Planner:
                 else:
                     yield Assignment(holding.thing, all_to or writer, filed_under=writer)
 
-    def _require_unharmed(self, assignment: Assignment, name: str) -> None:
+    def _require_intact(self, assignment: Assignment, name: str) -> None:
         """An id that the kernel or the state has is real, however it looks."""
         if not assignment.is_kernel_user:
             self._owners.require_no_look_alike(name)
@@ -86,9 +87,11 @@ class Planner:
         real = {*holding.thing.id, *holding.writers} if holding else set()
         for id in (*assignment.thing.id, name, assignment.filed_under):
             if id and id not in real and not self._owners.knows(id):
-                # `user import` knows what a spreadsheet does to an id.
-                for _, cause in faults(Row(username="any", subject=id)):
-                    raise Unadoptable(cause.replace("subject", "an id", 1))
+                try:
+                    check_intact(id)
+                    check_ids(**{"an id": id})
+                except ValueError as error:
+                    raise Unadoptable(str(error)) from None
 
     def _others_in(self, thing: Thing, own_ids: set[str]) -> Iterator[str]:
         holding = self._holdings.get(thing)
@@ -104,11 +107,11 @@ class Planner:
             return "its writer is unknown"
         return None
 
-    async def _require_no_neighbour(self, thing: Thing) -> None:
+    async def _require_not_another_tenants(self, thing: Thing) -> None:
         """A claim would open that tenant's data to this one."""
         if not self._view.surveyor.is_kernel_wide(thing.kind):
             return
-        for other in self._neighbours:
+        for other in self._other_tenants:
             surveyor = other.surveyor
             if thing.kind in surveyor.kinds and (
                 await surveyor.owner(thing) or await surveyor.registered_owner(thing)

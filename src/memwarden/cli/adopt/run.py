@@ -7,9 +7,16 @@ from msgspec import Struct
 
 from memwarden.cli.adopt.copies import Copy, copy_rows, copy_whole
 from memwarden.cli.adopt.owners import LedgerOwners, Owners
-from memwarden.cli.adopt.plan import Planner, Wish
-from memwarden.cli.adopt.register import EntryRegister, NameOf, Register, Step, adopting, releasing
+from memwarden.cli.adopt.plan import Planner, Proposal
 from memwarden.cli.adopt.sheet import Assignment, Mistake, read_assignments
+from memwarden.cli.adopt.writers import (
+    ClaimWriter,
+    EntryWriter,
+    NameOf,
+    Step,
+    verb_to_adopt,
+    verb_to_release,
+)
 from memwarden.cli.common.admin_client import record_command
 from memwarden.cli.common.inventory import Inventory, take_inventory
 from memwarden.cli.common.spreadsheet import Unreadable
@@ -23,7 +30,7 @@ from memwarden.state.database import Database
 from memwarden.state.ledger import Ledger
 
 
-class Order(Struct, frozen=True, kw_only=True):
+class Options(Struct, frozen=True, kw_only=True):
     file: Path | None
     ignored: list[str]
     by_writer: bool
@@ -57,66 +64,68 @@ class Run:
         settings: Settings,
         database: Database,
         view: TenantView,
-        order: Order,
+        options: Options,
         outcome: Outcome,
     ) -> None:
         self._settings, self._database, self._view = settings, database, view
-        self._order, self._outcome = order, outcome
+        self._options, self._outcome = options, outcome
         outcome.name_of = view.name_of
-        judge = (
-            releasing
-            if order.release
-            else partial(adopting, overrides=order.replace, name_of=view.name_of)
+        choose_verb = (
+            verb_to_release
+            if options.release
+            else partial(verb_to_adopt, overrides=options.replace, name_of=view.name_of)
         )
-        register = EntryRegister if view.surveyor.keeps_ledger else Register
-        self._register = register(database, view.kernel, view.tenant, judge)
+        writer = EntryWriter if view.surveyor.keeps_ledger else ClaimWriter
+        self._writer = writer(database, view.kernel, view.tenant, choose_verb)
 
     def release(self) -> None:
         """Needs no kernel, so that a mistake can be undone while that is down."""
-        view, wishes = self._view, []
+        view, proposals = self._view, []
         for assignment in self._read_file():
             thing = assignment.thing
             claim = Claim(thing.kind, view.surveyor.claim_id(thing), view.tenant, "")
-            wishes.append(Wish(thing, claim, assignment.row))
-        self._settle(wishes)
+            proposals.append(Proposal(thing, claim, assignment.row))
+        self._write_ledger(proposals)
 
-    async def adopt(self, neighbours: list[TenantView]) -> None:
-        view, order = self._view, self._order
+    async def adopt(self, other_tenants: list[TenantView]) -> None:
+        view, options = self._view, self._options
         assignments = self._read_file()
-        for each in (view, *neighbours):
+        for each in (view, *other_tenants):
             await each.require_access()
         owners = Owners(view.stored, await view.surveyor.users())
         if view.surveyor.keeps_ledger:
             owners = LedgerOwners(view.stored, self._settings, self._database, view.tenant)
-        if order.all_to:
-            owners.require_no_look_alike(order.all_to)
-            owners.owner_named(order.all_to)  # an ambiguous name ends the run here
+        if options.all_to:
+            owners.require_no_look_alike(options.all_to)
+            owners.owner_named(options.all_to)  # an ambiguous name ends the run here
         named = {
             each.thing: [*filter(None, (each.filed_under, each.owner))] for each in assignments
         }
-        inventory = await take_inventory([view, *neighbours], order.days, named)
-        planner = Planner(view, neighbours, owners, inventory)
-        if order.has_rule:
-            assignments = list(planner.by_rule(order.all_to))
-        self._settle(await self._wishes(planner, assignments))
-        if order.copy and not self._outcome.mistakes:
+        inventory = await take_inventory([view, *other_tenants], options.days, named)
+        planner = Planner(view, other_tenants, owners, inventory)
+        if options.has_rule:
+            assignments = list(planner.by_rule(options.all_to))
+        self._write_ledger(await self._proposals(planner, assignments))
+        if options.copy and not self._outcome.mistakes:
             await self._copy(owners, inventory)
 
     def _read_file(self) -> list[Assignment]:
-        order = self._order
-        if order.file is None:
+        options = self._options
+        if options.file is None:
             return []
         kinds, canonical = self._view.surveyor.kinds, self._view.surveyor.canonical
-        assignments, mistakes = read_assignments(order.file, kinds, order.ignored, canonical)
+        assignments, mistakes = read_assignments(options.file, kinds, options.ignored, canonical)
         if not (assignments or mistakes):
             raise Unreadable("has no rows below its header")
-        if not (mistakes or order.release or order.copy or any(each.owner for each in assignments)):
+        if not (
+            mistakes or options.release or options.copy or any(each.owner for each in assignments)
+        ):
             raise Unreadable("names no owner; fill in the column owner")
         self._outcome.mistakes += mistakes
         return assignments
 
-    async def _wishes(self, planner: Planner, assignments: list[Assignment]) -> list[Wish]:
-        outcome, wishes = self._outcome, []
+    async def _proposals(self, planner: Planner, assignments: list[Assignment]) -> list[Proposal]:
+        outcome, proposals = self._outcome, []
         for assignment in assignments:
             if assignment.owner is None:
                 outcome.left.append(
@@ -124,35 +133,39 @@ class Run:
                 )
                 continue
             try:
-                wish = await planner.wish(assignment, assignment.owner)
+                proposal = await planner.propose(assignment, assignment.owner)
                 is_copied = assignment.thing.kind == self._view.surveyor.copied_kind
-                if is_copied and not self._order.copy and wish.present_owner != wish.claim.owner:
+                if (
+                    is_copied
+                    and not self._options.copy
+                    and proposal.present_owner != proposal.claim.owner
+                ):
                     raise Unadoptable("its items reach their owner only with --copy")
-                wishes.append(wish)
+                proposals.append(proposal)
             except Unadoptable as error:
                 if assignment.row is None:  # nobody asked for this one by name
                     outcome.left.append((assignment.thing, str(error)))
                 else:
                     outcome.mistakes.append(Mistake(assignment.row, f"{assignment.thing}: {error}"))
-        return wishes
+        return proposals
 
-    def _settle(self, wishes: list[Wish]) -> None:
+    def _write_ledger(self, proposals: list[Proposal]) -> None:
         outcome = self._outcome
-        outcome.steps, mistakes = self._register.preview(wishes)
+        outcome.steps, mistakes = self._writer.preview(proposals)
         has_work = any(step.verb != "keep" for step in outcome.steps)
-        if has_work and not (mistakes or outcome.mistakes or self._order.dry_run):
-            outcome.steps, mistakes = self._register.apply(wishes)
+        if has_work and not (mistakes or outcome.mistakes or self._options.dry_run):
+            outcome.steps, mistakes = self._writer.apply(proposals)
             outcome.applied = not mistakes
             if self._view.surveyor.keeps_ledger:  # has the gateway pin crons to their new owners
                 publish(self._database, {PEOPLE: 0})
         outcome.mistakes = sorted([*outcome.mistakes, *mistakes], key=lambda each: each.row or 0)
         for step in outcome.steps if outcome.applied else ():
             if step.verb != "keep":
-                self._record(step.verb, step.wish.thing, step.wish.claim.owner)
+                self._record(step.verb, step.proposal.thing, step.proposal.claim.owner)
 
     async def _copy(self, owners: Owners, inventory: Inventory) -> None:
-        view, outcome, dry_run = self._view, self._outcome, self._order.dry_run
-        claims = {step.wish.thing: step.wish.claim for step in outcome.steps}
+        view, outcome, dry_run = self._view, self._outcome, self._options.dry_run
+        claims = {step.proposal.thing: step.proposal.claim for step in outcome.steps}
         holdings = inventory.holdings[view.tenant]
         outcome.is_copying = not dry_run
         if view.surveyor.copied_kind:

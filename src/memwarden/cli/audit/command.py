@@ -1,6 +1,5 @@
 """The command and its flags."""
 
-import re
 from collections import deque
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -13,14 +12,15 @@ import typer
 from memwarden.cli.audit import comparisons, records
 from memwarden.cli.audit.log import LogReader
 from memwarden.cli.audit.output import Layout, write_csv
-from memwarden.cli.audit.question import Question
+from memwarden.cli.audit.query import Query
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, option
 from memwarden.cli.common.terminal import print_json, print_table, say
+from memwarden.cli.common.times import seconds_in
 
 T = TypeVar("T")
 
 _TABLE_ROWS = 100
-_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
+
 
 Files = Annotated[
     list[Path] | None,
@@ -33,11 +33,11 @@ Files = Annotated[
 
 
 def _moment(text: str) -> datetime:
-    if ago := re.fullmatch(r"([0-9]{1,5})([mhd])", text):
-        return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
     try:
+        if (age := seconds_in(text)) is not None:
+            return datetime.now(UTC) - timedelta(seconds=age)
         moment = datetime.fromisoformat(text)
-    except ValueError:
+    except (ValueError, OverflowError):
         cause = "expected a date or a time, such as 2027-01-31T09:00, or an age: 30m, 12h, 7d"
         raise typer.BadParameter(cause) from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -69,21 +69,21 @@ def audit(
     if as_json and as_csv:
         fail("give --json or --csv, not both")
     log, form = LogReader(files or (), config), "json" if as_json else "csv" if as_csv else "table"
-    question = Question(item, user, tenant, refused, reason and reason.upper(), since, until)
+    query = Query(item, user, tenant, refused, reason and reason.upper(), since, until)
     if shadow and summary:
-        has_any = _write(comparisons.counted(question.comparisons(log)), comparisons.COUNTS, form)
+        has_any = _write(comparisons.counted(query.comparisons(log)), comparisons.COUNTS, form)
     elif shadow:
-        found = (each for each in question.comparisons(log) if each.shadow != "same")
+        found = (each for each in query.comparisons(log) if each.shadow != "same")
         has_any = _write(found, comparisons.LINES, form)
     elif summary:
-        has_any = _write(records.counted(question.records(log)), records.COUNTS, form)
+        has_any = _write(records.counted(query.records(log)), records.COUNTS, form)
     else:
-        has_any = _write(question.records(log), records.LINES, form)
+        has_any = _write(query.records(log), records.LINES, form)
     if not has_any:
         hint = "; --summary counts those that were the same" if shadow and not summary else ""
         say(f"no record matches in {len(log.files)} file(s){hint}", err=True)
-    if question.unsure:
-        say(f"warning: {question.unsure} more record(s) had items beyond audit.max_items", err=True)
+    if query.unsure:
+        say(f"warning: {query.unsure} more record(s) had items beyond audit.max_items", err=True)
     if log.damaged:
         say(f"warning: {log.damaged} line(s) are not audit records, and were left out", err=True)
 

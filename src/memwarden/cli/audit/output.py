@@ -18,18 +18,20 @@ _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+@-])")
 
 @dataclass(frozen=True)
 class Layout(Generic[T]):
+    """How one kind of line is shown: in a table, and in CSV."""
+
     headings: Sequence[str]
     row: Callable[[T], Sequence[Cell]]
     columns: Sequence[str]  # in CSV: the names of attributes
-    respelt: Callable[[T], Mapping[str, str]] = lambda _: {}  # those that are not plain values
+    formatted: Callable[[T], Mapping[str, str]] = lambda _: {}  # those that are not plain values
 
 
 def write_csv(layout: Layout[T], lines: Iterable[T]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(layout.columns)
     for line in lines:
-        respelt = layout.respelt(line)
-        cells = (respelt.get(name, getattr(line, name)) for name in layout.columns)
+        formatted = layout.formatted(line)
+        cells = (formatted.get(name, getattr(line, name)) for name in layout.columns)
         texts = ("" if cell is None else str(cell) for cell in cells)
         writer.writerow(_FORMULA.sub(r"\1'", inert(text)) for text in texts)
 

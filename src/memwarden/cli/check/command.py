@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 from memwarden.admin.startup import inspect_state
-from memwarden.cli.check.summary import print_warnings, profile_summary, summary, warnings
+from memwarden.cli.check.summary import profile_summary, summary
 from memwarden.cli.check.upstream import check_upstream
 from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, fail
 from memwarden.cli.common.inventory import DEFAULT_DAYS, Days
+from memwarden.cli.common.profiles import ProfileName, named_profile
 from memwarden.cli.common.terminal import print_json, say
-from memwarden.cli.routes import ProfileName, named_profile
+from memwarden.cli.common.warnings import print_warnings, warnings
 from memwarden.gateway.deployment import load_deployment
 
 

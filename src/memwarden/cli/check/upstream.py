@@ -7,7 +7,8 @@ from memwarden.cli.adopt.sheet import Assignment, write_assignments
 from memwarden.cli.check import output, undecided
 from memwarden.cli.check.findings import Report, TenantReport, Unowned, examine
 from memwarden.cli.common import fail
-from memwarden.cli.common.tenants import state_of, tenant_views
+from memwarden.cli.common.state import state_to_read
+from memwarden.cli.common.tenants import tenant_views
 from memwarden.cli.common.terminal import print_json, say
 from memwarden.gateway.deployment import Deployment
 from memwarden.state.database import Database
@@ -18,7 +19,7 @@ def check_upstream(deployment: Deployment, days: int, drafts: Path | None, as_js
         async with tenant_views(deployment, database) as views:
             return await examine(views, deployment.settings.policy, days)
 
-    with state_of(deployment, to_change=False) as database:
+    with state_to_read(deployment) as database:
         report = asyncio.run(survey(database))
     surfaces = asyncio.run(undecided.survey_surfaces(deployment))
     if as_json:

@@ -1,26 +1,21 @@
-"""The state, and each tenant with its kernel, as a command sees them without a gateway."""
+"""Each tenant with its kernel, as a command sees it without a gateway."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sqlalchemy import select
 
-from memwarden.admin.startup import inspect_state, open_state
 from memwarden.cache.versions import Versions
 from memwarden.cli.common.terminal import noted, unless_main
-from memwarden.config.document import ConfigError
-from memwarden.config.values import StateUrl
 from memwarden.directory.survey import Surveyor
 from memwarden.gateway.deployment import Deployment
 from memwarden.gateway.tenants import connect_backends, connect_tenants
 from memwarden.identity.kernel_ids import in_one_space, is_in_tenant, person_in_one_space
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.database import Database
-from memwarden.state.schema import REVISION, memberships, users
+from memwarden.state.schema import memberships, users
 
 
 @dataclass(frozen=True)
@@ -52,30 +47,6 @@ class TenantView:
             if check.problem:
                 detail = f"tenants.{self.tenant}: {check.setting}: {check.problem}"
                 raise Refusal(Reason.LOOKUP_FAILED, detail)
-
-
-@contextmanager
-def state_of(deployment: Deployment, *, to_change: bool) -> Iterator[Database]:
-    """If only to read, a state that does not exist yet is not created."""
-    file, settings = deployment.file, deployment.settings
-    if to_change:
-        open_state(file, settings)
-    else:
-        inspect_state(file, settings)
-    with closing(Database(settings.state.url)) as database:
-        revision = database.revision()
-        if revision == REVISION:
-            yield database
-            return
-    if revision:
-        cause = "has an older schema; `memwarden user list` or a start of the gateway migrates it"
-        raise ConfigError(file, "state.url", cause)
-    with (
-        TemporaryDirectory() as folder,
-        closing(Database(StateUrl.read("sqlite:///empty.db", Path(folder)))) as empty,
-    ):
-        empty.prepare()
-        yield empty
 
 
 @asynccontextmanager

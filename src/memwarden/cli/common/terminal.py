@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 
 import typer
 from rich import box
@@ -35,10 +34,6 @@ def noted(name: str, *notes: str | None) -> str:
 def unless_main(realm: str) -> str | None:
     """A note for a person's name."""
     return None if realm == MAIN_REALM else f"in {realm}"
-
-
-def moment(timestamp: str) -> str:
-    return f"{datetime.fromisoformat(timestamp).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Iterable[Cell]]) -> None:

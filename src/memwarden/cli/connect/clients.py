@@ -8,13 +8,13 @@ from functools import partial
 
 from memwarden.cli.common.environment import TOKEN_VARIABLE
 
+_SERVER = "memwarden"  # what an MCP client calls it
 _IGNORED = "set-by-the-gateway"
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
     url: str  # the MCP endpoint for a client that speaks MCP, and otherwise the gateway
-    name: str
     token: str | None  # None, to refer to the environment
     headers: dict[str, str]
     team: str
@@ -42,12 +42,12 @@ def _quoted(value: str | dict[str, str]) -> str:
 def _mcp_json(section: str, prefix: str, extra: dict[str, str], target: Target) -> str:
     token = target.token or f"${{{prefix}{TOKEN_VARIABLE}}}"
     server = {"url": target.url, "headers": {"Authorization": f"Bearer {token}"} | target.headers}
-    return json.dumps({section: {target.name: extra | server}}, indent=2)
+    return json.dumps({section: {_SERVER: extra | server}}, indent=2)
 
 
 def _codex(target: Target) -> str:
     lines, headers = (
-        [f"[mcp_servers.{target.name}]", f"url = {_quoted(target.url)}"],
+        [f"[mcp_servers.{_SERVER}]", f"url = {_quoted(target.url)}"],
         target.headers,
     )
     if target.token:
@@ -134,7 +134,7 @@ def _tencentdb_typescript(target: Target) -> str:
     )
 
 
-_MCP = ("--mcp-path", "--bank", "--name", "--tenant")
+_MCP = ("--mcp-path", "--bank", "--tenant")
 _SPACE = ("--team", "--agent")
 _HTTP = {"type": "http"}
 

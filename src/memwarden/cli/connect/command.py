@@ -1,18 +1,12 @@
 """The command and its options. Only the lines go to standard output."""
 
 import os
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from memwarden.cli.common import (
-    DEFAULT_CONFIG,
-    argument,
-    fail,
-    option,
-)
+from memwarden.cli.common import DEFAULT_CONFIG, argument, fail, option
 from memwarden.cli.common.environment import TOKEN_VARIABLE, URL_VARIABLE, own_token
 from memwarden.cli.common.flags import MyTenant
 from memwarden.cli.common.urls import base_url
@@ -32,7 +26,6 @@ def connect(
     ] = None,
     path: Annotated[str | None, option("The MCP endpoint's path.", "--mcp-path")] = None,
     bank: Annotated[str | None, option("The bank, where each has an MCP endpoint.")] = None,
-    name: Annotated[str | None, option("What an MCP client calls the server.")] = None,
     tenant: MyTenant = None,
     team: Annotated[str | None, option("TencentDB's team id.")] = None,
     agent: Annotated[str | None, option("TencentDB's agent id, or ai-memory's agent.")] = None,
@@ -42,7 +35,7 @@ def connect(
 ) -> None:
     """Print the lines that point a client at the gateway, with your own token."""
     chosen = CLIENTS.get(client.lower()) or fail(f"CLIENT must be one of: {', '.join(CLIENTS)}")
-    given = {"--mcp-path": path, "--bank": bank, "--name": name, "--tenant": tenant}
+    given = {"--mcp-path": path, "--bank": bank, "--tenant": tenant}
     for flag, value in (given | {"--team": team, "--agent": agent}).items():
         if value is None and flag in chosen.needs:
             fail(f"{client} needs {' and '.join(chosen.needs)}")
@@ -53,8 +46,6 @@ def connect(
             fail(f"{flag} must be printable, and neither empty nor padded")
     if path and bank:
         fail("give --mcp-path or --bank, and not both")
-    if name and not re.fullmatch(r"[\w-]+", name, re.ASCII):
-        fail("--name may hold only letters, digits, _ and -")
     if tenant and not tenant.isascii():
         fail("--tenant goes in a header, so must be ASCII; use a token issued for that tenant")
 
@@ -68,7 +59,7 @@ def connect(
         fail(f"{client} would read the ${{ in the token or the tenant as a variable")
 
     headers = {"X-Memory-Tenant": tenant} if tenant else {}
-    target = Target(address, name or "memwarden", token, headers, team or "", agent or "")
+    target = Target(address, token, headers, team or "", agent or "")
     typer.echo(chosen.write(target))
     about_token = "It holds your token." if token else f"It needs your token in {TOKEN_VARIABLE}."
     typer.echo(f"{chosen.advice} {about_token}", err=True)

@@ -1,4 +1,4 @@
-"""Runs the kernel and the gateway, plays the scenes, and says what to try next."""
+"""Runs the kernel and the gateway, makes the attempts, and says what to try next."""
 
 import json
 import secrets
@@ -16,8 +16,8 @@ from rich.table import Table
 
 from memwarden.cli import server
 from memwarden.cli.common.ports import LOOPBACK, Port, listen_or_fail
-from memwarden.cli.demo.cast import Cast, Kernel
-from memwarden.cli.demo.scenes import Outcome, Scene, play, scenes
+from memwarden.cli.demo.attempts import Attempt, Outcome, attempts, compare
+from memwarden.cli.demo.world import Kernel, World
 from memwarden.gateway.app import Gateway
 from memwarden.gateway.deployment import load_deployment
 from memwarden.sample_kernel import create_kernel
@@ -55,15 +55,15 @@ def demo(port: Port = 8700) -> None:
         kernel_url = stack.enter_context(
             server.serving(create_kernel(folder / "kernel"), server.listen(LOOPBACK, 0))
         )
-        cast = Cast(Kernel(http, kernel_url), proxy_token=f"demo-{secrets.token_hex(8)}")
+        world = World(Kernel(http, kernel_url), proxy_token=f"demo-{secrets.token_hex(8)}")
 
-        deployment = load_deployment(_write_settings(folder, cast))
+        deployment = load_deployment(_write_settings(folder, world))
         options = server.gateway_options(deployment.settings)
         url = stack.enter_context(server.serving(Gateway(deployment), listener, **options))
 
-        results = [(scene, *play(scene, cast, url)) for scene in scenes(cast)]
+        results = [(attempt, *compare(attempt, world, url)) for attempt in attempts(world)]
         console.print(_INTRODUCTION, _table(results), sep="\n")
-        console.print(_invitation(cast, url, folder), soft_wrap=True, markup=False)
+        console.print(_things_to_try(world, url, folder), soft_wrap=True, markup=False)
         threading.Event().wait()
 
 
@@ -73,34 +73,34 @@ team. [bold]erin[/] is in the tenant globex. Alice keeps a private diary, and a 
 shares with her team."""
 
 
-def _write_settings(folder: Path, cast: Cast) -> Path:
-    text = _SETTINGS.format(proxy_token=cast.proxy_token, kernel_url=cast.kernel.url)
-    for name, keys in cast.keys.items():
+def _write_settings(folder: Path, world: World) -> Path:
+    text = _SETTINGS.format(proxy_token=world.proxy_token, kernel_url=world.kernel.url)
+    for name, keys in world.keys.items():
         text += _TENANT.format(name=name, lookup_key=keys["lookup"], admin_key=keys["admin"])
     file = folder / "gateway.toml"
     file.write_text(text)
     return file
 
 
-def _table(results: list[tuple[Scene, Outcome, Outcome]]) -> Table:
+def _table(results: list[tuple[Attempt, Outcome, Outcome]]) -> Table:
     table = Table("Who", "Tries to", "Bare kernel", "Through Memwarden", box=box.SIMPLE_HEAD)
-    for scene, *outcomes in results:
+    for attempt, *outcomes in results:
         cells = [
-            f"[{'green' if outcome.achieved == scene.rightful else 'bold red'}]{outcome.text}"
+            f"[{'green' if outcome.achieved == attempt.is_allowed else 'bold red'}]{outcome.text}"
             for outcome in outcomes
         ]
-        table.add_row(scene.who, scene.attempt, *cells)
+        table.add_row(attempt.who, attempt.description, *cells)
     return table
 
 
-def _invitation(cast: Cast, url: str, folder: Path) -> str:
+def _things_to_try(world: World, url: str, folder: Path) -> str:
     def curl(who: str) -> str:
-        headers = (f"{name}: {value}" for name, value in cast.signed_in(who).items())
+        headers = (f"{name}: {value}" for name, value in world.signed_in(who).items())
         return shlex.join(
             [
                 *("curl", "-s", f"{url}/v3/core/read"),
                 *(word for header in headers for word in ("-H", header)),
-                *("-d", json.dumps(cast.diary.names, separators=(",", ":"))),
+                *("-d", json.dumps(world.diary.names, separators=(",", ":"))),
             ]
         )
 

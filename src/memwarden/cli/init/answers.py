@@ -40,6 +40,15 @@ class Answers:
         return self.sign_in in PRESETS["proxy"]
 
 
+@dataclass(frozen=True)
+class Keys:
+    """The tenant's keys in the kernel, as given or as created."""
+
+    lookup: Secret
+    admin: Secret | None
+    was_empty: bool = False  # the service id had no users
+
+
 def gather(
     kernel_url: str | None,
     tenant: str | None,
@@ -94,18 +103,18 @@ def _ask(
 ) -> str:
     while given is None and on_terminal():
         typed: str = typer.prompt(question, default=default, err=True).strip()
-        if (cause := _objection(typed, check)) is None:
+        if (cause := _what_is_wrong(typed, check)) is None:
             return typed
         typer.echo(cause, err=True)
     value = default if given is None else given
     if value is None:
         fail(f"{flag} is required. {question}")
-    if cause := _objection(value, check):
+    if cause := _what_is_wrong(value, check):
         fail(f"{flag}: {cause}")
     return value
 
 
-def _objection(value: str, check: Callable[[str], object]) -> str | None:
+def _what_is_wrong(value: str, check: Callable[[str], object]) -> str | None:
     if not value or not value.isprintable() or value != value.strip():
         return "expected one line of printable text, not empty and not padded"
     try:

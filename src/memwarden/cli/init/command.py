@@ -7,12 +7,18 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.check.summary import print_warnings
 from memwarden.cli.common import DEFAULT_CONFIG, Config, fail, option
+from memwarden.cli.common.warnings import print_warnings
 from memwarden.cli.init import answers as ask
-from memwarden.cli.init.answers import ANONYMOUS, TOKENS, Answers
-from memwarden.cli.init.files import Spare, refuse_existing, secrets_folder, try_out, write
-from memwarden.cli.init.kernel import Kernel, KernelError, Keys, obtain_keys
+from memwarden.cli.init.answers import ANONYMOUS, TOKENS, Answers, Keys
+from memwarden.cli.init.files import (
+    AdminKeyFile,
+    check_before_writing,
+    refuse_existing,
+    secrets_folder,
+    write,
+)
+from memwarden.cli.init.kernel import Kernel, KernelError, obtain_keys
 from memwarden.config.load import DEFAULT_STATE
 from memwarden.gateway.deployment import load_deployment
 
@@ -43,25 +49,25 @@ def init(
     refuse_existing(config)
     sso = {"issuer": issuer, "audience": audience, "signer": signer}
     answers = ask.gather(kernel_url, tenant, service_id, listen, state_url, sign_in, sso)
-    try_out(config, answers)
+    check_before_writing(config, answers)
 
-    spare = Spare(config)
+    key_file = AdminKeyFile(config)
     try:
-        keys = obtain_keys(Kernel(answers), answers, spare)
+        keys = obtain_keys(Kernel(answers), answers, key_file)
         write(config, answers, keys)
     except KernelError as error:
-        fail(f"{error}{spare.advice}")
+        fail(f"{error}{key_file.advice}")
     except OSError as error:
-        fail(f"{error.filename or config} cannot be written: {error.strerror}{spare.advice}")
+        fail(f"{error.filename or config} cannot be written: {error.strerror}{key_file.advice}")
     except (KeyboardInterrupt, typer.Abort):
-        fail(f"interrupted{spare.advice}")
-    spare.discard()
+        fail(f"interrupted{key_file.advice}")
+    key_file.discard()
 
     print_warnings(load_deployment(config))
-    typer.echo("\n".join(_closing_words(config, answers, keys)))
+    typer.echo("\n".join(_next_steps(config, answers, keys)))
 
 
-def _closing_words(config: Path, answers: Answers, keys: Keys) -> Iterator[str]:
+def _next_steps(config: Path, answers: Answers, keys: Keys) -> Iterator[str]:
     folder = secrets_folder(config)
     yield f"Wrote {config}, and its secrets in {folder}."
     if keys.was_empty:

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from memwarden.admin.startup import inspect_state
 from memwarden.cli.common import fail
-from memwarden.cli.init.answers import ADMIN_KEY, ANONYMOUS, Answers
-from memwarden.cli.init.kernel import Keys
+from memwarden.cli.init.answers import ADMIN_KEY, ANONYMOUS, Answers, Keys
 from memwarden.cli.init.template import render
 from memwarden.config.document import ConfigError
 from memwarden.config.values import Secret
@@ -41,7 +40,7 @@ def refuse_existing(config: Path) -> None:
         fail("--config: the file's name must be printable")
 
 
-def try_out(config: Path, answers: Answers) -> None:
+def check_before_writing(config: Path, answers: Answers) -> None:
     """Writes, checks and removes it all, so that a mistake is found before the kernel changes."""
     try:
         with ExitStack() as undo:
@@ -60,7 +59,7 @@ def write(config: Path, answers: Answers, keys: Keys) -> None:
         undo.pop_all()
 
 
-class Spare:
+class AdminKeyFile:
     """A new admin key's own file, which outlasts a failure, a crash included."""
 
     def __init__(self, config: Path) -> None:

@@ -1,14 +1,14 @@
 """Gets a tenant's two keys from TencentDB's kernel, creating the users that are missing."""
 
 import secrets
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import httpx
 import msgspec
 
-from memwarden.cli.init.answers import ADMIN_KEY, API_KEY, LOOKUP_KEY, Answers, ask_secret
+from memwarden.cli.init.answers import ADMIN_KEY, API_KEY, LOOKUP_KEY, Answers, Keys, ask_secret
+from memwarden.cli.init.files import AdminKeyFile
 from memwarden.config.values import Secret
 from memwarden.directory.tencentdb.api import USER_KEY_HEADER, Envelope
 from memwarden.directory.tencentdb.records import SYSTEM_ADMIN, Verification
@@ -17,18 +17,6 @@ T = TypeVar("T")
 
 LOOKUP_USER = "memwarden-lookup"
 _TIMEOUT = 20
-
-
-@dataclass(frozen=True)
-class Keys:
-    lookup: Secret
-    admin: Secret | None
-    was_empty: bool = False  # the service id had no users
-
-
-class Safe(Protocol):
-    def keep(self, key: Secret) -> None: ...
-    def discard(self) -> None: ...
 
 
 class KernelError(Exception):
@@ -89,14 +77,14 @@ class Kernel:
         try:
             envelope = msgspec.json.decode(response.content, type=Envelope)
             if envelope.code != 0:
-                raise self._objection(route, envelope)
+                raise self._error_for(route, envelope)
             return msgspec.convert(envelope.data, shape)
         except ValueError:
             raise KernelError(
                 f"{self._url} answered {response.status_code}, and not as TencentDB's kernel does"
             ) from None
 
-    def _objection(self, route: str, envelope: Envelope) -> KernelError:
+    def _error_for(self, route: str, envelope: Envelope) -> KernelError:
         name, message = envelope.error_name, envelope.describe_error(route)
         if envelope.code == 401:
             message += f"; set {API_KEY} to its TDAI_GATEWAY_API_KEY"
@@ -109,11 +97,11 @@ class Kernel:
             raise KernelError(f"{self._url} gave a key that cannot be used") from None
 
 
-def obtain_keys(kernel: Kernel, answers: Answers, safe: Safe) -> Keys:
+def obtain_keys(kernel: Kernel, answers: Answers, key_file: AdminKeyFile) -> Keys:
     """A key that was given says that the service id is in use, so then no admin is created."""
     admin, lookup = answers.admin_key, answers.lookup_key
     if not (admin or lookup):
-        if admin := _found_service(kernel, safe):
+        if admin := _create_first_admin(kernel, key_file):
             return Keys(kernel.create_lookup_user(admin), admin, was_empty=True)
         admin = ask_secret("The service id has users. Its admin key, or Enter for a lookup key")
         lookup = None if admin else ask_secret("The key of an ordinary user in no team")
@@ -130,22 +118,22 @@ def obtain_keys(kernel: Kernel, answers: Answers, safe: Safe) -> Keys:
     )
 
 
-def _found_service(kernel: Kernel, safe: Safe) -> Secret | None:
+def _create_first_admin(kernel: Kernel, key_file: AdminKeyFile) -> Secret | None:
     """The key of a new admin, or None if the service id has users."""
     # A service id gets one admin, once. So the key is chosen here, and is on disk before the
     # kernel hears of it: not even a lost reply can then lock the operator out.
     key = Secret(f"sk-mem-{secrets.token_urlsafe(24)}")
     kernel.type_of_user(Secret("memwarden-probe"))  # harmless, and fails if this is no kernel
-    safe.keep(key)
+    key_file.keep(key)
     try:
         issued = kernel.create_admin(key)
     except _Refused as refusal:
-        safe.discard()
+        key_file.discard()
         if refusal.name == "already_initialized":
             return None
         raise
     if not key.matches(issued.value):
-        safe.keep(issued)
+        key_file.keep(issued)
     return issued
 
 

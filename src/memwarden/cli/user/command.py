@@ -1,6 +1,5 @@
 """The commands under `memwarden user`, and their flags."""
 
-import re
 from contextlib import closing
 from functools import partial
 from typing import Annotated, Any
@@ -14,6 +13,7 @@ from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, option
 from memwarden.cli.common.admin_client import Tenant, Url, administer, record_command
 from memwarden.cli.common.api_client import every_page
 from memwarden.cli.common.terminal import print_json, say
+from memwarden.cli.common.times import seconds_in
 from memwarden.cli.user.from_csv import import_users
 from memwarden.cli.user.leavers import erase, transfer
 from memwarden.cli.user.output import print_outcome, print_users
@@ -22,8 +22,6 @@ from memwarden.state.changes import changing_people
 
 app = typer.Typer(no_args_is_help=True, help="Manage users, on the local state or with --url.")
 app.command("import")(import_users)
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 Name = Annotated[str, argument("USERNAME", "One word, which may be their id at the SSO.")]
@@ -36,9 +34,9 @@ KernelUser = Annotated[str | None, option("The id that the kernel already knows 
 
 
 def _lifetime(text: str) -> int:
-    if not (found := re.fullmatch(r"([0-9]{1,9})([smhd])", text)):
+    if (seconds := seconds_in(text)) is None:
         raise typer.BadParameter("expected a number and s, m, h or d, such as 90d")
-    return int(found[1]) * _SECONDS[found[2]]
+    return seconds
 
 
 @app.command()

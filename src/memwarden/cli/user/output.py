@@ -5,7 +5,8 @@ from typing import Any
 
 import typer
 
-from memwarden.cli.common.terminal import moment, noted, print_json, print_table
+from memwarden.cli.common.terminal import noted, print_json, print_table
+from memwarden.cli.common.times import in_utc
 
 
 def print_outcome(outcome: dict[str, Any], as_json: bool) -> None:
@@ -45,7 +46,7 @@ def _membership(membership: dict[str, Any]) -> str:
 def _token(token: dict[str, Any]) -> str:
     end = token["expires_at"] and datetime.fromisoformat(token["expires_at"])
     is_over = token["expired_at"] or (end and end <= datetime.now(UTC))
-    until = f"until {moment(token['expires_at'])}" if end else None
+    until = f"until {in_utc(token['expires_at'])}" if end else None
     return noted(
         token["label"],
         "EXPIRED" if is_over else until,

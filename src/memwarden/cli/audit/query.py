@@ -9,7 +9,7 @@ from memwarden.gateway.shadow.comparison import Comparison
 
 
 @dataclass(slots=True)
-class Question:
+class Query:
     item: str | None
     user: str | None
     tenant: str | None

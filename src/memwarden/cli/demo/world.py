@@ -40,7 +40,7 @@ class Memory:
         return {"team_id": self.team, "agent_id": self.agent, "user_id": "alice"}
 
 
-class Cast:
+class World:
     def __init__(self, kernel: Kernel, proxy_token: str) -> None:
         self.kernel, self.proxy_token = kernel, proxy_token
         self.keys = {tenant: self._add_users(tenant) for tenant in ("acme", "globex")}

@@ -1,0 +1,1 @@
+"""`memwarden explain`: how a request would be decided, or how a past one was."""
