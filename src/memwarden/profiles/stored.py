@@ -12,7 +12,7 @@ from memwarden.profiles.route import Route
 from memwarden.profiles.schema import Capture
 from memwarden.redaction import JsonSearch, Redacted
 from memwarden.redaction.envelope import SecurityEnvelope, read_envelope
-from memwarden.redaction.redactor import WHOLE_TEXT
+from memwarden.redaction.results import WHOLE_TEXT
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import EACH, Field, Message, WrongShape
 

@@ -5,7 +5,8 @@ import re
 from contextlib import suppress
 
 from memwarden.redaction.allowance import Allowance
-from memwarden.redaction.redactor import Redaction, Redactor, Sanitized
+from memwarden.redaction.redactor import Redactor
+from memwarden.redaction.results import Redaction, Sanitized
 
 _LINES = r"(?:[\w+/-]{60,}+\r?\n)*+[\w+/-]*+={0,2}"
 _ENCODED = re.compile(rf"(?:data:[\w/+.;=-]{{0,200}},)?{_LINES}\s?", re.ASCII)

@@ -1,23 +1,23 @@
 """Redacts parsed JSON, where a key can mark a secret and a string can hold more JSON."""
 
-import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from memwarden.redaction.allowance import Allowance
 from memwarden.redaction.ciphertext import is_encoded_data
-from memwarden.redaction.labels import LABEL, LABELLED, Label, label_of
-from memwarden.redaction.literals import after_scheme, is_assigned_secret
+from memwarden.redaction.judging.labels import LABEL, LABELLED, Label, label_of
+from memwarden.redaction.judging.literals import after_scheme
+from memwarden.redaction.judging.verdicts import is_assigned_secret
+from memwarden.redaction.nested import OPENS_JSON, Number, rewritten
 from memwarden.redaction.patterns import GAP, search_for, to_bytes
-from memwarden.redaction.redactor import Redactor, Sanitized, placeholder
+from memwarden.redaction.redactor import Redactor
+from memwarden.redaction.results import Sanitized, placeholder
 
 # What the rules for text do not see: a label whose value is another string.
 _ENDS_IN_A_LABEL = search_for(rf"(?m)(?:{LABEL}(?: ?\([^()\n]*\))?[ *`:]*|(?i:cookies?))$")
-_OPENS_JSON = re.compile(r'[ \t\r\n]{0,80}[\[{"]')
-_SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
 _NAMES = ("name", "key", "Name", "Key", "ParameterKey", "header", "field", "label")
 _VALUES = ("value", "Value", "ParameterValue", "default", "current", "previous", "old", "new")
 _IDENTIFIER = re.compile(r"(?:(?i:^|[_-])(?i:id|uuid|hash|sha\d*|fingerprint|name|kid)|Id)$")
@@ -58,8 +58,9 @@ def redact_json(
     return search.redacted(key, value) if search.is_suspect([(key, value)]) else Redacted(value)
 
 
-def _lines(texts: list[str]) -> bytes:
-    return to_bytes("\n".join(texts))
+def _known(text: str) -> str | int:
+    """To hash a long text would cost half as much as to read it."""
+    return id(text) if len(text) > _LONG else text
 
 
 def _strings(parts: Iterable[Part]) -> tuple[list[str], list[str], list[str]]:
@@ -71,26 +72,13 @@ def _strings(parts: Iterable[Part]) -> tuple[list[str], list[str], list[str]]:
     for each in pending:
         if isinstance(each, str):
             plain = long if len(each) > _LONG else short
-            (nested if _OPENS_JSON.match(each) else plain).append(each)
+            (nested if OPENS_JSON.match(each) else plain).append(each)
         elif isinstance(each, dict):
             short += each
             pending += each.values()
         elif isinstance(each, list):
             pending += each
     return short, long, nested
-
-
-class _Key(str):
-    """Equal only to itself, so that a repeated key cannot hide its first value."""
-
-    __hash__ = object.__hash__
-
-    def __eq__(self, other: object) -> bool:
-        return self is other
-
-
-class _Number(str):
-    """A number as it was written."""
 
 
 class JsonSearch:
@@ -109,19 +97,21 @@ class JsonSearch:
     def is_suspect(self, parts: Iterable[Part]) -> bool:
         """If not, none needs to be walked. Many strings are cheaper to screen as one."""
         short, long, nested = _strings(parts)
-        for text in nested:
-            if "\\" in text:
-                return True
-            short += (text, text.replace('"', "\n"))  # as plain text, and as the strings in it
-        ends = [text[-_LONGEST_NAME:] for text in long]  # each can be the label of the next string
-        if _ENDS_IN_A_LABEL.search(_lines(short + ends)) or self._may_change(short):
+        if any("\\" in text for text in nested):
             return True
-        if (len(long) > _FEW and not self._may_change(long)) or not any(
-            map(self._secrets_in, long)
-        ):
+        for text in nested:
+            short += text.split('"')  # the strings in it
+        ends = [text[-_LONGEST_NAME:] for text in long]  # each can be the label of the next string
+        has_labels = bool(_ENDS_IN_A_LABEL.search(to_bytes("\n".join(short + ends))))
+        alone, together = (
+            (long, short + nested) if len(long) <= _FEW else ([], short + nested + long)
+        )
+        suspects = [*alone, *self._redactor.suspects(together, self._contacts)]
+        if not has_labels and not any(map(self._may_hold_secrets, suspects)):
             return False
-        self._read.update({text: (text, None) for text in short})
-        self._labels.update(dict.fromkeys(short))
+        cleared = set(map(id, together)).difference(map(id, suspects))
+        self._read.update({_known(text): (text, None) for text in together if id(text) in cleared})
+        self._labels.update(dict.fromkeys(() if has_labels else short))
         return True
 
     def redacted(self, key: str, value: Any) -> Redacted:
@@ -129,9 +119,6 @@ class JsonSearch:
         cleaned = self._value(value, key, self._label(key), 0)
         result.value = cleaned if result.applied else value
         return result
-
-    def _may_change(self, texts: list[str]) -> bool:
-        return self._redactor.may_change(_lines(texts), self._contacts)
 
     def _label(self, name: object) -> Label | None:
         if not isinstance(name, str):
@@ -169,7 +156,7 @@ class JsonSearch:
             if self._spares and self._spares(key, value):
                 return value
             return self._string(value, key, label, nesting)
-        if label is Label.PASSWORD and type(value) in (int, _Number):
+        if label is Label.PASSWORD and type(value) in (int, Number):
             return self._marked(str(value), label) or value
         return value
 
@@ -187,8 +174,8 @@ class JsonSearch:
         return cleaned
 
     def _string(self, text: str, key: str, label: Label | None, nesting: int) -> str:
-        if nesting < _MOST_NESTED_TEXTS and _OPENS_JSON.match(text):
-            inner = self._json_text(text, key, label, nesting + 1)
+        if nesting < _MOST_NESTED_TEXTS and OPENS_JSON.match(text):
+            inner = rewritten(text, lambda parsed: self._value(parsed, key, label, nesting + 1))
             if inner is not None:
                 return inner
         # Some rules need the key beside the value: `Cookie: …`, `SecretAccessKey: …`.
@@ -218,9 +205,12 @@ class JsonSearch:
         self._count([LABELLED], high_risk=False)
         return text[: after_scheme(to_bytes(text[:40]), 0, 40)] + placeholder(LABELLED)
 
+    def _may_hold_secrets(self, text: str) -> bool:
+        """What may be JSON is not read as plain text, which could cost far more."""
+        return bool(OPENS_JSON.match(text) or self._secrets_in(text))
+
     def _secrets_in(self, text: str) -> Sanitized | None:
-        # To hash a long text would cost half as much as to read it.
-        known = id(text) if len(text) > _LONG else text
+        known = _known(text)
         if known not in self._read:
             found = self._redactor.sanitize(text, self._contacts, self._allowance)
             is_secret = found.applied and not is_encoded_data(text, found)
@@ -234,45 +224,6 @@ class JsonSearch:
         self._count([each.kind for each in found.redactions], found.high_risk)
         return found.text
 
-    def _json_text(self, text: str, key: str, label: Label | None, nesting: int) -> str | None:
-        """Rewrites only the strings and numbers that changed. None if the text is not JSON."""
-        try:
-            parsed = _DECODER.decode(text)
-            cleaned = self._value(parsed, key, label, nesting)
-        except (ValueError, RecursionError):
-            return None
-        pieces, at = [], 0
-        scalars = zip(_SCALAR.finditer(text), _scalars(parsed), _scalars(cleaned), strict=True)
-        for token, old, new in scalars:
-            if str(old) != str(new):
-                pieces += [
-                    text[at : token.start()],
-                    json.dumps(new, ensure_ascii=token[0].isascii()),
-                ]
-                at = token.end()
-        return "".join([*pieces, text[at:]])
-
     def _count(self, kinds: list[str], high_risk: bool) -> None:
         self._result.counts.update(kinds)
         self._result.high_risk |= high_risk
-
-
-def _scalars(value: Any) -> Iterator[str]:
-    """Keys, strings and numbers, in the order of their text."""
-    pending = [value]
-    while pending:
-        each = pending.pop()
-        if isinstance(each, str):
-            yield each
-        elif isinstance(each, dict):
-            pending += [part for pair in reversed(each.items()) for part in pair[::-1]]
-        elif isinstance(each, list):
-            pending += reversed(each)
-
-
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=lambda pairs: {_Key(key): value for key, value in pairs},
-    parse_int=_Number,
-    parse_float=_Number,
-    strict=False,
-)

@@ -1,79 +1,30 @@
 """Runs the rules over a text, and puts placeholders where they found something."""
 
 import re
-from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
-from heapq import merge
-from typing import NamedTuple
 
 import re2
 
 from memwarden.redaction.allowance import Allowance, OverdrawnError
-from memwarden.redaction.patterns import (
-    GAP,
-    NEIGHBOURHOOD,
-    Rule,
-    Search,
-    Span,
-    search_for,
-    to_bytes,
-    to_text,
-)
+from memwarden.redaction.findings import Finding, in_original, joined, replaced
+from memwarden.redaction.patterns import GAP, PatternSet, Span, search_for, to_bytes, to_text
+from memwarden.redaction.results import WHOLE_TEXT, Redaction, Sanitized, placeholder
+from memwarden.redaction.rule import Rule, Search
 from memwarden.redaction.rules import CONTACTS, LAST_RESORT, SECRETS
 from memwarden.redaction.screen import Screen
 
 # A removal can change how its neighbours read, so a text is read again until nothing is found.
 # One that is built never to settle, or that overdraws its allowance, is removed whole.
 _MOST_READINGS = 6
-WHOLE_TEXT = "text"
-_UNSETTLED = Rule(WHOLE_TEXT, "")
 _WHOLE_TEXT_ANCHOR = re.compile(r"\\[Az]|\(\?\w*-\w*m")
+
+Plan = dict[int, list[Span]]  # the passages to search, by the rank of the rule
 
 
 class RuleError(ValueError):
     """Never quotes the pattern, which may be the very secret that it looks for."""
-
-
-@dataclass(frozen=True, slots=True)
-class Redaction:
-    """`start` and `end` count characters in the text that was given."""
-
-    kind: str
-    start: int
-    end: int
-    high_risk: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Sanitized:
-    text: str
-    redactions: tuple[Redaction, ...] = ()
-
-    @property
-    def applied(self) -> bool:
-        return bool(self.redactions)
-
-    @property
-    def high_risk(self) -> bool:
-        return any(redaction.high_risk for redaction in self.redactions)
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return dict(Counter(redaction.kind for redaction in self.redactions))
-
-
-class _Finding(NamedTuple):
-    start: int
-    end: int
-    rank: int  # of its rule
-
-
-def placeholder(kind: str) -> str:
-    return f"[REDACTED:{kind}]"
 
 
 def check_pattern(pattern: str) -> None:
@@ -99,14 +50,17 @@ class Redactor:
         for pattern in (*(rule.pattern for rule in own), *exempt):
             check_pattern(pattern)
         secrets = sorted((*own, *SECRETS), key=lambda rule: not rule.high_risk)
-        self.rules = (*secrets, *CONTACTS, _UNSETTLED)
-        self._secret_rules, self._own = len(secrets), own
-        self._exempt = [search_for(pattern) for pattern in exempt]
+        self.rules = (*secrets, *CONTACTS)
         self._searches = [search_for(rule.pattern) for rule in self.rules]
-        self._screen = Screen(self.rules[:-1])
+        self._exempt = [search_for(pattern) for pattern in exempt]
+        self._screen = Screen({rank: rule for rank, rule in enumerate(secrets) if rule.anchor})
+        self._own = [rank for rank, rule in enumerate(secrets) if not rule.anchor]
+        self._own_patterns = PatternSet([rule.pattern for rule in secrets if not rule.anchor])
+        self._contacts = range(len(secrets), len(self.rules))
         self._screens_lines = not any(_WHOLE_TEXT_ANCHOR.search(rule.pattern) for rule in own)
         self._placeholders = [placeholder(rule.kind).encode() for rule in self.rules]
-        self._placeholder = re.compile(b"|".join(map(re.escape, set(self._placeholders))))
+        known = {*self._placeholders, placeholder(WHOLE_TEXT).encode()}
+        self._placeholder = re.compile(b"|".join(map(re.escape, known)))
 
     def sanitize(
         self, text: str, redact_contact_pii: bool = False, allowance: Allowance | None = None
@@ -114,32 +68,35 @@ class Redactor:
         original = data = to_bytes(text)
         allowance = allowance or Allowance()
         allowance.add_text(len(data))
-        taken: list[_Finding] = []
-        found: list[_Finding] = []
+        taken: list[Finding] = []
+        found: list[Finding] = []
         with suppress(OverdrawnError):
             for _ in range(_MOST_READINGS):
                 masked, found = self.masked(data), []
-                ranks = self._ranks(masked, redact_contact_pii)
                 # One by one, so that an overdrawn text still shows its risk.
-                found.extend(self._find(masked, ranks, allowance))
-                if found:
-                    taken = _joined(merge(taken, self._in_original(_joined(sorted(found)), taken)))
-                    data = self._replaced(original, taken)
-                elif not taken:
+                found.extend(self._find(masked, self.plan(masked, redact_contact_pii), allowance))
+                if not found and not taken:
                     return Sanitized(text)
-                if not found or self._is_settled(data, taken, ranks, redact_contact_pii, allowance):
+                if not found:
                     return Sanitized(to_text(data), tuple(self._redactions(original, taken)))
+                taken = joined([*taken, *in_original(found, taken)])
+                data = replaced(original, taken)
         high_risk = any(self.rules[each.rank].high_risk for each in (*taken, *found))
-        whole = Redaction(_UNSETTLED.kind, 0, len(text), high_risk)
-        return Sanitized(placeholder(whole.kind), (whole,))
+        return Sanitized(placeholder(WHOLE_TEXT), (Redaction(WHOLE_TEXT, 0, len(text), high_risk),))
 
-    def may_change(self, lines: bytes, contacts: bool) -> bool:
-        """For many short texts at once, one to a line. If not, `sanitize` would change none."""
-        data = self.masked(lines)
-        return not self._screens_lines or any(
-            self.rules[rank] in self._own or self._searches[rank].search(data)
-            for rank in self._ranks(data, contacts)
-        )
+    def plan(self, data: bytes, contacts: bool) -> Plan:
+        plan = self._screen.plan(data)
+        for rank in self._unanchored(data, contacts):
+            plan[rank] = [(0, len(data))]
+        return plan
+
+    def suspects(self, texts: Sequence[str], contacts: bool) -> Sequence[str]:
+        """`sanitize` would change none of the others. Many texts are cheaper to screen at once."""
+        lines = self.masked(to_bytes("\n".join(texts)))
+        if not self._screens_lines or self._unanchored(lines, contacts):
+            return texts
+        sizes = map(len, map(to_bytes, texts))
+        return [texts[index] for index in self._screen.anchored(lines, sizes)]
 
     def is_exempt(self, value: bytes) -> bool:
         return any(pattern.fullmatch(value) for pattern in self._exempt)
@@ -150,77 +107,30 @@ class Redactor:
             return data
         return self._placeholder.sub(lambda found: GAP * len(found[0]), data)
 
-    def _ranks(self, data: bytes, contacts: bool) -> list[int]:
-        ranks = self._screen.ranks(data)
-        return ranks if contacts else [rank for rank in ranks if rank < self._secret_rules]
+    def _unanchored(self, data: bytes, contacts: bool) -> list[int]:
+        """Of the operator's rules and those for contact details, the ones that match."""
+        if not self._own and not contacts:
+            return []
+        own = self._own_patterns.found_in(data) if self._own else ()
+        asked = self._contacts if contacts else ()
+        matching = (rank for rank in asked if self._searches[rank].search(data))
+        return [*(self._own[index] for index in own), *matching]
 
-    def _is_settled(
-        self,
-        data: bytes,
-        taken: list[_Finding],
-        ran: list[int],
-        contacts: bool,
-        allowance: Allowance,
-    ) -> bool:
-        """A long text with few secrets is read again only around their placeholders."""
-        if 4 * NEIGHBOURHOOD * len(taken) > len(data) or self._own:
-            return False
-        if not all(self.rules[rank].is_local for rank in ran):
-            return False
-        data = self.masked(data)
-        for start, end in self._placed(taken):
-            around = data[max(start - NEIGHBOURHOOD, 0) : end + NEIGHBOURHOOD]
-            if any(self._find(around, self._ranks(around, contacts), allowance)):
-                return False
-        return True
-
-    def _find(self, data: bytes, ranks: list[int], allowance: Allowance) -> Iterator[_Finding]:
+    def _find(self, data: bytes, plan: Plan, allowance: Allowance) -> Iterator[Finding]:
         spans: list[Span] = []
-        for rank in ranks:
+        for rank in sorted(plan):
             rule = self.rules[rank]
-            text = _blanked(data, spans) if rule is LAST_RESORT else data
-            for span in rule.read(Search(self._searches[rank], allowance), text):
+            text = _blanked(data, spans) if spans and rule is LAST_RESORT else data
+            for span in rule.read(Search(self._searches[rank], allowance, plan[rank]), text):
                 start, end = _whole_characters(data, *span)
                 value = data[start:end]
                 if value.strip(GAP) and not self.is_exempt(value):
                     spans.append((start, end))
-                    yield _Finding(start, end, rank)
+                    yield Finding(start, end, rank, self._placeholders[rank])
 
-    def _placed(self, taken: list[_Finding]) -> Iterator[Span]:
-        """Where their placeholders stand, once they are replaced."""
-        shift = 0
-        for start, end, rank in taken:
-            last = start + shift + len(self._placeholders[rank])
-            yield start + shift, last
-            shift = last - end
-
-    def _in_original(self, found: list[_Finding], taken: list[_Finding]) -> Iterator[_Finding]:
-        """Moves findings from the text with the `taken` replaced to the text that was given."""
-        if not taken:
-            yield from found
-            return
-        starts, ends = zip(*self._placed(taken), strict=True)
-
-        def source(at: int) -> tuple[int, int]:
-            index = bisect_right(starts, at) - 1
-            if index >= 0 and at < ends[index]:
-                return taken[index].start, taken[index].end
-            at += taken[index].end - ends[index] if index >= 0 else 0
-            return at, at + 1
-
-        for start, end, rank in found:
-            yield _Finding(source(start)[0], source(end - 1)[1], rank)
-
-    def _replaced(self, data: bytes, findings: list[_Finding]) -> bytes:
-        result, at = bytearray(), 0
-        for start, end, rank in findings:
-            result += data[at:start] + self._placeholders[rank]
-            at = end
-        return bytes(result + data[at:])
-
-    def _redactions(self, data: bytes, findings: list[_Finding]) -> Iterator[Redaction]:
+    def _redactions(self, data: bytes, findings: list[Finding]) -> Iterator[Redaction]:
         at = last = 0
-        for start, end, rank in findings:
+        for start, end, rank, _ in findings:
             first = last + len(to_text(data[at:start]))
             at, last = end, first + len(to_text(data[start:end]))
             yield Redaction(self.rules[rank].kind, first, last, self.rules[rank].high_risk)
@@ -234,17 +144,6 @@ def sanitize(text: str, redact_contact_pii: bool = False) -> Sanitized:
 @cache
 def _built_in() -> Redactor:
     return Redactor()
-
-
-def _joined(findings: Iterable[_Finding]) -> list[_Finding]:
-    joined: list[_Finding] = []
-    for each in findings:
-        while joined and each.start < joined[-1].end:
-            last = joined.pop()
-            start, end = min(last.start, each.start), max(last.end, each.end)
-            each = _Finding(start, end, min(last.rank, each.rank))
-        joined.append(each)
-    return joined
 
 
 def _blanked(data: bytes, spans: list[Span]) -> bytes:

@@ -2,31 +2,13 @@
 
 from collections.abc import Iterator
 
-from memwarden.redaction import values
 from memwarden.redaction.allowance import JUDGING
-from memwarden.redaction.labels import LABEL, LABELLED, Label, label_at, named_at
-from memwarden.redaction.literals import (
-    Literal,
-    ends_clause,
-    is_assigned_secret,
-    is_stated_secret,
-    is_variable,
-    literal_at,
-    phrase_at,
-    whole,
-)
-from memwarden.redaction.patterns import (
-    COLON,
-    EQUALS,
-    QUOTE,
-    SPACE,
-    Rule,
-    Search,
-    Span,
-    before,
-    each,
-    nearby,
-)
+from memwarden.redaction.judging import values
+from memwarden.redaction.judging.labels import LABEL, Label, label_at, labelled, named_at
+from memwarden.redaction.judging.literals import Literal, ends_clause, literal_at, phrase_at, whole
+from memwarden.redaction.judging.verdicts import is_assigned_secret, is_stated_secret, is_variable
+from memwarden.redaction.patterns import COLON, EQUALS, QUOTE, SPACE, Span, before, nearby
+from memwarden.redaction.rule import Search, each
 
 _ASIDE = "(?: ?\\([^()\\n]+\\)|\uff08[^\\n\uff08\uff09]+\uff09)?"
 _CLOSE = rf"(?:{QUOTE}\]?|\]|\*\*|\x{{201d}}|」|】)?"
@@ -125,7 +107,7 @@ def argument(data: bytes, start: int, at: int) -> Span | None:
 def listed(search: Search, data: bytes) -> Iterator[Span]:
     """`api_keys: ["…", "…"]`, or the same as lines of YAML."""
     at = 0
-    while opening := search.search(data, at):
+    while opening := search.next(data, at):
         label, at = label_at(data, opening.start()), opening.end()
         search.spend(JUDGING)
         while label and is_stated_secret(label, (literal := literal_at(data, at)).value):
@@ -186,7 +168,7 @@ def _cut_to_parameter(data: bytes, literal: Literal) -> Literal:
 def _is_bare_secret(label: Label, data: bytes, literal: Literal, tie: bytes, is_env: bool) -> bool:
     value = literal.value
     if label is Label.HINT and is_env and (values.is_random(value) or values.is_scrambled(value)):
-        return not values.is_inert(value)
+        return values.is_jumbled(value) and not values.is_inert(value)
     if not is_assigned_secret(label, value):
         return False
     if values.is_code(value):
@@ -215,9 +197,9 @@ def _is_bare_secret(label: Label, data: bytes, literal: Literal, tie: bytes, is_
 
 
 RULES = (
-    Rule(LABELLED, _ASSIGNMENT, each(assigned, _SETTLED), cues=(_ASSIGNMENT_CUE,), is_local=True),
-    Rule(LABELLED, _ARGUMENT, each(argument), cues=(_ARGUMENT_CUE,), is_local=True),
-    Rule(LABELLED, _LIST, listed),
-    Rule(LABELLED, _MARKUP, each(marked_up), cues=(_MARKUP_CUE,)),
-    Rule(LABELLED, _OPTION, each(option), cues=(_OPTION_CUE,), is_local=True),
+    labelled(_ASSIGNMENT, each(assigned, _SETTLED), _ASSIGNMENT_CUE),
+    labelled(_ARGUMENT, each(argument), _ARGUMENT_CUE),
+    labelled(_LIST, listed, _LIST),
+    labelled(_MARKUP, each(marked_up), _MARKUP_CUE),
+    labelled(_OPTION, each(option), _OPTION_CUE),
 )

@@ -4,7 +4,8 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
-from memwarden.redaction.patterns import before, nearby
+from memwarden.redaction.patterns import JUMBLE, before, nearby
+from memwarden.redaction.rule import Reader, Rule
 
 LABELLED = "credential"  # the kind of a secret that only its label gives away
 
@@ -42,6 +43,18 @@ FIRM_LABEL = (
     rf"(?i:(?:{_PASSWORDS}|\b(?:{_SHORT_PASSWORDS})|{_SECRETS}|{_CODES}|{_FIRM_KEYS}){_SUFFIX}\b"
     rf"|{_ZH_PASSWORDS}|{_ZH_SECRETS}|pin ?码)"
 )
+_KINDS_OF_KEY = (
+    "api|access|secret|private|priv|master|signing|sign|encryption|encrypt|decryption|licen[cs]e"
+    "|account|app|application|auth|client|admin|service|subscription|shared|preshared|session|hmac"
+    "|aes|jwt|webhook|deploy|consumer|storage|root|recovery|stream|write|role|ssh|wifi|fi|wpa"
+    "|network|product|activation"
+)
+# Either a label that is more than a hint, or what the value after a hint must have.
+ANCHOR = (
+    rf"(?i:{_PASSWORDS}|{_SECRETS}|{_CODES}|(?:{_KINDS_OF_KEY})[^A-Za-z]*key"
+    rf"|(?:{_SHORT_PASSWORDS}){_SUFFIX}(?:[^\w\n]|\z)|(?:^|\S) ?(?:{_SHORT_PASSWORDS}){_SUFFIX}\n"
+    rf"|{_ZH_PASSWORDS}|{_ZH_SECRETS}|pin ?码)|{JUMBLE}"
+)
 # What a credential has, as in `token id` and `password policy`.
 ATTRIBUTES = (
     r"commit|md5|sha\d*|hash|digest|checksum|fingerprint|id|uuid|kid|request|trace|job|build|pr|version"
@@ -56,6 +69,8 @@ ZH_ATTRIBUTES = (
 _LABEL = nearby(LABEL)
 _LAST_LABEL = nearby(rf"{LABEL}(?: ?\([^()]*\))?[\s*`:]*$")
 _REVERSED_NAME = nearby(r"(?:(?![nrt]\\)[A-Za-z\d_.-])*")
+# A line of `go test`, and Python's statement.
+_NO_LABEL = nearby(rf"(?<=--- )PASS\b|(?<=  )(?i:(?:{_SHORT_PASSWORDS}){_SUFFIX})\n")
 _PART = nearby(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _IS_PASSWORD = nearby(rf"(?i){_PASSWORDS}|(?!口令牌)(?:{_ZH_PASSWORDS})|pin ?码|\w+[ _-]code")
 _IS_SHORT_PASSWORD = nearby(rf"(?i)(?:{_SHORT_PASSWORDS})")
@@ -66,12 +81,7 @@ def _one_of(words: str) -> re.Pattern[bytes]:
     return nearby(f"(?:{'|'.join(words.split())})")
 
 
-_SECRET_KEY = _one_of(
-    """\\w*api access \\w*secret private priv master signing sign encryption encrypt decryption
-    license licence account app application auth client admin service subscription shared preshared
-    session hmac aes jwt webhook deploy consumer storage root recovery stream write role ssh
-    wifi fi wpa network product activation"""
-)
+_SECRET_KEY = nearby(rf"\w*(?:api|secret)|{_KINDS_OF_KEY}")
 _NOT_SECRET = _one_of(
     """public pub gpg pgp publishable primary foreign sort partition hash range cache idempotency
     object s3 row unique lookup dedupe dedup routing shard semantic state site host translation
@@ -87,6 +97,11 @@ _NOT_PASSWORD = _one_of(
 )
 
 
+def labelled(pattern: str, read: Reader, cue: str) -> Rule:
+    """A rule whose pattern holds a label."""
+    return Rule(LABELLED, pattern, read, anchor=ANCHOR, cues=(cue,), is_local=True)
+
+
 def label_at(data: bytes, start: int) -> Label | None:
     return named_at(data, start)[2]
 
@@ -97,7 +112,7 @@ def named_at(data: bytes, start: int) -> tuple[int, int, Label | None]:
     found = _LABEL.match(data, start, start + 48)
     first = start - (reversed_head.end() if reversed_head else 0)
     head, word = data[first:start], found[0] if found else b""
-    if word == b"PASS" and data.endswith(b"--- ", 0, start):  # a line of `go test`
+    if _NO_LABEL.match(data, start):
         return first, start + len(word), None
     if word.lower().startswith(b"key") and _ZH_NOT_SECRET.search(before(data, start, 13)):
         return first, start + len(word), None

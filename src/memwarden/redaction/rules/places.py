@@ -1,13 +1,13 @@
 """Secrets that are known by their place in a URL, a header, a command or a call."""
 
-import re
 from functools import partial
 
-from memwarden.redaction import lists
-from memwarden.redaction.labels import Label
-from memwarden.redaction.literals import is_assigned_secret, is_stated_secret
-from memwarden.redaction.patterns import COLON, QUOTE, Rule, matches_if
-from memwarden.redaction.shapes import is_issued
+from memwarden.redaction.judging.labels import Label
+from memwarden.redaction.judging.verdicts import is_assigned_secret, is_stated_secret
+from memwarden.redaction.patterns import COLON, QUOTE
+from memwarden.redaction.rule import Rule, matches_if
+from memwarden.redaction.rules import cookies
+from memwarden.redaction.rules.shapes import is_issued
 
 _VISIBLE = r"[!#-&(-\[\]-_a-~\x1a]"  # ASCII without spaces, quotes and the backslash
 _IN_USERINFO = r"[!#-&(-.0-\[\]-_a-~\x1a]"  # nor the slash
@@ -32,8 +32,9 @@ _WEBHOOK_HOSTS = r"hooks\.slack|/api/webhooks/|/bot/v2/hook/|/IncomingWebhook/|s
 _USER_AND_PASSWORD = rf"{QUOTE}?{_USER}+:({_VISIBLE}+)"
 _PROMPTS = "(?:sudo -S|(?:docker|podman) login)"
 _SQL_LOGIN = r"(?i:identified (?:with \w+ )?by|with (?:login |encrypted )*password)"
+_AT = r"\S@[\w\[$<{]"
 _TITLE = r"(?i:password|密码)\r?\n"
-_USERINFO = "@", r":[!-.0-~\x1a]+@[!-~]"  # a cue, and a sign
+_USERINFO = _AT, r":[!-.0-~\x1a]+@[!-~]"  # an anchor, and a sign
 
 
 def _is_password(value: bytes) -> bool:
@@ -41,22 +42,22 @@ def _is_password(value: bytes) -> bool:
     return not sample and is_assigned_secret(Label.PASSWORD, value)
 
 
-def _password(kind: str, pattern: str, cue: str = "", sign: str = "") -> Rule:
+def _password(kind: str, pattern: str, anchor: str = "", sign: str = "") -> Rule:
     """In a place that holds nothing but a password."""
-    return Rule(kind, pattern, matches_if(_is_password), cues=(cue,), sign=sign)
+    return Rule(kind, pattern, matches_if(_is_password), anchor=anchor, sign=sign)
 
 
 def _command(programs: str, option: str, value: str) -> Rule:
     pattern = rf"\b(?:{programs}) {_OPTIONS}{option}{value}"
-    return _password("password", pattern, re.sub(r"\\w[*+]", "", programs), option)
+    return _password("password", pattern, f"(?:{programs}) ", option)
 
 
 def _made_up(
-    kind: str, pattern: str, cue: str = "", sign: str = "", label: Label = Label.PASSWORD
+    kind: str, pattern: str, anchor: str = "", sign: str = "", label: Label = Label.PASSWORD
 ) -> Rule:
     """In a place that may hold a plain word too."""
     read = matches_if(partial(is_stated_secret, label))
-    return Rule(kind, pattern, read, cues=(cue,), sign=sign)
+    return Rule(kind, pattern, read, anchor=anchor, sign=sign)
 
 
 RULES = (
@@ -67,14 +68,14 @@ RULES = (
         r"|discord(?:app)?\.com/api/webhooks/\d+/|/open-apis/bot/v2/hook/"
         r"|/IncomingWebhook/|sctapi\.ftqq\.com/)([\w/-]{16,})",
         matches_if(is_issued),
-        cues=(_WEBHOOK_HOSTS,),
+        anchor=_WEBHOOK_HOSTS,
     ),
     _password("url_password", rf":(?://|\\/\\/){_USER}*:({_IN_USERINFO}+)@[\w\[$<{{]", *_USERINFO),
-    _made_up("url_password", rf"://{_USER}*:([A-Za-z+][\w+=]*/[\w+/=]*)@\w", "@", r"/[\w+=]*@\w"),
+    _made_up("url_password", rf"://{_USER}*:([A-Za-z+][\w+=]*/[\w+/=]*)@\w", _AT, r"/[\w+=]*@\w"),
     _made_up(
         "url_password",
         r"https?://([\w-]{20,})(?::(?:x-oauth-basic)?)?@\w",
-        "@",
+        _AT,
         r"//[\w:-]+@",
         label=Label.HINT,
     ),
@@ -101,14 +102,14 @@ RULES = (
         label=Label.SECRET,
     ),
     _made_up("authorization", r"\bBasic +([A-Za-z\d+/]{14,}=*)", "Basic ", label=Label.HINT),
-    lists.COOKIES,
+    cookies.RULE,
     _made_up(
         "authorization",
         rf"(?:, ?Signature=|, ?response={QUOTE})(\w+)",
         "Signature=|response=",
         label=Label.HINT,
     ),
-    Rule("seed_phrase", rf"{_SEED}{QUOTE}?((?:[a-z]{{3,8}} ){{11,23}}[a-z]{{3,8}})", cues=(_SEED,)),
+    Rule("seed_phrase", rf"{_SEED}{QUOTE}?((?:[a-z]{{3,8}} ){{11,23}}[a-z]{{3,8}})", anchor=_SEED),
     _made_up(
         "cloud_secret",
         rf"{_CLOUD_ID}[^!-~\n]*(?:[,/:|]|-s|(?i:sk))?[^!-~\n]*([A-Za-z\d]{{30,32}})\b",
@@ -143,7 +144,7 @@ RULES = (
     _made_up("password", rf"{_ACCOUNT}[^\n/.]*?\b{_NAME} / {_IN_PROSE}", _ACCOUNT, "/ "),
     _made_up("password", rf"{_LOGIN_IS}{_NAME}(?:[:/]| ?和 ?){_IN_PROSE}", _LOGIN_IS),
     _made_up("password", rf"{_CONNECTS}(?:[^,()\n]+, ?){{1,2}}{_STRING}", _CONNECTS),
-    _made_up("password", rf"(?m)^[\w.*-]+:\d{{4}}:[\w*-]+:\w+:({_VISIBLE}+)", r":\d{4}:"),
+    _made_up("password", rf"(?m)^[\w.*-]+:\d{{4}}:[\w*-]+:\w+:({_VISIBLE}+)", r":\d{4}:[\w*-]"),
     _made_up("password", rf"(?m)(?:^|> |-cli )AUTH (?:[a-z]+ )?({_VISIBLE}+)\r?$", "AUTH "),
     _made_up("azure_key", rf"{_AZURE_KEY}[^\n]*?[ :=\"]([A-Za-z\d+/]{{42,}}=+)", _AZURE_KEY),
     _made_up("password", rf"{_SIGNED_IN}[\w ]*with [\w.@-]+ and {_IN_PROSE}", _SIGNED_IN),

@@ -1,34 +1,24 @@
-"""Secrets that come several at a time: in the rows of a table, and in a cookie header."""
+"""Secrets in the cells of a table, under a label or beside one."""
 
 from collections.abc import Iterator
 
-from memwarden.redaction import values
 from memwarden.redaction.allowance import JUDGING
-from memwarden.redaction.labels import LABEL, LABELLED, Label, label_at, label_of
-from memwarden.redaction.literals import is_assigned_secret, is_stated_secret, literal_at
-from memwarden.redaction.patterns import COLON, QUOTE, Rule, Search, Span, each, nearby
+from memwarden.redaction.judging.labels import LABEL, LABELLED, Label, label_at, label_of, labelled
+from memwarden.redaction.judging.literals import literal_at
+from memwarden.redaction.judging.verdicts import is_stated_secret
+from memwarden.redaction.patterns import Span, nearby
+from memwarden.redaction.rule import Rule, Search, each
 
 _ROW = rf"{LABEL}(?:\*\*|`)? *(?:\||\x{{ff5c}}|\t) *"
 _HEADING = (
-    rf"(?m)^[^\n]*[|,;\t][^\n]*{LABEL}[*`\" ]*(?:[|,;\t(][^\n]*)?\r?\n"
-    rf"|^[^\n|,;\t]*{LABEL}[*`\" ]*[|,;\t][^\n]*\n"
-)
-_HEADING_CUE = rf"{LABEL}[*`\" ]*(?:[|\t]|[,;][^ ]|\([^()\n]*\) *\||\r?\n)"
-_COOKIES_CUE = r"(?i:cookie)| -b "
-_COOKIES = (
-    rf"(?i:cookies?){QUOTE}? ?(?:{COLON}|=|是|为|里的?|中的?|is|header is)? ?{QUOTE}?[\w.-]+="
-    rf"|curl [^\n]*? -b {QUOTE}?[\w.-]+="
+    rf"{LABEL}[*`\" ]*(?:\([^()\n]*\)[*`\" ]*)?(?:[|\t]|[,;][^ ])"
+    rf"|{LABEL}[*`\" ]*(?:\([^()\n]*\)[*`\" ]*)?(?:\r?\n\S|[,;] [\w\"]+[,;\r\n])"
 )
 
 _WIDEST = 4096
 _CSV_NAME = nearby(r' ?"?[\w\x80-\xff][\w\x80-\xff -]*"?')
 _RULER = nearby(r"[ |:+-]+\r?")
 _CELL_END = nearby("[`*]* *(?:\\||\uff5c|\\t|\\r?\\n|$)")
-_COOKIE_NAME = nearby(r"[\w.-]{1,80}=$")
-_COOKIE = nearby(
-    r"""([\w.-]{1,80})=(?:\\?"(?=\w))?([!#-&(-+\--:<-\[\]-_a-~\x1a]{0,4096})"?(; ?)?"""
-)
-_SESSION = nearby(r"(?i)sess|sid|auth|token|jwt|login|remember|csrf|xsrf")
 
 
 def next_cell(data: bytes, start: int, at: int) -> Span | None:
@@ -41,14 +31,18 @@ def next_cell(data: bytes, start: int, at: int) -> Span | None:
 def columns(search: Search, data: bytes) -> Iterator[Span]:
     """The cells under a heading that is a label, in Markdown or CSV."""
     at = 0
-    while heading := search.search(data, at):
-        start, at = heading.span()
+    while heading := search.next(data, at):
         search.spend(2)
+        found = heading.start()
+        start = data.rfind(b"\n", max(found - _WIDEST, 0), found) + 1
+        at = data.find(b"\n", found) + 1 or len(data)
         if at - start > _WIDEST:
             continue
         line = data[start:at].rstrip(b"\r\n")
         separator = max((b"|", b"\t", b";", b","), key=line.count)
         names = line.split(separator)
+        if len(names) < 2:
+            continue
         if separator in b",;" and not all(map(_CSV_NAME.fullmatch, names)):
             continue
         # Most such lines head no table.
@@ -72,22 +66,6 @@ def columns(search: Search, data: bytes) -> Iterator[Span]:
             at += len(row) + 1
 
 
-def cookies(search: Search, data: bytes) -> Iterator[Span]:
-    """Sessions go; `theme=dark` and `Path=/` stay."""
-    at = 0
-    while header := search.search(data, at):
-        start, at = header.span()
-        name = _COOKIE_NAME.search(data, max(start, at - 81), at)
-        cookie = name and _COOKIE.match(data, name.start())
-        while cookie:
-            search.spend(2)
-            value, at = cookie[2].rstrip(b".)"), max(at, cookie.end())
-            named = _SESSION.search(cookie[1]) and is_assigned_secret(Label.SECRET, value)
-            if (named and not values.is_code(value)) or is_assigned_secret(Label.HINT, value):
-                yield cookie.start(2), cookie.start(2) + len(value)
-            cookie = _COOKIE.match(data, cookie.end()) if cookie[3] else None
-
-
 def _secret_cells(labels: list[Label | None], cells: list[bytes], at: int) -> Iterator[Span]:
     for label, cell in zip(labels, cells, strict=True):
         value = cell.strip(b' \r"`')
@@ -97,8 +75,7 @@ def _secret_cells(labels: list[Label | None], cells: list[bytes], at: int) -> It
         at += len(cell) + 1
 
 
-COOKIES = Rule("cookie", _COOKIES, cookies, cues=(_COOKIES_CUE,))
-TABLES = (
-    Rule(LABELLED, _ROW, each(next_cell), is_local=True),
-    Rule(LABELLED, _HEADING, columns, cues=(_HEADING_CUE,)),
+RULES = (
+    labelled(_ROW, each(next_cell), _ROW),
+    Rule(LABELLED, _HEADING, columns, anchor=_HEADING, is_local=True),
 )

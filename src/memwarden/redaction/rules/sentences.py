@@ -2,44 +2,36 @@
 
 from collections.abc import Iterator
 
-from memwarden.redaction import values
 from memwarden.redaction.allowance import JUDGING
-from memwarden.redaction.labelled import below
-from memwarden.redaction.labels import (
+from memwarden.redaction.judging import values
+from memwarden.redaction.judging.labels import (
     ATTRIBUTES,
     FIRM_LABEL,
     LABEL,
-    LABELLED,
     ZH_ATTRIBUTES,
     Label,
     label_at,
+    labelled,
     named_at,
 )
-from memwarden.redaction.literals import (
-    Literal,
-    ends_clause,
-    is_assigned_secret,
-    is_stated_secret,
-    is_variable,
-    literal_at,
-    phrase_at,
-    whole,
-)
-from memwarden.redaction.patterns import GAP, Rule, Search, Span, before, each, nearby, search_for
+from memwarden.redaction.judging.literals import Literal, ends_clause, literal_at, phrase_at, whole
+from memwarden.redaction.judging.verdicts import is_assigned_secret, is_stated_secret, is_variable
+from memwarden.redaction.patterns import GAP, JUMBLE, Span, before, nearby, search_for
+from memwarden.redaction.rule import Search, each
+from memwarden.redaction.rules.settings import below
 
 # A sentence is read only if something in it, after the label, is not a plain word.
 _ODD = (
     r"""(?:[A-Za-z][\d!@#$%^&*+?][!-~]|\d[A-Za-z]|[a-z][A-Z]|\d{4}|[a-z][-.][a-z]+[-.][a-z]"""
     r"""|[a-z]_?\d|["'`\x{201c}\x{2018}「『【]|\*\*)"""
 )
-_JUMBLE = r"(?:[A-Za-z]\d+[A-Za-z]|\d[A-Za-z]+\d|[a-z][A-Z]+[a-z]{1,2}[A-Z])"
 _LINE_BREAK = r"(?:[:\x{ff1a}]| is|是|如下)\s+(?:```\w*\n)?"
 _REST = rf"(?:[^\n.]|\.\S|{_LINE_BREAK})*"
 # A label before one of these is part of code, or of a setting that the rule for assignments reads.
 _SYNTAX = r"=.(\[/+>\]}@|-"
 _THEN = rf"(?:(?:[^\n{_SYNTAX}]|{_LINE_BREAK}){_REST})?"
 _SENTENCE = (
-    rf"(?:{FIRM_LABEL}{_THEN}{_ODD}|{LABEL}{_THEN}{_JUMBLE}"
+    rf"(?:{FIRM_LABEL}{_THEN}{_ODD}|{LABEL}{_THEN}{JUMBLE}"
     rf"|(?i:pass(?:word|phrase|code)[\w ]* (?:is|was)|密码[是为]|口令[是为]) ?[a-z]){_REST}"
 )
 _LABEL_LAST = (
@@ -51,6 +43,7 @@ _LABEL_LAST = (
 )
 
 _MOST_WORDS, _REACH, _BYTES_PER_STEP = 14, 320, 16
+_MOST_WORDS_AFTER_A_VERB = 4
 _LABELS = search_for(LABEL)
 _LIKE_A_TOKEN = nearby(r"[\w+/=.~%:!@#$^&*|\x1a-]{16}")
 _NO_SENTENCE = nearby(rf"""[{_SYNTAX}]|$|::|:\?|\\*["'][:,] ?\\*["']|: [\w\x1a-]++(?:\r?\n|$)""")
@@ -97,9 +90,9 @@ def stated(sentences: Search, data: bytes) -> Iterator[Span]:
     """`the password for staging is …`, `密码改成了…`, and the second value of `from … to …`."""
     labels = Search(_LABELS, sentences.allowance)
     end = 0
-    while sentence := sentences.search(data, end):
+    while sentence := sentences.next(data, end):
         at, end = sentence.span()
-        while at < end and (label := labels.search(data, at, end)):
+        while at < end and (label := labels.between(data, at, end)):
             start, at = label.span()
             if _NO_SENTENCE.match(data, at, at + _REACH):
                 continue
@@ -149,7 +142,7 @@ def _first_value(search: Search, data: bytes, start: int) -> Span | None:
         previous, at = b"is", at + 2
     elif data.startswith((b"`", b'"', b"'"), at):
         at += 1
-    for distance in range(_MOST_WORDS):
+    for distance in range(_MOST_WORDS_AFTER_A_VERB if is_verb else _MOST_WORDS):
         search.spend(1)
         step = _STEP.match(data, at, at + 32)
         gap = step[0] if step else b""
@@ -268,6 +261,6 @@ def _stands_out(label: Label, literal: Literal, adjacent: bool, is_verb: bool) -
 
 
 RULES = (
-    Rule(LABELLED, _SENTENCE, stated, cues=(LABEL,), is_local=True),
-    Rule(LABELLED, _LABEL_LAST, each(named_after), cues=(LABEL,), is_local=True),
+    labelled(_SENTENCE, stated, LABEL),
+    labelled(_LABEL_LAST, each(named_after), LABEL),
 )

@@ -7,16 +7,26 @@ the value must be unmistakable, and nothing near it may say that it is something
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from memwarden.redaction import values
 from memwarden.redaction.allowance import JUDGING
-from memwarden.redaction.labels import ATTRIBUTES, LABELLED, ZH_ATTRIBUTES, Label, named_at
-from memwarden.redaction.literals import Literal, is_stated_secret, literal_at
-from memwarden.redaction.patterns import GAP, Rule, Search, Span, before, nearby, search_for
+from memwarden.redaction.judging import values
+from memwarden.redaction.judging.labels import (
+    ANCHOR,
+    ATTRIBUTES,
+    LABELLED,
+    ZH_ATTRIBUTES,
+    Label,
+    named_at,
+)
+from memwarden.redaction.judging.literals import Literal, literal_at
+from memwarden.redaction.judging.verdicts import is_stated_secret
+from memwarden.redaction.patterns import GAP, Span, before, nearby, search_for
+from memwarden.redaction.rule import Rule, Search
 
 _WORDS = (
     r"(?i:pass(?:word|wd|phrase|code)|secret|token|key|cred(?:ential|s)|bearer|log ?in|sign in"
     "|密码|密碼|口令|密钥|秘钥|令牌|凭证|凭据|登录|账号|帐号)"
 )
+_ANCHOR = rf"{ANCHOR}|(?i:log ?in|sign in|bearer|登录|账号|帐号)"
 # A few characters that nearly every random value or password has, and no word.
 _ODD_CUE = (
     r"[A-Za-z]\d+[A-Za-z]+\d|[a-z]\d+[A-Z]|[a-z][A-Z]+[a-z]{1,2}[A-Z]"
@@ -67,10 +77,10 @@ class _Look(Enum):
 def near_a_mention(mentions: Search, data: bytes) -> Iterator[Span]:
     odd = Search(_ODD, mentions.allowance)
     at = judged = 0
-    while mention := mentions.search(data, at):
+    while mention := mentions.next(data, at):
         start, at = mention.span()
         judged = max(judged, start - _AFTER - _USUAL)
-        while found := odd.search(data, judged, at + _BEFORE + _USUAL):
+        while found := odd.between(data, judged, at + _BEFORE + _USUAL):
             first, judged = _run_around(data, *found.span())
             if 8 <= judged - first <= _LONGEST and GAP not in data[first:judged]:
                 odd.spend(JUDGING)
@@ -153,4 +163,6 @@ def _promised(text: bytes, start: int, end: int) -> set[_Look]:
     return looks
 
 
-RULE = Rule(LABELLED, _WORDS, near_a_mention, cues=(_WORDS, _ODD_CUE), is_local=True)
+RULE = Rule(
+    LABELLED, _WORDS, near_a_mention, anchor=_ANCHOR, cues=(_WORDS, _ODD_CUE), is_local=True
+)

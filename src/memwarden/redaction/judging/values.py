@@ -1,6 +1,6 @@
 """What a value looks like, whatever stands around it."""
 
-from memwarden.redaction.patterns import GAP, nearby
+from memwarden.redaction.patterns import GAP, JUMBLE, nearby
 
 # Words that say something about a credential, or stand where one would in code.
 _TALK = """
@@ -36,6 +36,7 @@ TALK = frozenset(_TALK.encode().split())
 _WORD_ENDING = nearby(r"(?:..ed|...ing|..ly|.[ai]ble|..ive|.less|..[ts]ion|.ment|.ous|..ful)$")
 _SEGMENT = nearby(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _VOWEL = nearby(r"(?i)[aeiouy\d]")
+_JUMBLE = nearby(JUMBLE)
 _DIGITS = nearby(r"\d+")
 _LETTER = nearby(r"[A-Za-z]")
 _NOT_IN_WORDS = nearby(r"[\d!@#$%^&*+?~=]")
@@ -163,10 +164,14 @@ def is_talk(word: bytes) -> bool:
     return word in TALK or bool(_WORD_ENDING.search(word) or CREDENTIAL_WORD.match(word))
 
 
+def is_jumbled(value: bytes) -> bool:
+    return bool(_JUMBLE.search(value))
+
+
 def is_random(value: bytes, mean_run: float = 2.9) -> bool:
     """Long, and changing between digits and cases more often than any name does."""
     value = value[:256]
-    if len(value) < 16 or not _TOKEN.fullmatch(value) or not _LETTER.search(value):
+    if len(value) < 16 or not _TOKEN.fullmatch(value) or not _JUMBLE.search(value):
         return False
     runs = _SEGMENT.findall(value)
     if sum(map(len, runs)) < mean_run * len(runs):

@@ -1,14 +1,14 @@
 """Every built-in rule. Where two overlap, all that either found goes, under the earlier's name."""
 
-from memwarden.redaction import (
+from memwarden.redaction.rules import (
     contacts,
-    labelled,
-    lists,
     mentions,
     places,
     private_keys,
     sentences,
+    settings,
     shapes,
+    tables,
 )
 
 # It knows least about where a value begins and ends, so it reads only what the others leave.
@@ -18,9 +18,9 @@ SECRETS = (
     *private_keys.RULES,
     *shapes.RULES,
     *places.RULES,
-    *labelled.RULES,
+    *settings.RULES,
     *sentences.RULES,
-    *lists.TABLES,
+    *tables.RULES,
     LAST_RESORT,
 )
 CONTACTS = contacts.RULES

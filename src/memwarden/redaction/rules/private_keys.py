@@ -2,19 +2,9 @@
 
 from collections.abc import Iterator
 
-from memwarden.redaction import values
-from memwarden.redaction.patterns import (
-    GAP,
-    Reader,
-    Rule,
-    Search,
-    Span,
-    before,
-    each,
-    matches,
-    nearby,
-    search_for,
-)
+from memwarden.redaction.judging import values
+from memwarden.redaction.patterns import GAP, JUMBLE, Span, before, nearby, search_for
+from memwarden.redaction.rule import Reader, Rule, Search, each, matches
 
 _TITLE = r"[A-Z\d ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{0,5}"
 _BREAK = r"""(?:[\s"',>#\x1a]|\\+[nr]|<br ?/?>|&#1[03];|%0[AD]| \+ |\\\n)"""
@@ -27,7 +17,7 @@ _HEADLESS = (
     r"MII[A-Za-z\d+/]{3}IBA(?:AK|DAN)|MC4CAQAwBQYDK2V|MHcCAQEEI|MIGHAgEAMB|b3BlbnNzaC1rZXktdjE"
     r"|LS0tLS1CRUdJTiB(?:QUklWQVRF|SU0EgUFJJVkFU|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZB)"
 )
-_AWS_CUE = r"(?i:aws|amazon|s3|亚马逊|access.?key)|A[KS]IA"
+_AWS_WORDS = r"(?i:aws|amazon|s3|亚马逊|access.?key)|A[KS]IA"
 _BASE64_RUN = r"[A-Za-z\d+/]{40,}=?"
 
 _MARKER = search_for(rf"-{{3,5}} ?(?:BEGIN|END) {_TITLE}|Private-Lines: \d")
@@ -102,8 +92,8 @@ def _end_of_lines(data: bytes, at: int) -> int:
     return at
 
 
-def _rule(pattern: str, read: Reader, cue: str, kind: str = "private_key") -> Rule:
-    return Rule(kind, pattern, read, high_risk=True, cues=(cue,))
+def _rule(pattern: str, read: Reader, anchor: str) -> Rule:
+    return Rule("private_key", pattern, read, high_risk=True, anchor=anchor)
 
 
 RULES = (
@@ -111,5 +101,5 @@ RULES = (
     _rule(_HEADLESS, each(headless), _HEADLESS),
     _rule(_TAIL, each(tail), "-- ?END "),
     _rule(r"AGE-SECRET-KEY-1[A-Z\d]{50,}", matches, "AGE-SECRET-KEY"),
-    _rule(_BASE64_RUN, aws_secrets, _AWS_CUE, kind="aws_secret_key"),
+    Rule("aws_secret_key", _BASE64_RUN, aws_secrets, True, anchor=JUMBLE, cues=(_AWS_WORDS,)),
 )

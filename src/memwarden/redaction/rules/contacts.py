@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from memwarden.redaction.patterns import Rule, Search, Span, before, matches, nearby
+from memwarden.redaction.patterns import Span, before, nearby
+from memwarden.redaction.rule import Rule, Search, matches
 
 _EMAIL = r"(?:\\[nrt])?([A-Za-z\d][\w.%+'-]*@(?:[A-Za-z\d-]+\.)+[A-Za-z]{2,})"
 _PHONE = r"[+(]{0,2}\d(?:[ .()\x{a0}-]{0,2}\d){7,}"
@@ -64,6 +65,6 @@ def _is_phone(data: bytes, start: int, end: int) -> bool:
 
 
 RULES = (
-    Rule("email", _EMAIL, addresses, cues=("@",)),
-    Rule("phone", _PHONE, phones, cues=(r"\d",)),
+    Rule("email", _EMAIL, addresses),
+    Rule("phone", _PHONE, phones),
 )

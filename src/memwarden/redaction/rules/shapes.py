@@ -2,13 +2,14 @@
 
 import re
 
-from memwarden.redaction import values
-from memwarden.redaction.patterns import START, Rule, matches_if, nearby
+from memwarden.redaction.judging import values
+from memwarden.redaction.patterns import JUMBLE, START, nearby
+from memwarden.redaction.rule import Rule, matches_if
 
 _A = r"[A-Za-z\d]"
 _U = r"[\w-]"
-# For the keys that have no prefix: a cue, and a sign.
-_AFTER_A_DOT = rf"\.{_U}", rf"\.(?:{_U}{{6}}\.{_U}{{27}}|{_A}{{16}}\b|[\da-f]{{64}})"
+# A sign of the keys that have no prefix.
+_AFTER_A_DOT = rf"\.(?:{_U}{{6}}\.{_U}{{27}}|{_A}{{16}}\b|[\da-f]{{64}})"
 _NOT_FILLED_IN = nearby(r"(?i)x{8}|your[-_]|[-_]here$")
 _UNBROKEN = nearby(r"[A-Za-z\d]{20}|(?=[a-zA-Z]*\d)[A-Za-z\d]{12}")
 
@@ -21,11 +22,16 @@ def is_issued(value: bytes) -> bool:
     )
 
 
-def _key(kind: str, pattern: str, cue: str = "", sign: str = "") -> Rule:
-    """Unless it is given a cue, that is the pattern up to the sixth character after its prefix."""
-    cue = cue or re.sub(r"\{\d\d,?\d*\}[^|]*", "{6}", pattern)
-    read = matches_if(is_issued)
-    return Rule(kind, f"{START}({pattern})", read, cues=(cue,), sign=sign, is_local=True)
+def _key(kind: str, pattern: str, anchor: str = "") -> Rule:
+    """By default, the anchor is the pattern up to the sixth character after its prefix."""
+    anchor = anchor or re.sub(r"\{\d\d,?\d*\}[^|]*", "{6}", pattern)
+    return Rule(kind, f"{START}({pattern})", matches_if(is_issued), anchor=anchor)
+
+
+def _dotted(kind: str, pattern: str) -> Rule:
+    """With no prefix, it must look random."""
+    read = matches_if(lambda value: is_issued(value) and values.is_jumbled(value))
+    return Rule(kind, f"{START}({pattern})", read, anchor=JUMBLE, sign=_AFTER_A_DOT)
 
 
 RULES = (
@@ -50,7 +56,7 @@ RULES = (
     _key("huggingface_token", rf"hf_{_A}{{30,}}"),
     _key("api_key", rf"sk-{_U}{{16,}}|(?:gsk_|xai-|pplx-|r8_|fw_|csk-){_A}{{24,}}"),
     _key("api_key", rf"(?:nvapi-|tvly-|lsv2_|pcsk_|m0-|jina_){_U}{{28,}}"),
-    _key("zhipu_key", rf"[\da-f]{{32}}\.{_A}{{16}}\b", *_AFTER_A_DOT),
+    _dotted("zhipu_key", rf"[\da-f]{{32}}\.{_A}{{16}}\b"),
     # Code and packages.
     _key("terraform_token", rf"{_A}{{14}}\.atlasv1\.{_U}{{40,}}", "atlasv1"),
     _key("github_token", rf"gh[pousr]_{_A}{{20,}}|github_pat_\w{{22,}}"),
@@ -67,20 +73,20 @@ RULES = (
     _key("twilio_key", r"SK[\da-f]{32}\b"),
     _key("mailgun_key", r"key-[\da-f]{32}\b"),
     _key("mailchimp_key", r"[\da-f]{32}-us\d\d?\b", r"-us\d"),
-    _key("discord_token", rf"[MNO]{_A}{{23,27}}\.{_U}{{6}}\.{_U}{{27,}}", *_AFTER_A_DOT),
-    Rule("telegram_token", rf"\d{{8,10}}:AA{_U}{{30,}}", matches_if(is_issued), cues=(":AA",)),
+    _dotted("discord_token", rf"[MNO]{_A}{{23,27}}\.{_U}{{6}}\.{_U}{{27,}}"),
+    Rule("telegram_token", rf"\d{{8,10}}:AA{_U}{{30,}}", matches_if(is_issued), anchor=":AA"),
     Rule(
         "telegram_token",
         rf"telegram\.org/bot(\d+:{_U}+)",
         matches_if(is_issued),
-        cues=("org/bot",),
+        anchor="org/bot",
     ),
     _key(
         "api_key",
         r"(?:lin_api_|ntn_|secret_|dapi|PMAK-|glsa_|glc_|sntry[su]_|sbp_|sb_secret_|figd_|pul-|nfp_"
         rf"|rubygems_|tskey-|sq0(?:atp|csp)-|NRAK-|pscale_(?:tkn|pw)_|dp\.(?:pt|st|ct)\.){_A}{_U}{{26,}}",
     ),
-    _key("api_key", rf"pat{_A}{{14}}\.[\da-f]{{64}}", *_AFTER_A_DOT),
+    _dotted("api_key", rf"pat{_A}{{14}}\.[\da-f]{{64}}"),
     _key("dingtalk_secret", r"SEC[\da-f]{64}\b"),
     # Formats.
     _key(
