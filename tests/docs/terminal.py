@@ -45,7 +45,7 @@ def follow(steps, folder, addresses, **environment):
                     assert language == "ini", "only a kernel's own settings may be passed over"
         _run(script, folder, environment)
     for file, shown in expected.items():
-        printed = file.read_text()
+        printed = re.sub(r"(?m) +$", "", file.read_text())
         assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
 
 

@@ -1,6 +1,7 @@
 """Every link leads somewhere, and every page can be found."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -26,6 +27,12 @@ def leads_somewhere(target, anchor):
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
 def test_links_lead_somewhere(file):
     assert [link for link, *place in links(file) if not leads_somewhere(*place)] == []
+
+
+@pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
+def test_each_anchor_names_one_heading(file):
+    anchors = Counter(map(anchor_of, headings(file.read_text(encoding="utf-8"))))
+    assert [anchor for anchor, count in anchors.items() if count > 1] == []
 
 
 def test_the_readme_links_to_every_page():

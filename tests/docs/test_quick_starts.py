@@ -2,6 +2,7 @@
 these tests add what the kernel received. They need bash, curl, jq and openssl."""
 
 import os
+import re
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -24,6 +25,16 @@ def steps(kernel):
     return blocks(sections(page(f"kernels/{kernel}"))["Quick start"])
 
 
+def asking_why():
+    """That page explains the requests of TencentDB's quick start, whose ids differ by run."""
+    text = "".join(text for _, text in blocks(page("asking-why")))
+    text = re.sub(
+        r"(?<=explain )[0-9a-f]{24}", "$(jq -r 'select(.detail).request_id' audit.jsonl)", text
+    )
+    text = re.sub(r"(?<=-d )'.*'", '"{$IDS}"', text)
+    return "console", re.sub(r"(team|agt)-\w{10}|[0-9a-f]{24}|\d{4}-[\d:.T-]+Z", "...", text)
+
+
 def test_each_page_opens_with_a_quick_start_that_is_tested():
     for file in (ROOT / "docs/kernels").iterdir():
         assert list(sections(file.read_text(encoding="utf-8")))[1] == "Quick start"
@@ -38,12 +49,22 @@ def test_tencentdb_and_then_tencentdb_panel(tmp_path, tmp_path_factory):
         tapped(create_panel(core.url, "its-key", ["acme"])) as panel,
     ):
         addresses = {"http://127.0.0.1:8420": core.url, "http://127.0.0.1:8123": panel.url}
-        both = [*steps("tencentdb"), addition, RESTART, calls]
+        both = [*steps("tencentdb"), asking_why(), addition, RESTART, calls]
         follow(both, tmp_path, addresses, KERNEL_API_KEY="its-key")
     paths = [each.path for each in core.seen]
     assert paths[: paths.index("/v3/meta/asset/update")].count("/v3/core/read") == 1
     assert paths.count("/v3/core/read") == 2
     assert [each.path for each in panel.seen] == ["/api/v1/meta/asset/update"]
+
+
+@pytest.mark.programs
+def test_verify_as_the_readme_shows_it(tmp_path, tmp_path_factory):
+    readme = sections((ROOT / "README.md").read_text(encoding="utf-8"))
+    with tapped(create_kernel(tmp_path_factory.mktemp("core"), "its-key")) as core:
+        both = [("sh", "memwarden init --kernel-url http://127.0.0.1:8420 --tenant acme\n")]
+        both += blocks(readme["Test your own deployment"])
+        follow(both, tmp_path, {"http://127.0.0.1:8420": core.url}, KERNEL_API_KEY="its-key")
+    assert core.sent("/v3/core/read")
 
 
 @pytest.mark.programs

@@ -25,7 +25,7 @@ def test_the_figures_add_up():
         for columns in ((1, 3), (2, 4), (5,))
     )
     text = re.sub(r"\s+", " ", README)
-    assert f"all {routes} open routes" in text
+    assert f"all {routes} routes" in text
     assert f"Of {attempts:,} attempts" in text
     assert f"{bare} succeed without the gateway and {through or 'none'} through it" in text
     assert f"{len(PRESETS['proxy']) + len(PRESETS['jwt'])} SSO presets" in text

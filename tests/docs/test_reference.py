@@ -16,6 +16,8 @@ from memwarden.admin.operations import OPERATIONS
 from memwarden.audit import Record
 from memwarden.config.settings import KIB, MIB, Settings
 from memwarden.gateway.own_routes import USER_OPERATIONS
+from memwarden.gateway.read_only import Gap
+from memwarden.gateway.shadow.comparison import Comparison
 from memwarden.profiles.load import SHIPPED, load_profile, shipped_names
 from memwarden.profiles.schema import Document, Filter, Rule
 from memwarden.refusal import Reason
@@ -68,7 +70,7 @@ def is_shown_as(default, cell):
 def test_the_settings_and_their_defaults():
     defaults = dict(defaults_of(Settings)) | {"state.url": None}  # filled in on loading
     documented = list(documented_settings())
-    assert {key for key, _ in documented} == set(defaults)
+    assert sorted(key for key, _ in documented) == sorted(defaults)
     assert [key for key, cell in documented if not is_shown_as(defaults[key], cell)] == []
 
 
@@ -139,7 +141,8 @@ def test_the_metrics_and_their_labels():
         each._name + "_total" * (each._type == "counter"): list(each._labelnames) for each in own
     }
     found = rows(sections(page("operations"))["Metrics"])
-    assert {name.strip("`"): spans(labels) for name, labels, _ in found} == exported
+    documented = [(name.strip("`"), spans(labels)) for name, labels, _ in found]
+    assert sorted(documented) == sorted(exported.items())
 
 
 def test_the_routes_of_the_api():
@@ -151,3 +154,11 @@ def test_the_routes_of_the_api():
     ]
     operations = [*OPERATIONS.values(), *USER_OPERATIONS.values()]
     assert sorted(documented) == sorted(each.pattern.text for each in operations)
+
+
+def test_shadow_modes_fields_and_codes():
+    shadow = sections(page("shadow"))
+    line = shadow["The log line"]
+    common = spans(line.strip().partition("\n\n")[0])
+    assert sorted(common + listed(line)) == sorted(Comparison.__struct_fields__)
+    assert sorted(listed(shadow["Why something is unknown"])) == sorted(Gap.__members__)
