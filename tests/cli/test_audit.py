@@ -75,6 +75,15 @@ def test_mistakes_name_their_cause(gateway, audit, tmp_path):
     assert "expected a date" in audit("--since", "yesterday").stderr
 
 
+def test_a_line_without_a_whole_time_is_no_record(audit, tmp_path):
+    lines = [{"time": "2027-01-31T09:00:00Z"}, {"time": "2027-01-31T09:00:00"}, {}]
+    log = tmp_path / "exported.jsonl"
+    log.write_text("".join(json.dumps({"request_id": "r"} | line) + "\n" for line in lines))
+    result = audit(log, "--since", "2020-01-01", "--json")
+    assert len(result.stdout.splitlines()) == 1
+    assert "2 line(s) are not audit records" in result.stderr
+
+
 def test_an_item_that_was_stripped_counts_as_refused(gateway, office, kernel, who):
     def with_a_stray(envelope):
         messages = envelope["data"]["messages"]

@@ -119,6 +119,13 @@ def test_help_needs_no_settings(name):
     result = memwarden(*name.split(), "-h")
     assert result.exit_code == 0
     assert f"{name} [OPTIONS]" in result.stdout
+    assert "[[" not in result.stdout
+
+
+@pytest.mark.parametrize("lifetime", ["0s", "90", "999999999d"])
+def test_a_wrong_lifetime_is_told_the_form(run, lifetime):
+    result = run("user add-token", lifetime=lifetime)
+    assert (result.exit_code, "'--lifetime': expected a number" in result.stderr) == (2, True)
 
 
 def test_a_misspelt_command_gets_a_suggestion():

@@ -90,8 +90,8 @@ def unshare(
 
 
 def resources(
-    kind: Annotated[str | None, argument("[KIND]", "Only this kind.")] = None,
-    id: Annotated[str | None, argument("[ID]", "Only this one.")] = None,
+    kind: Annotated[str | None, argument("KIND", "Only this kind.")] = None,
+    id: Annotated[str | None, argument("ID", "Only this one.")] = None,
     by_me: Annotated[bool, option("Only what you are sharing.", "--shared-by-me")] = False,
     with_me: Annotated[bool, option("What others share with you.", "--shared-with-me")] = False,
     tenant: MyTenant = None,

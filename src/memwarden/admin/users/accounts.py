@@ -70,7 +70,7 @@ def add(root: RootContext, new: NewUser) -> Outcome:
 
 
 def suspend(root: RootContext, username: str) -> Outcome:
-    """Refuse the user on every rung."""
+    """Refuse the user, however they sign in."""
     return _update(root, username, suspended_at=func.coalesce(users.c.suspended_at, time()))
 
 
@@ -91,7 +91,7 @@ def set_membership(
 
 
 def link(root: RootContext, username: str, link: NewLink) -> Outcome:
-    """Join an SSO subject to the user, and the user to an existing kernel user."""
+    """Link the user to an SSO subject, to an existing kernel user, or to both."""
     with _changing(root, username) as (db, outcome):
         if link.subject:
             realm = realm_of(root.settings, link.realm, link.issuer)
@@ -111,7 +111,7 @@ def link(root: RootContext, username: str, link: NewLink) -> Outcome:
 
 
 def unlink(root: RootContext, username: str, link: OldLink) -> Outcome:
-    """Part an SSO subject from the user, or the user from their kernel user in a tenant."""
+    """Undo a link to an SSO subject, or to the kernel user in a tenant."""
     # A realm is taken as given, since its source may have left the settings.
     realm = (
         realm_of(root.settings, link.realm, link.issuer)
@@ -141,7 +141,7 @@ def add_token(root: RootContext, username: str, new: NewToken) -> Outcome:
 
 
 def rotate_token(root: RootContext, username: str, which: WhichToken) -> Outcome:
-    """End a token, by default the first, and issue one with the same limits in its place."""
+    """Replace a token, by default the only one or `default`, with one of the same limits."""
     with _changing(root, username) as (db, outcome):
         outcome.token = tokens.rotate(
             db, outcome.user, which.label, root.settings.auth.token_pepper

@@ -13,10 +13,11 @@ from memwarden.wire.http import is_id
 
 DEFAULT_LABEL = "default"
 DEFAULT_ROLES = ("member",)
+LONGEST_LIFETIME = 100 * 365 * 86_400
 LABEL_RULE = "up to 64 letters, digits, dots, hyphens and underscores"
 
 Label = Annotated[str, spelt("[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", LABEL_RULE)]
-Lifetime = Annotated[int, Meta(ge=1, le=100 * 365 * 86_400, description="Seconds")]
+Lifetime = Annotated[int, Meta(ge=1, le=LONGEST_LIFETIME, description="Seconds")]
 
 
 def check_username(username: str) -> None:

@@ -34,14 +34,14 @@ _MAX_MISTAKES = 50
 def adopt(
     file: Annotated[
         Path | None,
-        argument("[FILE.csv]", "Who gets what; `check --upstream --drafts` starts one."),
+        argument("FILE.csv", "Who gets what; `check --upstream --drafts` starts one."),
     ] = None,
-    tenant: Annotated[str | None, typer.Option(help="Needed where there are several.")] = None,
+    tenant: Annotated[str | None, typer.Option(help="Needed if there are several.")] = None,
     by_writer: Annotated[
         bool, typer.Option("--by-writer", help="Give each space to its one writer.")
     ] = False,
     all_to: Annotated[
-        str | None, typer.Option(metavar="USER", help="Give all that is not blended to one user.")
+        str | None, typer.Option(metavar="USER", help="Give this user all but what several wrote.")
     ] = None,
     copy: Annotated[
         bool, typer.Option("--copy", help="Copy each writer's memories to their personal space.")

@@ -25,8 +25,8 @@ _TABLE_ROWS = 100
 Files = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="[FILE]...",
-        help="Or - for standard input. Default: audit.path, and what it was rotated to.",
+        metavar="FILE...",
+        help="Logs, or - for standard input. Default: audit.path, and what it was rotated to.",
         show_default=False,
     ),
 ]
@@ -52,10 +52,10 @@ def audit(
     reason: Annotated[str | None, option("Only with this code, such as NOT_OWNER.")] = None,
     since: Annotated[
         datetime | None,
-        option("A time, in UTC by default, or an age such as 12h.", parser=_moment, metavar="TIME"),
+        option("From this time (UTC by default) or age, as 12h.", parser=_moment, metavar="TIME"),
     ] = None,
     until: Annotated[
-        datetime | None, option("And before this.", parser=_moment, metavar="TIME")
+        datetime | None, option("Only before this time or age.", parser=_moment, metavar="TIME")
     ] = None,
     shadow: Annotated[
         bool, option("What the candidate in shadow.config would do otherwise.", "--shadow")

@@ -6,8 +6,9 @@ import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from datetime import datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Annotated, Any
 
 import msgspec
 
@@ -19,6 +20,12 @@ from memwarden.wire import strict_json
 from memwarden.wire.fields import dig
 
 _DEPTH = 10
+
+
+class _Dated(msgspec.Struct):
+    """A `Record` without a time would be given the present one."""
+
+    time: Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class LogReader:
@@ -38,7 +45,8 @@ class LogReader:
         """A full disk can leave half a line, and standard output holds other things too."""
         try:
             fields = strict_json.decode(line.lstrip(b"\0"), _DEPTH)
-            if type(fields) is dict and "shadow" in fields:
+            msgspec.convert(fields, _Dated)
+            if "shadow" in fields:
                 return msgspec.convert(fields, Comparison)
             return msgspec.convert(fields, Record)
         except ValueError:

@@ -37,7 +37,7 @@ Url = Annotated[
         metavar="URL",
     ),
 ]
-Tenant = Annotated[str | None, option("Default: the default or only one.")]
+Tenant = Annotated[str | None, option("The tenant. Default: auth.default_tenant, or the only one.")]
 
 
 def administer(config: Path, url: str | None, name: str, /, *path: str, **fields: Any) -> Any:

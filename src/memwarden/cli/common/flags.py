@@ -21,6 +21,7 @@ Json = Annotated[bool, option("Print the result as JSON.", "--json")]
 DryRun = Annotated[bool, option("Report, and change nothing.", "--dry-run")]
 IfVersion = Annotated[int | None, option("Change nothing unless it is still at this version.")]
 IgnoredColumns = Annotated[
-    list[str] | None, option("A heading to leave out; may be repeated.", "--ignore-column")
+    list[str] | None,
+    option("A column to leave out; may be repeated.", "--ignore-column", metavar="HEADING"),
 ]
 MyTenant = Annotated[str | None, option("Which of your tenants, if you have several.")]

@@ -12,7 +12,8 @@ from memwarden.directory.survey import Holding, Leads, Thing
 
 DEFAULT_DAYS = 360
 Days = Annotated[
-    int, typer.Option(min=1, max=3650, help="How far back to search the kernel's logs.")
+    int,
+    typer.Option(min=1, max=3650, metavar="N", help="How far back to search the kernel's logs."),
 ]
 
 

@@ -36,7 +36,7 @@ def explain(
     method: Annotated[
         str, argument("METHOD|REQUEST_ID", "Such as GET; or an id from the audit log.")
     ],
-    target: Annotated[str | None, argument("[PATH]", "With any query, after a method.")] = None,
+    target: Annotated[str | None, argument("PATH", "With any query, after a method.")] = None,
     user: Annotated[
         str | None, option(f"Who asks. Default: whoever holds {TOKEN_VARIABLE}.")
     ] = None,
@@ -44,12 +44,12 @@ def explain(
     realm: Annotated[str | None, option("The user's, where there are several.")] = None,
     data: Annotated[str, option("The body, or a tool's arguments, as JSON.", "--data", "-d")] = "",
     headers: Annotated[
-        list[str] | None, option("NAME: VALUE; may be repeated.", "--header", "-H")
+        list[str] | None, option("NAME: VALUE; may be repeated.", "--header", "-H", metavar="LINE")
     ] = None,
     tool: Annotated[str | None, option("A tool to call at PATH, an MCP endpoint.")] = None,
     logs: Annotated[
         list[Path] | None,
-        option("Where to look for REQUEST_ID; - is standard input. Default: audit.path.", "--log"),
+        option("Where to look for REQUEST_ID, or -. Default: audit.path.", "--log", metavar="FILE"),
     ] = None,
     mint_keys: Annotated[
         bool, option("Let it mint and revoke a kernel key, if a fact needs one.", "--mint-keys")

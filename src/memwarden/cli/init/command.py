@@ -43,8 +43,9 @@ def init(
 ) -> None:
     """Write new settings and their secrets, and create the kernel's lookup user.
 
-    On a terminal it asks for what no flag gives. The kernel's secrets come from a hidden prompt,
-    or from KERNEL_API_KEY, KERNEL_ADMIN_KEY and KERNEL_LOOKUP_KEY.
+    On a terminal it asks for what no flag gives, and hides the secrets that you type.
+
+    They can also come from KERNEL_API_KEY, KERNEL_ADMIN_KEY and KERNEL_LOOKUP_KEY.
     """
     refuse_existing(config)
     sso = {"issuer": issuer, "audience": audience, "signer": signer}

@@ -8,6 +8,7 @@ import typer
 
 from memwarden.admin.operations import OPERATIONS
 from memwarden.admin.startup import open_state
+from memwarden.admin.users.models import LONGEST_LIFETIME
 from memwarden.admin.users.tokens import forget_of_other_peppers
 from memwarden.cli.common import DEFAULT_CONFIG, Config, Json, argument, option
 from memwarden.cli.common.admin_client import Tenant, Url, administer, record_command
@@ -25,7 +26,9 @@ app.command("import")(import_users)
 
 
 Name = Annotated[str, argument("USERNAME", "One word, which may be their id at the SSO.")]
-Roles = Annotated[list[str] | None, option("A role there; may be repeated.", "--role")]
+Roles = Annotated[
+    list[str] | None, option("A role in the tenant; may be repeated.", "--role", metavar="ROLE")
+]
 Label = Annotated[str | None, option("Which token.")]
 Subject = Annotated[str | None, option("The person's id at their SSO.")]
 Realm = Annotated[str | None, option("The subject's realm. Default: main.")]
@@ -34,8 +37,10 @@ KernelUser = Annotated[str | None, option("The id that the kernel already knows 
 
 
 def _lifetime(text: str) -> int:
-    if (seconds := seconds_in(text)) is None:
-        raise typer.BadParameter("expected a number and s, m, h or d, such as 90d")
+    if not (seconds := seconds_in(text)) or seconds > LONGEST_LIFETIME:
+        raise typer.BadParameter(
+            "expected a number and s, m, h or d, such as 90d; 100 years at most"
+        )
     return seconds
 
 
@@ -46,14 +51,15 @@ def add(
     name: Annotated[str | None, option("Their full name.")] = None,
     email: Annotated[str | None, option("Their e-mail address.")] = None,
     roles: Roles = None,
-    token: Annotated[bool, option("Someone who signs in by SSO needs none.")] = True,
+    no_token: Annotated[bool, option("For someone who signs in by SSO.", "--no-token")] = False,
     config: Config = DEFAULT_CONFIG,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Add a user to a tenant, and print their token, which is shown only this once."""
-    fields = {"tenant": tenant, "name": name, "email": email, "roles": roles, "token": token}
-    print_outcome(administer(config, url, "add", username=username, **fields), as_json)
+    fields = {"tenant": tenant, "name": name, "email": email, "roles": roles}
+    outcome = administer(config, url, "add", username=username, token=not no_token, **fields)
+    print_outcome(outcome, as_json)
 
 
 @app.command("list")
@@ -178,7 +184,7 @@ def link(
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """Join an SSO subject to the user, and the user to an existing kernel user."""
+    """Link the user to an SSO subject, to an existing kernel user, or to both."""
     fields = {"subject": subject, "realm": realm, "issuer": issuer}
     outcome = administer(
         config, url, "link", username, **fields, kernel_user=kernel_user, tenant=tenant
@@ -197,7 +203,7 @@ def unlink(
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """Part an SSO subject from the user, or the user from a kernel user."""
+    """Undo a link to an SSO subject, or to a kernel user."""
     fields = {"subject": subject, "realm": realm, "issuer": issuer, "tenant": tenant}
     print_outcome(administer(config, url, "unlink", username, **fields), as_json)
 
