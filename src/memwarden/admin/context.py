@@ -45,5 +45,7 @@ class RootContext:
     def ledger_tenant(self, name: str | None) -> str:
         tenant = tenant_named(self.settings, name)
         if not self.is_in_ledger(tenant):
-            raise Refusal(Reason.BAD_FIELD, "that tenant's kernel keeps its own owners")
+            raise Refusal(
+                Reason.BAD_FIELD, "that tenant's kernel keeps its own owners; do this on the kernel"
+            )
         return tenant
