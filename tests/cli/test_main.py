@@ -33,6 +33,13 @@ RIGHT = {
     "channel": "red", "kind": "thread", "id": "t", "client": "codex", "method": "GET",
     "target": "/threads/t", "file": "people.csv", "data": "kernel",
 }  # fmt: skip
+# A shell has its background jobs, and so perhaps these tests, ignore SIGINT.
+HEEDING_CTRL_C = [
+    sys.executable,
+    "-c",
+    "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    "runpy.run_module('memwarden', run_name='__main__')",
+]
 ODD_TEXT = "é \udcff\u202e\x1b[2J\n[/b]{x}%s"
 
 
@@ -259,6 +266,6 @@ def test_a_closed_pipe_ends_a_command_quietly():
 def test_ctrl_c_ends_a_command_quietly(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     # Opening a pipe waits for its other end, so by then the command is running.
-    with started("redact", pipe) as process, pipe.open("w"):
+    with started("redact", pipe, command=HEEDING_CTRL_C) as process, pipe.open("w"):
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60), process.returncode) == (("", ""), 130)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta, field
 from yarl import URL
 
-from memwarden.config.bounded import MAIN_REALM, Count, Realm, Seconds, Text, Timeout, spelt
+from memwarden.config.bounded import MAIN_REALM, Count, Realm, Seconds, Text, Timeout, matching
 from memwarden.config.document import Table
 from memwarden.config.sso import JwtAuth, ProxyAuth
 from memwarden.config.values import Address, HttpUrl, Origin, Rate, Secret, StateUrl
@@ -72,7 +72,7 @@ class Limits(Table, frozen=True):
     tenant_concurrency: Count | None = None
 
 
-Scope = Annotated[str, spelt(r"[!#-\[\]-~]+", "one scope, with no space, quote or backslash")]
+Scope = Annotated[str, matching(r"[!#-\[\]-~]+", "one scope, with no space, quote or backslash")]
 Tenants = Annotated[tuple[Text, ...], Meta(min_length=1)]
 
 
@@ -189,7 +189,7 @@ class Tenant(Table, frozen=True):
 
 
 class OwnRule(Table, frozen=True):
-    kind: Annotated[str, spelt("[a-z][a-z0-9_]{0,39}", "a lower-case word, such as staff_id")]
+    kind: Annotated[str, matching("[a-z][a-z0-9_]{0,39}", "a lower-case word, such as staff_id")]
     pattern: Text
     high_risk: bool = False
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from memwarden.config.bounded import Count, Text, spelt
+from memwarden.config.bounded import Count, Text, matching
 from memwarden.config.document import Table
 from memwarden.config.values import HeaderName
 from memwarden.policy.model import Action
@@ -112,9 +112,9 @@ class Security(Table, frozen=True):
 class Kind(Table, frozen=True):
     """A kind of thing whose owners are in the ledger."""
 
-    path: Annotated[str, spelt(r"(/[\w.-]+)+/\{id\}", "a path that ends in /{id}")] | None = None
+    path: Annotated[str, matching(r"(/[\w.-]+)+/\{id\}", "a path that ends in /{id}")] | None = None
     probe: (
-        Annotated[str, spelt(r"(/[\w.-]+)+/\{id\}(/[\w.-]+)*", "a path with one /{id}")] | None
+        Annotated[str, matching(r"(/[\w.-]+)+/\{id\}(/[\w.-]+)*", "a path with one /{id}")] | None
     ) = None
     uuid: bool = False
     names: bool = False

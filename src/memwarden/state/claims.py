@@ -9,7 +9,7 @@ from time import time
 from msgspec import Struct, json
 from sqlalchemy import Connection, delete, insert, select
 
-from memwarden.state.entries import State
+from memwarden.state.entries import State, stored_id
 from memwarden.state.schema import claims
 
 
@@ -22,7 +22,7 @@ class Claim(Struct, frozen=True):
 
 
 def find_claim(connection: Connection, kernel: str, kind: str, id: tuple[str, ...]) -> Claim | None:
-    key = (claims.c.kernel == kernel, claims.c.kind == kind, claims.c.id == _joined(id))
+    key = (claims.c.kernel == kernel, claims.c.kind == kind, claims.c.id == stored_id(id))
     held = select(claims.c.tenant, claims.c.owner, claims.c.filed_under).where(*key)
     row = connection.execute(held).one_or_none()
     return Claim(kind, id, *row) if row else None
@@ -40,7 +40,7 @@ def take_claims(connection: Connection, kernel: str, wanted: Iterable[Claim]) ->
             row = {
                 "kernel": kernel,
                 "kind": claim.kind,
-                "id": _joined(claim.id),
+                "id": stored_id(claim.id),
                 "tenant": claim.tenant,
                 "owner": claim.owner,
                 "filed_under": claim.filed_under,
@@ -62,9 +62,9 @@ def list_claims(connection: Connection, kernel: str, tenant: str, kind: str) -> 
 
 
 def drop_claim(connection: Connection, kernel: str, claim: Claim) -> None:
-    key = (claims.c.kernel == kernel, claims.c.kind == claim.kind, claims.c.id == _joined(claim.id))
+    key = (
+        claims.c.kernel == kernel,
+        claims.c.kind == claim.kind,
+        claims.c.id == stored_id(claim.id),
+    )
     connection.execute(delete(claims).where(*key, claims.c.tenant == claim.tenant))
-
-
-def _joined(parts: tuple[str, ...]) -> str:
-    return json.encode(parts).decode()

@@ -81,7 +81,7 @@ class Entries:
         """In any tenant."""
         found = []
         for start in range(0, len(ids), _IDS_A_QUERY):
-            keys = list(map(_key, ids[start : start + _IDS_A_QUERY]))
+            keys = [stored_id([id]) for id in ids[start : start + _IDS_A_QUERY]]
             found += self.where(claims.c.kind == kind, claims.c.id.in_(keys))
         return found
 
@@ -174,11 +174,11 @@ class Entries:
         return [row for row in rows if (row.state, row.kernel) == (State.HELD, self._kernel)]
 
     def _which(self, entry: Entry) -> dict[str, Any]:
-        return {"kernel": self._kernel, "kind": entry.kind, "id": _key(entry.id)}
+        return {"kernel": self._kernel, "kind": entry.kind, "id": stored_id([entry.id])}
 
 
-def _key(id: str) -> str:
-    return json.encode([id]).decode()
+def stored_id(parts: Sequence[str]) -> str:
+    return json.encode(parts).decode()
 
 
 def _id(key: str) -> str:

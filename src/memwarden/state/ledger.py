@@ -32,9 +32,8 @@ class Ledger:
     async def reserve(self, kind: str, ids: Iterable[tuple[str, ...]], owner: str) -> bool:
         """Whether all are the owner's now. Of two who race for one id, exactly one gets it."""
         wanted = [Claim(kind, id, self._tenant, owner) for id in ids]
-        return (
-            await self._database.write(lambda db: take_claims(db, self._kernel, wanted)) == wanted
-        )
+        held = await self._database.write(lambda db: take_claims(db, self._kernel, wanted))
+        return held == wanted
 
     async def read(self, query: Callable[[Entries], T]) -> T:
         return await self._database.read(lambda db: query(Entries(db, self._kernel)))

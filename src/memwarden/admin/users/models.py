@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from memwarden.admin.fields import Input, Next, check_ids, is_credential
-from memwarden.config.bounded import Role, spelt
+from memwarden.config.bounded import Role, matching
 from memwarden.wire.http import is_id
 
 DEFAULT_LABEL = "default"
@@ -16,7 +16,7 @@ DEFAULT_ROLES = ("member",)
 LONGEST_LIFETIME = 100 * 365 * 86_400
 LABEL_RULE = "up to 64 letters, digits, dots, hyphens and underscores"
 
-Label = Annotated[str, spelt("[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", LABEL_RULE)]
+Label = Annotated[str, matching("[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", LABEL_RULE)]
 Lifetime = Annotated[int, Meta(ge=1, le=LONGEST_LIFETIME, description="Seconds")]
 
 

@@ -59,12 +59,8 @@ class ClaimWriter:
     def __init__(
         self, database: Database, kernel: str, tenant: str, choose_verb: ChooseVerb
     ) -> None:
-        self._database, self._kernel, self._tenant, self._choose_verb = (
-            database,
-            kernel,
-            tenant,
-            choose_verb,
-        )
+        self._database, self._kernel, self._tenant = database, kernel, tenant
+        self._choose_verb = choose_verb
 
     def preview(self, proposals: Sequence[Proposal]) -> tuple[list[Step], list[Mistake]]:
         with self._database.connected() as connection:

@@ -43,9 +43,8 @@ def _findings(tenant: TenantReport) -> Iterator[str]:
     for cause, losses in by_cause.items():
         yield from ("", f"  {cause.code} ({len(losses)}): {cause.meaning}")
         for loss in losses:
-            yield (
-                f"    {loss.thing}: {', '.join(loss.users)}" if loss.users else f"    {loss.thing}"
-            )
+            whom = f": {', '.join(loss.users)}" if loss.users else ""
+            yield f"    {loss.thing}{whom}"
     if users := tenant.unmapped_users:
         yield ""
         yield (

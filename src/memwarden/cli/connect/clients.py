@@ -46,10 +46,8 @@ def _mcp_json(section: str, prefix: str, extra: dict[str, str], target: Target) 
 
 
 def _codex(target: Target) -> str:
-    lines, headers = (
-        [f"[mcp_servers.{_SERVER}]", f"url = {_quoted(target.url)}"],
-        target.headers,
-    )
+    lines = [f"[mcp_servers.{_SERVER}]", f"url = {_quoted(target.url)}"]
+    headers = target.headers
     if target.token:
         headers = {"Authorization": f"Bearer {target.token}"} | headers
     else:

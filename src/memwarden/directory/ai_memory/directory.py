@@ -30,11 +30,8 @@ class ProjectDirectory(LedgerDirectory):
 
     def __init__(self, site: Site, actor: Actor, cache: LookupCache, server: Server) -> None:
         super().__init__(site, actor)
-        self.server, self.bookmarks, self._cache = (
-            server,
-            ProjectBookmarks(site.ledger, actor),
-            cache,
-        )
+        self.server, self._cache = server, cache
+        self.bookmarks = ProjectBookmarks(site.ledger, actor)
 
     async def find(self, ref: Ref) -> Resource | None:
         """A project that the actor's next write would make is a draft."""

@@ -11,12 +11,12 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
+from memwarden.directory.ai_memory.arguments import require_project, text_at
 from memwarden.directory.ai_memory.bookmarks import Bookmark
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import DEFAULT_WORKSPACE, PROJECT, Name
 from memwarden.directory.ai_memory.privacy import View
 from memwarden.directory.ai_memory.receipts import is_receipt, places_left, renumbered
-from memwarden.directory.ai_memory.replies import required, text_at
 from memwarden.directory.interface import HookCall
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.items import Item
@@ -102,7 +102,7 @@ async def _pin_project_and_session(
     start = await bookmarks.get(session) if session else None
 
     name = await _project_for(directory, query, folder, start)
-    project = await required(directory, call, Action.WRITE, Ref(PROJECT, str(name)))
+    project = await require_project(directory, call, Action.WRITE, Ref(PROJECT, str(name)))
     if session and start is None:
         await bookmarks.mark(Bookmark(project.id, folder if is_id(folder) else None), session)
     if is_handoff or _AT_WORK.match(query["event"]) or await bookmarks.get() is None:

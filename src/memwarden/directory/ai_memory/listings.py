@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from memwarden.directory.ai_memory.arguments import project_if_readable, text_at
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import PROJECT
-from memwarden.directory.ai_memory.replies import readable, text_at
 from memwarden.directory.interface import HookCall
 from memwarden.profiles.items import Item
 from memwarden.profiles.reply import Parsed, made_reply
@@ -38,7 +38,7 @@ async def _readable_rows(directory: ProjectDirectory, call: HookCall) -> list[di
     await directory.prefetch(PROJECT, list(visible))
     kept = []
     for name, row in (await directory.server.projects()).items():
-        if str(name) in visible and (found := await readable(directory, call, name)):
+        if str(name) in visible and (found := await project_if_readable(directory, call, name)):
             workspace, project = await directory.as_client_names(name)
             figures = {key: row.get(key) for key in ("page_count", "last_updated")}
             kept.append({"workspace_name": workspace, "project_name": project} | figures)

@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
+from memwarden.directory.ai_memory.arguments import project_if_readable, text_at
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import Name
-from memwarden.directory.ai_memory.replies import ReplyFilter, readable, text_at
+from memwarden.directory.ai_memory.replies import ReplyFilter
 from memwarden.directory.ai_memory.search import SEARCH
 from memwarden.directory.interface import HookCall
 from memwarden.profiles.reply import Parsed
@@ -70,5 +71,5 @@ async def _refuse_foreign_links(directory: ProjectDirectory, call: HookCall, tex
         elif not is_code:
             links |= set(_SCOPED_LINK.findall(line))
     for name in filter(None, (Name.at(workspace or home, project) for workspace, project in links)):
-        if not await readable(directory, call, name):
+        if not await project_if_readable(directory, call, name):
             raise Refusal(Reason.NOT_SHARED, "the page links to a project that you may not read")

@@ -5,11 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from memwarden.directory.ai_memory.arguments import project_if_readable
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import PROJECT, Name
 from memwarden.directory.ai_memory.privacy import View
 from memwarden.directory.interface import HookCall
-from memwarden.policy.model import Action, Ref, Resource
+from memwarden.policy.model import Ref, Resource
 from memwarden.profiles.items import Item
 from memwarden.profiles.reply import Parsed
 from memwarden.refusal import Reason, Refusal
@@ -95,7 +96,7 @@ class ReplyFilter:
     async def _rename(self, record: dict[str, Any]) -> Resource | None:
         """Its project, if the reader may read that."""
         name = Name.at(record.get("workspace"), record.get("project"))
-        found = await readable(self._directory, self._turn, name)
+        found = await project_if_readable(self._directory, self._turn, name)
         if name and found:
             record["workspace"], record["project"] = await self._directory.as_client_names(name)
         return found
@@ -133,32 +134,3 @@ class ReplyFilter:
     async def _client_names(self, project: Resource) -> tuple[str, str]:
         name = await self._directory.resolve(Ref(PROJECT, project.id))
         return await self._directory.as_client_names(name)
-
-
-async def readable(
-    directory: ProjectDirectory, call: HookCall, name: Name | None
-) -> Resource | None:
-    if name is None or name.tenant not in ("", call.actor.tenant) or not is_id(str(name)):
-        return None
-    found = await directory.find(Ref(PROJECT, str(name)))
-    is_allowed = found and not found.is_draft and (await call.decide(Action.READ, found)).allowed
-    return found if is_allowed else None
-
-
-async def required(
-    directory: ProjectDirectory, call: HookCall, action: Action, ref: Ref
-) -> Resource:
-    """For a project that the profile's tables cannot point at."""
-    ref = Ref(PROJECT, str(await directory.resolve(ref)))
-    await call.require(action, ref)
-    await call.require(Action.READ, ref)  # so that a reply which is replayed is judged again
-    found = await directory.find(ref)
-    assert found, "nothing is allowed on a missing resource"  # noqa: S101
-    return found
-
-
-def text_at(fields: Any, key: str) -> str | None:
-    value = fields.get(key) if type(fields) is dict else None
-    if value is not None and type(value) is not str:
-        raise Refusal(Reason.BAD_FIELD, f"{key} must be one string")
-    return value or None

@@ -2,15 +2,10 @@
 
 from typing import Any
 
+from memwarden.directory.ai_memory.arguments import project_if_readable, require_project, text_at
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import PROJECT
-from memwarden.directory.ai_memory.replies import (
-    SESSION_HEADER,
-    ReplyFilter,
-    readable,
-    required,
-    text_at,
-)
+from memwarden.directory.ai_memory.replies import SESSION_HEADER, ReplyFilter
 from memwarden.directory.interface import HookCall
 from memwarden.policy.model import Action, Ref, Resource
 from memwarden.profiles.reply import Parsed, made_reply
@@ -25,7 +20,7 @@ async def search(directory: ProjectDirectory, call: HookCall) -> Parsed:
     is_get = call.route.pattern.method == "GET"
     fields = call.message.setdefault("query", {}) if is_get else call.body
     refs = _take_scopes(fields)
-    projects = [await required(directory, call, Action.READ, ref) for ref in refs]
+    projects = [await require_project(directory, call, Action.READ, ref) for ref in refs]
     projects = projects or await _all_readable(directory, call)
     limit, hits = ReplyFilter(directory, call, projects).widen(fields), list[Any]()
     for start in range(0, len(projects), _MOST_SCOPES):
@@ -50,7 +45,7 @@ async def query(directory: ProjectDirectory, call: HookCall) -> Parsed:
             raise Refusal(Reason.BAD_FIELD, "global goes with no workspace, project or scopes")
         return await _query_everywhere(call)
     refs = refs or [Ref(PROJECT, agent=call.message["header"].get(SESSION_HEADER))]
-    projects = [await required(directory, call, Action.READ, ref) for ref in refs]
+    projects = [await require_project(directory, call, Action.READ, ref) for ref in refs]
     reply_filter, fields["scopes"] = ReplyFilter(directory, call, projects), _as_scopes(projects)
     reply_filter.widen(fields, "n", "top_k")
     return await reply_filter.send()
@@ -77,7 +72,7 @@ async def _all_readable(directory: ProjectDirectory, call: HookCall) -> list[Res
     if len(names) > _MOST_PROJECTS:
         raise Refusal(Reason.LIST_TOO_LONG)
     await directory.prefetch(PROJECT, list(map(str, names)))
-    return [found for name in names if (found := await readable(directory, call, name))]
+    return [found for name in names if (found := await project_if_readable(directory, call, name))]
 
 
 def _take_scopes(fields: dict[str, Any]) -> list[Ref]:

@@ -1,9 +1,10 @@
 """Sessions, handoffs, and what a model makes of them."""
 
+from memwarden.directory.ai_memory.arguments import require_project, text_at
 from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import PROJECT
 from memwarden.directory.ai_memory.privacy import View
-from memwarden.directory.ai_memory.replies import ReplyFilter, required, text_at
+from memwarden.directory.ai_memory.replies import ReplyFilter
 from memwarden.directory.interface import HookCall
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.reply import Parsed
@@ -39,7 +40,7 @@ async def consolidate(directory: ProjectDirectory, call: HookCall) -> Parsed:
         raise Refusal(Reason.BAD_FIELD, "session_id is required")
     if (start := await directory.bookmarks.get(session)) is None:
         raise Refusal(Reason.NOT_FOUND, "no hook of yours has named that session")
-    project = await required(directory, call, Action.WRITE, Ref(PROJECT, start.project))
+    project = await require_project(directory, call, Action.WRITE, Ref(PROJECT, start.project))
     reply_filter = ReplyFilter(directory, call, [project])
     _require_sole_author(reply_filter.views[0])
     call.body["session_id"] = reply_filter.views[0].session(session)

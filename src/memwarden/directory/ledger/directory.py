@@ -33,11 +33,8 @@ class LedgerDirectory(Directory):
     async def find_within(self, ref: Ref, outer: Resource) -> Resource | None:
         """A part goes with the whole that it was claimed beside, and is shared with it."""
         entry = await self._entry(ref.kind, str(ref.id))
-        return (
-            replace(outer, kind=ref.kind, id=ref.id)
-            if same_holder(entry, _as_entry(outer))
-            else None
-        )
+        is_part = same_holder(entry, _as_entry(outer))
+        return replace(outer, kind=ref.kind, id=ref.id) if is_part else None
 
     async def find_unclaimed(self, kind: str, id: str) -> Resource | None:
         return None

@@ -7,9 +7,9 @@ from memwarden.directory.interface import Connection, Directory, Site
 from memwarden.directory.lookup_cache import LookupCache
 from memwarden.directory.survey import Surveyor
 from memwarden.directory.tencentdb.api import USER_KEY_HEADER, Api
+from memwarden.directory.tencentdb.directory import KernelDirectory
 from memwarden.directory.tencentdb.lookups import Lookups
 from memwarden.directory.tencentdb.relations import Relations
-from memwarden.directory.tencentdb.resources import KernelDirectory
 from memwarden.directory.tencentdb.survey.surveyor import KernelSurveyor
 from memwarden.directory.tencentdb.users import Users
 from memwarden.policy.model import Actor

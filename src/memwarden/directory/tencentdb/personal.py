@@ -13,9 +13,9 @@ from memwarden.directory.interface import Directory
 from memwarden.directory.lookup_cache import LookupCache
 from memwarden.directory.survey import Surveyor
 from memwarden.directory.tencentdb.connection import KernelConnection
+from memwarden.directory.tencentdb.directory import adopted_memory, row_within
 from memwarden.directory.tencentdb.lookups import Lookups
 from memwarden.directory.tencentdb.records import memory_id
-from memwarden.directory.tencentdb.resources import adopted_memory, row_within
 from memwarden.directory.tencentdb.survey.personal import PersonalSurveyor
 from memwarden.policy.model import Actor, Ref, Resource, Shelf
 

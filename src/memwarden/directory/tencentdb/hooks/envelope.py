@@ -12,7 +12,7 @@ from memwarden.wire.http import Reply
 T = TypeVar("T")
 
 
-def asked(call: HookCall, shape: type[T]) -> T:
+def body_as(call: HookCall, shape: type[T]) -> T:
     try:
         # Not strict, because a number in a query string is text.
         return msgspec.convert(call.body, shape, strict=False)

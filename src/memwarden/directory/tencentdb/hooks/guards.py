@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from memwarden.directory.interface import HookCall
-from memwarden.directory.tencentdb.hooks.envelope import asked
+from memwarden.directory.tencentdb.directory import KernelDirectory
+from memwarden.directory.tencentdb.hooks.envelope import body_as
 from memwarden.directory.tencentdb.lookups import claim_id
 from memwarden.directory.tencentdb.records import CHAT_MEMORY, Agent, Asset, Task, agent_named_by
-from memwarden.directory.tencentdb.resources import KernelDirectory
 from memwarden.policy.model import Ref
 from memwarden.profiles.reply import Parsed
 from memwarden.refusal import Reason, Refusal
@@ -24,51 +24,51 @@ class _NewKnowledge(Struct):
     knowledge_id: str
 
 
-async def register_asset(kernel: KernelDirectory, call: HookCall) -> Parsed:
+async def register_asset(directory: KernelDirectory, call: HookCall) -> Parsed:
     """An asset record shares whatever has its id, so the id must be nobody else's."""
-    new = asked(call, _NewAsset)
+    new = body_as(call, _NewAsset)
     id = _require_plain(new.asset_id, "asset_id")
     if id.startswith(f"{CHAT_MEMORY}-"):
         # Content outlives its agent and its asset, so the id of one that is gone stays closed.
         agent_id = agent_named_by(id, new.team_id)
-        agent = await kernel.lookups.agent(agent_id, new.team_id) if agent_id else None
+        agent = await directory.lookups.agent(agent_id, new.team_id) if agent_id else None
         if agent is None or agent.owner_user_id != call.actor.user:
             raise Refusal(Reason.ID_RESERVED)
-    if await kernel.lookups.asset(id):
+    if await directory.lookups.asset(id):
         raise Refusal(Reason.ID_RESERVED)
-    await _reserve_unless_anothers(kernel, call, id)
+    await _reserve_unless_anothers(directory, call, id)
     return await call.send()
 
 
-async def register_knowledge(kernel: KernelDirectory, call: HookCall) -> Parsed:
+async def register_knowledge(directory: KernelDirectory, call: HookCall) -> Parsed:
     """The kernel overwrites a record that has this id, whoever's it is."""
-    id = _require_plain(asked(call, _NewKnowledge).knowledge_id, "knowledge_id")
-    asset = await kernel.lookups.asset(id)
+    id = _require_plain(body_as(call, _NewKnowledge).knowledge_id, "knowledge_id")
+    asset = await directory.lookups.asset(id)
     if id.startswith(f"{CHAT_MEMORY}-") or (asset and asset.owner_user_id != call.actor.user):
         raise Refusal(Reason.ID_RESERVED)
-    await _reserve_unless_anothers(kernel, call, id)
+    await _reserve_unless_anothers(directory, call, id)
     return await call.send()
 
 
-async def retire_ids(kernel: KernelDirectory, call: HookCall) -> Parsed:
+async def retire_ids(directory: KernelDirectory, call: HookCall) -> Parsed:
     """What was made before the gateway came has no claim yet, and its id is about to be free."""
-    await _reserve(kernel, call, (resource.id for resource in call.resources))
+    await _reserve(directory, call, (resource.id for resource in call.resources))
     return await call.send()
 
 
-async def keep_readers(kernel: KernelDirectory, call: HookCall) -> Parsed:
+async def keep_readers(directory: KernelDirectory, call: HookCall) -> Parsed:
     """A skill's own task can decide who reads it, and a token tied to an agent may not share."""
     skill, task = call.resources[0], call.body.get("task_id")
     if call.actor.agent and skill.visibility == "task" and task not in (None, skill.task):
-        asset = await kernel.lookups.asset(skill.id)
+        asset = await directory.lookups.asset(skill.id)
         if not (asset and asset.task):
             raise Refusal(Reason.OTHER_AGENT)
     return await call.send()
 
 
-async def delete_teams(kernel: KernelDirectory, call: HookCall) -> Parsed:
+async def delete_teams(directory: KernelDirectory, call: HookCall) -> Parsed:
     """The kernel removes a team's assets, agents and tasks with it."""
-    api, assets = kernel.lookups.api, []
+    api, assets = directory.lookups.api, []
     for team in call.resources:
         assets += await api.all("/v3/meta/asset/list", Asset, team_id=team.id)
         agents = await api.all("/v3/meta/agent/list", Agent, team_id=team.id, status="active")
@@ -80,7 +80,7 @@ async def delete_teams(kernel: KernelDirectory, call: HookCall) -> Parsed:
         }
         if owners - {call.actor.user}:
             raise Refusal(Reason.TEAM_IN_USE)
-    await _reserve(kernel, call, (asset.asset_id for asset in assets))
+    await _reserve(directory, call, (asset.asset_id for asset in assets))
     return await call.send()
 
 
@@ -91,18 +91,21 @@ def _require_plain(id: str, field: str) -> str:
     return id
 
 
-async def _reserve_unless_anothers(kernel: KernelDirectory, call: HookCall, id: str) -> None:
-    for kind, look_up in (("skill", kernel.lookups.skill), ("knowledge", kernel.lookups.knowledge)):
+async def _reserve_unless_anothers(directory: KernelDirectory, call: HookCall, id: str) -> None:
+    for kind, look_up in (
+        ("skill", directory.lookups.skill),
+        ("knowledge", directory.lookups.knowledge),
+    ):
         if await look_up(id):
-            named = await kernel.find(Ref(kind, id))
+            named = await directory.find(Ref(kind, id))
             if named is None or named.owner != call.actor.user:
                 raise Refusal(Reason.ID_RESERVED)
-    if not await _reserve(kernel, call, [id]):
+    if not await _reserve(directory, call, [id]):
         raise Refusal(Reason.ID_RESERVED)
 
 
-async def _reserve(kernel: KernelDirectory, call: HookCall, ids: Iterable[str]) -> bool:
-    site = kernel.lookups.site
+async def _reserve(directory: KernelDirectory, call: HookCall, ids: Iterable[str]) -> bool:
+    site = directory.lookups.site
     return await site.ledger.reserve(
         "id", (claim_id(site, "id", id) for id in ids), call.actor.user
     )

@@ -11,9 +11,9 @@ from typing import Any
 from msgspec import Struct
 
 from memwarden.directory.interface import HookCall
-from memwarden.directory.tencentdb.hooks.envelope import answer, asked, data_of, failure
+from memwarden.directory.tencentdb.directory import KernelDirectory
+from memwarden.directory.tencentdb.hooks.envelope import answer, body_as, data_of, failure
 from memwarden.directory.tencentdb.records import instant
-from memwarden.directory.tencentdb.resources import KernelDirectory
 from memwarden.profiles.reply import Parsed
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.http import trim
@@ -46,7 +46,7 @@ class _Search(Struct):
 
 
 async def read_layer(_: KernelDirectory, call: HookCall) -> Parsed:
-    request = asked(call, _Layer)
+    request = body_as(call, _Layer)
     if (layer := (request.layer or "").upper()) not in _LAYERS:
         raise Refusal(Reason.BAD_FIELD, "body.layer must be L0 to L3", code="INVALID_LAYER")
     limit = request.limit if request.limit and 0 < request.limit <= _MAX_PAGE else _PAGE
@@ -63,7 +63,7 @@ async def read_layer(_: KernelDirectory, call: HookCall) -> Parsed:
 
 
 async def search_layer(_: KernelDirectory, call: HookCall) -> Parsed:
-    request = asked(call, _Search)
+    request = body_as(call, _Search)
     if not (query := trim(request.query or "")):
         raise Refusal(Reason.BAD_FIELD, "body.query is required", code="MISSING_QUERY")
     if call.resources[0].agent is None:

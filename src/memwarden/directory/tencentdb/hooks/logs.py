@@ -7,8 +7,8 @@ from msgspec import Meta, Struct, json
 
 from memwarden.directory.interface import HookCall
 from memwarden.directory.tencentdb.api import PAGE_SIZE, convert
-from memwarden.directory.tencentdb.hooks.envelope import answer, asked, data_of
-from memwarden.directory.tencentdb.resources import KernelDirectory
+from memwarden.directory.tencentdb.directory import KernelDirectory
+from memwarden.directory.tencentdb.hooks.envelope import answer, body_as, data_of
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.reply import Parsed
 
@@ -24,9 +24,9 @@ class _Entry(Struct):
     finished_at_ms: int
 
 
-async def list_logs(kernel: KernelDirectory, call: HookCall) -> Parsed:
+async def list_logs(directory: KernelDirectory, call: HookCall) -> Parsed:
     """Fills a page. The kernel's cursors hold the id of a log, which may be another's."""
-    limit = asked(call, _Request).limit
+    limit = body_as(call, _Request).limit
     call.body["limit"] = PAGE_SIZE
     items: list[Any] = []
     resume_at = None
@@ -36,7 +36,7 @@ async def list_logs(kernel: KernelDirectory, call: HookCall) -> Parsed:
             return page
         for item in data_of(page)["items"]:
             entry = convert("a list of logs", item, _Entry)
-            log = await kernel.find(Ref("log", entry.log_id))
+            log = await directory.find(Ref("log", entry.log_id))
             if (await call.decide(Action.READ, log)).allowed:
                 if len(items) == limit:
                     return answer(call, items=items, next_cursor=_after(items[-1]))

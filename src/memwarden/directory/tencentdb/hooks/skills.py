@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from memwarden.directory.interface import HookCall
-from memwarden.directory.tencentdb.hooks.envelope import answer, asked, data_of
-from memwarden.directory.tencentdb.resources import KernelDirectory
+from memwarden.directory.tencentdb.directory import KernelDirectory
+from memwarden.directory.tencentdb.hooks.envelope import answer, body_as, data_of
 from memwarden.profiles.reply import Parsed
 from memwarden.refusal import Reason, Refusal
 
@@ -31,7 +31,7 @@ class _Listing(Struct):
 
 async def get_skill_by_name(_: KernelDirectory, call: HookCall) -> Parsed:
     """The kernel's own errors would tell which names another's agent has."""
-    name = asked(call, _ByName).skill_name
+    name = body_as(call, _ByName).skill_name
     scope = _only(call, "team_id", "agent_id")
     listed = await call.subrequest(
         "/v3/skill/list", scope | {"filters": {"name_prefix": name}, "pagination": {"limit": 1000}}
@@ -46,7 +46,7 @@ async def get_skill_by_name(_: KernelDirectory, call: HookCall) -> Parsed:
 
 
 async def render_listing(_: KernelDirectory, call: HookCall) -> Parsed:
-    listing = asked(call, _Listing)
+    listing = body_as(call, _Listing)
     scope = _only(call, "team_id", "agent_id", "user_id")
     if query := listing.query.strip():
         found = await call.subrequest(

@@ -46,8 +46,8 @@ class _LogEntry(Struct):
     log_id: str
 
 
-async def each(ask: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
-    """A few at a time, since the kernel may be serving people."""
+async def few_at_a_time(ask: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
+    """Not all at once, since the kernel may be serving people."""
     answers, waiting = list[R](), iter(items)
     while batch := list(islice(waiting, _AT_ONCE)):
         for answer in await asyncio.gather(*map(ask, batch), return_exceptions=True):
@@ -115,7 +115,9 @@ class KernelLists:
         now = datetime.now(UTC) + timedelta(hours=1)  # the kernel's clock may be ahead
         for back in range(0, days, _LOG_SPAN):
             start, end = (now - timedelta(n) for n in (min(back + _LOG_SPAN, days), back))
-            for log in filter(None, await each(self._log, await self._log_ids(start, end))):
+            for log in filter(
+                None, await few_at_a_time(self._log, await self._log_ids(start, end))
+            ):
                 space = (log.team_id or NOBODY, log.agent_id or NOBODY)
                 writers.setdefault(space, set()).add(log.user_id or NOBODY)
         return writers
@@ -148,7 +150,7 @@ class KernelLists:
         async def ask(id: str) -> list[T]:
             return await self.api.all(f"/v3/meta/{route}", shape, **{field: id})
 
-        return await self._cache.per_request((route, field), lambda: each(ask, ids))
+        return await self._cache.per_request((route, field), lambda: few_at_a_time(ask, ids))
 
     async def _until_short(
         self, path: str, shape: type[T], nest: str | None, **fields: object

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from memwarden.directory.interface import Directory, Site
 from memwarden.directory.survey import Cause, Decide, Loss, Thing
 from memwarden.directory.tencentdb.records import CHAT_MEMORY, Agent, Asset, Binding
-from memwarden.directory.tencentdb.survey.lists import KernelLists, each
+from memwarden.directory.tencentdb.survey.lists import KernelLists, few_at_a_time
 from memwarden.policy.model import Action, Actor, Ref, Resource
 from memwarden.policy.rules import BORROW_LIMIT, decide_bindings
 from memwarden.refusal import Reason
@@ -54,8 +54,8 @@ class Losses:
     async def find(self) -> list[Loss]:
         assets = await self._lists.assets()
         agents = [agent for agent in await self._lists.agents() if agent.status == "active"]
-        bound = await each(self._bound_to, agents)
-        contents = await each(self._content_of, assets)
+        bound = await few_at_a_time(self._bound_to, agents)
+        contents = await few_at_a_time(self._content_of, assets)
         by_id = {asset.asset_id: content for asset, content in zip(assets, contents, strict=True)}
 
         losses, borrowers = [], defaultdict(set)

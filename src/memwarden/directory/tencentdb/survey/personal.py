@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from memwarden.directory.interface import Site
 from memwarden.directory.survey import Decide, Holding, Leads, Loss, Thing
-from memwarden.directory.tencentdb.resources import adopted_memory
+from memwarden.directory.tencentdb.directory import adopted_memory
 from memwarden.directory.tencentdb.survey import spaces
 from memwarden.directory.tencentdb.survey.copying import copy_messages
 from memwarden.directory.tencentdb.survey.lists import WrittenSkill

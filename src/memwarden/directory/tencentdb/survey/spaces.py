@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from memwarden.directory.tencentdb.api import Api
 from memwarden.directory.tencentdb.records import NOBODY
-from memwarden.directory.tencentdb.survey.lists import each
+from memwarden.directory.tencentdb.survey.lists import few_at_a_time
 from memwarden.policy.model import Shelf
 
 _PERSONAL = re.compile(r"personal-[0-9a-f]{32}")
@@ -51,4 +51,6 @@ async def writers_of(
         return await count(api, "conversation", shelf) > 0
 
     asked = sorted({*logged, *others, NOBODY})
-    return tuple(user for user, did in zip(asked, await each(wrote, asked), strict=True) if did)
+    return tuple(
+        user for user, did in zip(asked, await few_at_a_time(wrote, asked), strict=True) if did
+    )

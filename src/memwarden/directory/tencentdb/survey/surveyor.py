@@ -19,13 +19,13 @@ from memwarden.directory.survey import (
     Thing,
     Unadoptable,
 )
+from memwarden.directory.tencentdb.directory import KernelDirectory
 from memwarden.directory.tencentdb.keys import Keyring
 from memwarden.directory.tencentdb.lookups import Lookups, claim_id
 from memwarden.directory.tencentdb.records import NOBODY
 from memwarden.directory.tencentdb.relations import Relations
-from memwarden.directory.tencentdb.resources import KernelDirectory
 from memwarden.directory.tencentdb.survey import access, spaces
-from memwarden.directory.tencentdb.survey.lists import KernelLists, WrittenSkill, each
+from memwarden.directory.tencentdb.survey.lists import KernelLists, WrittenSkill, few_at_a_time
 from memwarden.directory.tencentdb.survey.losses import Losses
 from memwarden.directory.tencentdb.users import Users
 from memwarden.policy.model import Actor, Ref, Resource, Shelf
@@ -188,7 +188,7 @@ class KernelSurveyor(Surveyor):
             writer = _somebody(skill.owner_user_id)
             traced = bool(holding.owner) or skill.team_id in teams
             holdings.append(replace(holding, involved=(writer,) if writer else (), traced=traced))
-        for records in await each(lists.knowledge, sorted(teams)):
+        for records in await few_at_a_time(lists.knowledge, sorted(teams)):
             holdings += [await self._holding("knowledge", r.knowledge_id, r) for r in records]
         for prompt in await lists.prompts():
             holdings.append(await self._holding("prompt", prompt.memory_prompt_id, prompt))
