@@ -44,13 +44,15 @@ def test_each_page_opens_with_a_quick_start_that_is_tested():
 @pytest.mark.programs
 def test_tencentdb_and_then_tencentdb_panel(tmp_path, tmp_path_factory):
     addition, calls = steps("tencentdb-panel")
+    (second_tenant,) = blocks(sections(page("kernels/tencentdb"))["A second tenant"])
     with (
         tapped(create_kernel(tmp_path_factory.mktemp("core"), "its-key")) as core,
         tapped(create_panel(core.url, "its-key", ["acme"])) as panel,
     ):
         addresses = {"http://127.0.0.1:8420": core.url, "http://127.0.0.1:8123": panel.url}
-        both = [*steps("tencentdb"), asking_why(), addition, RESTART, calls]
+        both = [*steps("tencentdb"), asking_why(), second_tenant, addition, RESTART, calls]
         follow(both, tmp_path, addresses, KERNEL_API_KEY="its-key")
+    assert "[tenants.globex]" in (tmp_path / "gateway.toml").read_text()
     paths = [each.path for each in core.seen]
     assert paths[: paths.index("/v3/meta/asset/update")].count("/v3/core/read") == 1
     assert paths.count("/v3/core/read") == 2
