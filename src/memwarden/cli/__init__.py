@@ -1,1 +1,4 @@
-"""The `memwarden` command."""
+"""The `memwarden` command.
+
+`main` lists the commands. Each is one module, or one package that starts at its `command`.
+"""

@@ -22,9 +22,8 @@ class Claim(Struct, frozen=True):
 
 
 def find_claim(connection: Connection, kernel: str, kind: str, id: tuple[str, ...]) -> Claim | None:
-    key = (claims.c.kernel == kernel, claims.c.kind == kind, claims.c.id == stored_id(id))
-    held = select(claims.c.tenant, claims.c.owner, claims.c.filed_under).where(*key)
-    row = connection.execute(held).one_or_none()
+    held = select(claims.c.tenant, claims.c.owner, claims.c.filed_under)
+    row = connection.execute(held.filter_by(**_which(kernel, kind, id))).one_or_none()
     return Claim(kind, id, *row) if row else None
 
 
@@ -38,9 +37,7 @@ def take_claims(connection: Connection, kernel: str, wanted: Iterable[Claim]) ->
         earlier = find_claim(connection, kernel, claim.kind, claim.id)
         if earlier is None:
             row = {
-                "kernel": kernel,
-                "kind": claim.kind,
-                "id": stored_id(claim.id),
+                **_which(kernel, claim.kind, claim.id),
                 "tenant": claim.tenant,
                 "owner": claim.owner,
                 "filed_under": claim.filed_under,
@@ -62,9 +59,9 @@ def list_claims(connection: Connection, kernel: str, tenant: str, kind: str) -> 
 
 
 def drop_claim(connection: Connection, kernel: str, claim: Claim) -> None:
-    key = (
-        claims.c.kernel == kernel,
-        claims.c.kind == claim.kind,
-        claims.c.id == stored_id(claim.id),
-    )
-    connection.execute(delete(claims).where(*key, claims.c.tenant == claim.tenant))
+    which = _which(kernel, claim.kind, claim.id)
+    connection.execute(delete(claims).filter_by(**which, tenant=claim.tenant))
+
+
+def _which(kernel: str, kind: str, id: tuple[str, ...]) -> dict[str, str]:
+    return {"kernel": kernel, "kind": kind, "id": stored_id(id)}

@@ -18,8 +18,9 @@ from memwarden.cli.init.files import (
     secrets_folder,
     write,
 )
-from memwarden.cli.init.kernel import Kernel, KernelError, obtain_keys
+from memwarden.cli.init.keys import obtain_keys
 from memwarden.config.load import DEFAULT_STATE
+from memwarden.directory.tencentdb.setup import SetupError
 from memwarden.gateway.deployment import load_deployment
 
 
@@ -54,9 +55,9 @@ def init(
 
     key_file = AdminKeyFile(config)
     try:
-        keys = obtain_keys(Kernel(answers), answers, key_file)
+        keys = obtain_keys(answers, key_file)
         write(config, answers, keys)
-    except KernelError as error:
+    except SetupError as error:
         fail(f"{error}{key_file.advice}")
     except OSError as error:
         fail(f"{error.filename or config} cannot be written: {error.strerror}{key_file.advice}")
