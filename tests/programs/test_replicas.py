@@ -161,19 +161,13 @@ def the_kernels_killed(site):
 
 @contextmanager
 def a_worker_killed(site):
-    def workers():
-        children = psutil.Process(site.replicas[1].pid).children()
-        with suppress(psutil.NoSuchProcess):
-            return [each for each in children if "--multiprocessing-fork" in each.cmdline()]
-
-    def is_serving(worker):
-        return any(each.laddr.port == port and each.raddr for each in worker.net_connections())
-
-    before, port = eventually(workers), httpx.URL(site.urls[1]).port
-    before[0].kill()
+    """And then the other, so that only a successor can answer for that replica."""
+    children = psutil.Process(site.replicas[1].pid).children()
+    first, second = (each for each in children if "--multiprocessing-fork" in each.cmdline())
+    first.kill()
     yield
-    (successor,) = eventually(lambda: set(workers() or ()) - set(before), PATIENCE)
-    eventually(lambda: is_serving(successor), PATIENCE)
+    second.kill()
+    assert httpx.get(f"{site.urls[1]}/healthz", trust_env=False, timeout=PATIENCE).is_success
 
 
 @contextmanager
@@ -225,7 +219,7 @@ class Load:
         assert self._taker.threads() == set()
 
     def _repeat(self, step):
-        while not self._done.is_set():
+        while not self._done.wait(0.02):  # leaves some CPU to whatever is restarting
             with suppress(httpx.TransportError):  # a reply that was cut off acknowledges nothing
                 step(secrets.token_hex(8))
 
