@@ -15,6 +15,7 @@ from yarl import URL
 from memwarden import metrics
 from memwarden.config import settings
 from memwarden.config.tls import context_for
+from memwarden.lockstep import in_step
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.compression import Corrupt, UnknownCoding, inflate
 from memwarden.wire.http import Headers, Outbound, Reply
@@ -113,6 +114,7 @@ class Upstream:
         return other
 
     async def send(self, outbound: Outbound) -> Reply:
+        await in_step()
         await _take(self._pool.calls)
         try:
             async with asyncio.timeout(self.config.timeout):

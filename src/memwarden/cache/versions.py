@@ -9,6 +9,7 @@ from time import time
 
 from memwarden.cache.announcer import Announcer
 from memwarden.cache.bounded import Bounded
+from memwarden.lockstep import in_step
 from memwarden.refusal import Refusal
 from memwarden.state.changes import changed_since
 from memwarden.state.database import Database
@@ -29,15 +30,20 @@ class Versions:
         self._unsettled: dict[str, float] = {}  # until when
         self._tick = -1
         self._turn = asyncio.Lock()
-        self._polls_begun = self._last_poll_ended = 0
+        self._polls_begun = self._last_poll_ended = self._times_found_level = 0
         self._last_failure: Refusal | None = None
 
     async def catch_up(self) -> None:
         """Returns once every change made before the call, by any worker, is known here.
 
-        Requests that arrive during one poll all share the next.
+        Requests that arrive together, or during one poll, all share the next.
         """
+        found_level = self._times_found_level
+        await in_step()
+        if self._times_found_level > found_level:
+            return
         if self._database.tick_at_once() == self._tick:
+            self._times_found_level += 1
             return
         arrived_after = self._polls_begun
         async with self._turn:

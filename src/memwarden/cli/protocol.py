@@ -11,16 +11,18 @@ import socket
 import struct
 from collections.abc import Sequence
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
+from memwarden.gateway.client import BODY_IS_HERE
 from memwarden.refusal import Reason
 
 MAX_PIPELINED = 16
 MAX_HEADERS = 500  # once parsed, the shortest takes some 25 times its size
 _LOOKS = 4  # at a connection, in each `send_timeout`
+_SIZED = b"\r\ncontent-length: "
 _DISCARD_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
@@ -28,6 +30,23 @@ class Bounds(NamedTuple):
     header_bytes: int
     header_timeout: float
     send_timeout: float
+
+
+class _HeadWithBody:
+    """A reply of known length goes out in one system call, where uvicorn makes two."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.close, self.is_closing = transport.close, transport.is_closing
+        self._has_begun = False
+
+    def write(self, data: bytes) -> None:
+        if not self._has_begun and _SIZED in data:
+            self._head = data
+        else:
+            head, self._head = self._head, b""
+            self._transport.write(head + data)
+        self._has_begun = True
 
 
 class StrictProtocol(HttpToolsProtocol):
@@ -83,6 +102,8 @@ class StrictProtocol(HttpToolsProtocol):
             raise httptools.HttpParserError
         self._stop_expecting_head()
         super().on_headers_complete()
+        if self.scope["method"] != "HEAD":
+            self.cycle.transport = cast("asyncio.Transport", _HeadWithBody(self.transport))
         self._exchanges = [*self._unanswered(), self.cycle]
         self.headers = []  # trailers are added to this list, which nobody reads
 
@@ -92,6 +113,7 @@ class StrictProtocol(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
+            self.scope[BODY_IS_HERE] = True  # type: ignore[literal-required]
             super().on_message_complete()
 
     def _feed(self, data: bytes) -> None:

@@ -13,6 +13,7 @@ from memwarden.identity.ladder import Ladder
 from memwarden.identity.people import People
 from memwarden.identity.root import ROOT
 from memwarden.identity.standing import Registrar, Standing
+from memwarden.lockstep import in_step
 from memwarden.policy.model import Actor
 from memwarden.profiles.request import Call
 from memwarden.refusal import Reason, Refusal
@@ -79,6 +80,7 @@ class Admission:
 
     async def judge_for(self, arrival: Arrival, call: Call) -> Judge:
         """One that stands in the channel where the call is made."""
+        await in_step()
         record = arrival.record
         record.action, record.thread = call.route.action, call.thread
         judge = Judge(self._policy, arrival.tenant, arrival.backend, arrival.actor, call, record)

@@ -12,6 +12,8 @@ from memwarden.refusal import Reason, Refusal
 from memwarden.wire.compression import Corrupt, UnknownCoding, inflate
 from memwarden.wire.http import BodyLimit, Reply, Request, path_segments
 
+# A key of the scope, by which a server says that reading the body will take no time.
+BODY_IS_HERE = "memwarden.body_is_here"
 # Most calls are over sooner than this, and so never pay for a watcher.
 _WATCH_AFTER = 0.05
 # A send waits for the one before it. So a large reply counts against its caller's concurrency
@@ -24,7 +26,7 @@ class Client:
     watch: Callable[[Any, Any], Any] | None = None
 
     def __init__(self, scope: Scope, receive: Receive, send: Send, limits: Limits) -> None:
-        self._receive, self._send, self._limits = receive, send, limits
+        self._scope, self._receive, self._send, self._limits = scope, receive, send, limits
         self.body: bytes | None = None  # once it has been read
         self.exits = ExitStack()  # closed when the exchange is over, however it ends
         # Writes a refusal, given the request's id, where that is not done in the kernel's format.
@@ -53,8 +55,11 @@ class Client:
             return self.body
         limit.enforce(int((self.request.header("content-length") or "").lstrip("0") or 0))
         try:
-            async with asyncio.timeout(self._limits.body_timeout):
+            if BODY_IS_HERE in self._scope:
                 body = await self._receive_body(limit)
+            else:
+                async with asyncio.timeout(self._limits.body_timeout):
+                    body = await self._receive_body(limit)
             body = inflate(body, self.request.header("content-encoding") or "", limit.size)
         except TimeoutError:
             raise Refusal(

@@ -9,6 +9,7 @@ from memwarden.gateway.judge import Judge
 from memwarden.gateway.scopes import scopes_written
 from memwarden.gateway.tenants import Backend
 from memwarden.gateway.transport import Transport
+from memwarden.lockstep import in_step
 from memwarden.policy.model import Action, Actor, Decision, Ref, Resource
 from memwarden.profiles.items import Tally, Verdict
 from memwarden.profiles.paging import MAX_PAGES, ask_for_page, has_more
@@ -81,6 +82,7 @@ class Forwarding:
             await self.claim_ids_in(parsed.message)
             if route.rule.releases:
                 await self.judge.directory.release(self.resources)
+        await in_step()
         verdicts = await self._check_items(parsed)
         window = self.call_made.window
         answer = filter_reply(route, parsed, self.contexts, verdicts, window, self.tally)

@@ -18,6 +18,7 @@ from memwarden.gateway.tenants import Tenant
 from memwarden.gateway.transport import Transport
 from memwarden.identity.shared_bearer import SHARED_BEARER
 from memwarden.identity.standing import Standing
+from memwarden.lockstep import in_step
 from memwarden.profiles.reply import Answer
 from memwarden.profiles.request import parse_call
 from memwarden.refusal import Refusal
@@ -49,7 +50,7 @@ class Pipeline:
         self._mcp = McpEndpoint(settings, database, admission, self._dispatcher)
 
     async def run(self, client: Client, record: Record) -> Answer:
-        """Whatever comes of this, the app writes it to the audit log and then replies."""
+        """Whatever comes of this, the `Responder` records it and then replies."""
         path = client.parse_head()
         if page := await self._public_routes.public_page(path, client, record):
             return Answer.plain(page)
@@ -67,6 +68,7 @@ class Pipeline:
                 resources = await judge.authorize(inbound.call)  # look up facts, and decide
         except Refusal as refusal:
             return await self._dispatcher.in_spite_of(refusal, arrival, inbound, judge)
+        await in_step()
         forwarding = Forwarding(
             judge, arrival.backend, inbound.call, resources, inbound.transport
         )  # rewrite
@@ -75,6 +77,7 @@ class Pipeline:
     async def _match_route(
         self, path: tuple[str, ...], standing: Standing, client: Client, record: Record
     ) -> Arrival:
+        await in_step()
         tenant, actor = await self._admission.place(standing, client.request, record)
         if client.watch is not None:
             tenant = client.watch(tenant, actor)
@@ -86,6 +89,7 @@ class Pipeline:
         return Arrival(client, record, standing, tenant, actor, backend, endpoint, variables)
 
     async def _parse_call(self, arrival: Arrival) -> Inbound:
+        await in_step()
         client, endpoint, settings = arrival.client, arrival.endpoint, self._settings
         if endpoint.is_mcp and isinstance(client.errors, RpcErrors):
             body = await client.read_body(arrival.backend.body_limit)

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from memwarden.config.settings import Settings
+from memwarden.lockstep import in_step
 from memwarden.profiles.reply import Answer, Parsed, parse_reply
 from memwarden.profiles.request import to_outbound
 from memwarden.profiles.route import Route
@@ -30,6 +31,7 @@ class Transport:
         else:
             reply = await upstream.send(outbound)
         if isinstance(reply, Reply):
+            await in_step()
             return parse_reply(route, reply, self.settings.limits.json_depth)
         rest = reply.chunks(self.settings.cache.recheck_every)
         return Parsed(Reply(reply.status, reply.headers, b""), {}, True, reply.status, rest=rest)

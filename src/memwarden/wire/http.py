@@ -14,7 +14,8 @@ Headers = Sequence[tuple[str, str]]
 _PLAIN_PATH = re.compile(rb"(/[A-Za-z0-9_-]+)+")
 _BAD_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _SEPARATOR_OR_CONTROL = re.compile(r"[/\\\x00-\x1f\x7f]")
-_NOT_CONTROL = b"\t" + bytes(range(0x20, 0x7F)) + bytes(range(0x80, 0x100))
+_PLAIN = bytes(range(0x20, 0x7F))
+_NOT_CONTROL = b"\t" + _PLAIN + bytes(range(0x80, 0x100))
 _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff"
 _TRACEPARENT = re.compile(rb"00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _MAX_ID_LENGTH = 512
@@ -42,8 +43,11 @@ class Request(Struct, frozen=True):
 
     def header(self, name: str) -> str | None:
         """The one value of a header. Servers disagree on which repeat counts, so none does."""
-        if name.encode() not in self.raw_headers:
+        values = self.raw_headers.get(name.encode())
+        if values is None:
             return None
+        if len(values) == 1 and not values[0].translate(None, _PLAIN):
+            return values[0].decode()
         value, *repeats = self.header_values(name)
         if repeats:
             raise Refusal(Reason.BAD_HEADER, f"{name} is repeated")
