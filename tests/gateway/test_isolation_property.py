@@ -184,6 +184,17 @@ class Run:
         for person, future in racing:
             self.assert_no_leak(person, future.result(), readers)
 
+    def ask_in_a_group(self):
+        """A channel is shown only what each of its members may read."""
+        rng, shelf = self.world.rng, self.world.rng.choice(self.world.shelves)
+        group = sorted({shelf.memory.owner, *rng.sample(USERS, rng.randint(1, 3))})
+        self.gateway.root(f"tenants/{shelf.tenant}/channels/red", "PUT", members=group)
+        asker = signed_in(shelf.memory.owner, shelf.tenant) | {"x-memory-channel": "red"}
+        response = self.gateway.post(asker, "core/read", shelf.memory.ids)
+        may_all_read = all(self.world.ground((shelf.tenant, user), shelf) for user in group)
+        assert response.status_code == (200 if may_all_read else 403), group
+        self.tally["shown to a group" if may_all_read else "kept from a group"] += 1
+
     def settle(self, pairs, path):
         """With nothing in flight, each gets every marker or is refused, as the model says."""
         readers = self.world.readers()
@@ -212,6 +223,8 @@ def play(seed, http, kernel, office, deploy, background, facts_ttl, between_roun
         run.race()
         if between_rounds:
             between_rounds(world)
+        for _ in range(3):
+            run.ask_in_a_group()
         # Everyone whose access has just begun or ended, and everyone who has it.
         pairs = sorted(before | world.readers(), key=lambda p: (p[0], world.shelves.index(p[1])))
         strangers = [(world.someone(shelf), shelf) for shelf in rng.sample(world.shelves, 4)]
@@ -225,6 +238,7 @@ def play(seed, http, kernel, office, deploy, background, facts_ttl, between_roun
 def test_nothing_leaks_and_nothing_is_lost(seed, http, kernel, office, deploy, background):
     tally = play(seed, http, kernel, office, deploy, background, facts_ttl=600)
     assert all(tally[each] for each in ("owner", "teammate", "borrower", "refused", "hit", "miss"))
+    assert min(tally["shown to a group"], tally["kept from a group"]) > 0
 
 
 @pytest.mark.slow

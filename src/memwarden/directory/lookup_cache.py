@@ -21,12 +21,16 @@ class LookupCache:
     """One request's answers. Given a memo, they are shared with others of the same `version`.
 
     An answer must not be made from shared ones, or it could be twice as old as the memo allows.
-    A channel's members all ask through one request's, so a question names whom it is about.
+    A shared question names whom it is about.
     """
 
     def __init__(self, memo: Memo[Any] | None = None, version: Hashable = None) -> None:
         self._memo, self._version = memo, version
         self._answers: dict[Hashable, Any] = {}
+
+    def for_another(self) -> "LookupCache":
+        """For another actor in the same request, who must get none of this one's own answers."""
+        return LookupCache(self._memo, self._version)
 
     async def shared(self, question: Hashable, ask: Ask[T]) -> T:
         memo = self._memo

@@ -74,11 +74,11 @@ class Judge:
         self.policy, self.tenant, self.record = policy, tenant, record
         self._profile = backend.profile
         fresh = call.route.action.needs_fresh_facts or call.also
-        self._recall = LookupCache() if fresh else tenant.recall()
+        self._lookups = LookupCache() if fresh else tenant.lookup_cache()
         self.consulted: dict[Resource, dict[Relation, bool]] = {}  # to explain the decision by
         self._drafts: list[Resource] = []
         self._listeners: list[tuple[Actor, Directory]] | None = None
-        self.actor, self.directory = actor, tenant.connection.directory(actor, self._recall)
+        self.actor, self.directory = actor, tenant.connection.directory(actor, self._lookups)
 
     async def enter_channel_of(self, call: Call) -> None:
         """A call on a channel's thread is made in that channel, whether or not it says so."""
@@ -88,7 +88,7 @@ class Judge:
             resource = await self.directory.find(call.refs[0]) if is_claimed else None
             if resource and resource.channel in actor.channels:
                 self.actor = replace(actor, channel=resource.channel)
-                self.directory = self.tenant.connection.directory(self.actor, self._recall)
+                self.directory = self.tenant.connection.directory(self.actor, self._lookups)
                 self.record.channel = resource.channel
 
     async def authorize(self, call: Call) -> list[Resource]:
@@ -167,7 +167,7 @@ class Judge:
             tenant, channel = self.tenant, self.actor.channel
             members = await tenant.roster.audience(channel) if channel else []
             self._listeners = [
-                (member, tenant.connection.directory(member, self._recall))
+                (member, tenant.connection.directory(member, self._lookups.for_another()))
                 for member in members
                 if member.user != self.actor.user
             ]

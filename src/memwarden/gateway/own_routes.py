@@ -21,7 +21,7 @@ from memwarden.audit import AuditLog, Record
 from memwarden.gateway.admission import Admission
 from memwarden.gateway.client import Client
 from memwarden.gateway.deployment import Deployment
-from memwarden.gateway.promotions import LiveVisit, confirm_promotion
+from memwarden.gateway.promotions import LiveContext, confirm_promotion
 from memwarden.identity.root import ROOT
 from memwarden.identity.shared_bearer import SHARED_BEARER
 from memwarden.identity.standing import Standing
@@ -106,7 +106,7 @@ class OwnRoutes:
             200, [("etag", f'"{version}"')] if version else (), msgspec.json.encode(result)
         )
 
-    async def _visit(self, standing: Standing, request: Request, record: Record) -> LiveVisit:
+    async def _visit(self, standing: Standing, request: Request, record: Record) -> LiveContext:
         caller = standing.caller
         if caller.rung == SHARED_BEARER:
             raise Refusal(
@@ -114,7 +114,7 @@ class OwnRoutes:
             )
         tenant, actor = await self._admission.place(standing, request, record)
         in_channel = actor.channel or await self._admission.channel_of_message(actor, request)
-        return LiveVisit(
+        return LiveContext(
             settings=self._deployment.settings,
             database=self._database,
             actor=actor,

@@ -38,7 +38,7 @@ def is_asked_for(request: Request) -> bool:
 
 
 @dataclass(frozen=True)
-class LiveVisit(UserContext):
+class LiveContext(UserContext):
     """With what it takes to reach the kernel."""
 
     tenant: Tenant
@@ -93,7 +93,7 @@ async def hold_for_promotion(
     return Reply(202, marks, json.encode(describe_promotion(stored)))
 
 
-async def confirm_promotion(visit: LiveVisit, id: str) -> PromotionView:
+async def confirm_promotion(visit: LiveContext, id: str) -> PromotionView:
     """Confirm a promotion. It is judged afresh as the confirmer's own write, and sent once."""
     database = visit.database
     promotion = await database.in_background(lambda: promotion_to_confirm(visit, id))
@@ -120,7 +120,7 @@ async def confirm_promotion(visit: LiveVisit, id: str) -> PromotionView:
     return describe_promotion(decided or promotion, kernel_status=answer.reply.status)
 
 
-async def _allowed(visit: LiveVisit, promotion: Promotion, exits: ExitStack) -> Forwarding:
+async def _allowed(visit: LiveContext, promotion: Promotion, exits: ExitStack) -> Forwarding:
     settings, tenant, record = visit.settings, visit.tenant, visit.record
     held = msgpack.decode(promotion.request or b"", type=HeldRequest)
     headers = {name.encode(): [value.encode()] for name, value in held.headers.items()}

@@ -71,7 +71,7 @@ class Tenant:
                 return backend, *found
         raise no_route(path)
 
-    def recall(self) -> LookupCache:
+    def lookup_cache(self) -> LookupCache:
         """Shares what others have looked up since the tenant's permissions last changed."""
         version = self.versions.current([permissions_of(self.name)]) if self.facts.ttl else None
         return LookupCache() if version is None else LookupCache(self.facts, (self.name, version))
@@ -85,7 +85,9 @@ class Tenant:
 
     def door(self) -> Door | None:
         async def identify(key: str) -> str | None:
-            return await self.recall().shared(digest(key), lambda: self.connection.identify(key))
+            return await self.lookup_cache().shared(
+                digest(key), lambda: self.connection.identify(key)
+            )
 
         clients = self.backends[0].profile.document.clients
         return Door(self.name, self.config.service_id, clients, identify) if clients else None

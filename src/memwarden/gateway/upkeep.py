@@ -44,10 +44,10 @@ class Upkeep:
     async def _keep_up(self) -> None:
         while True:
             for tenant in self._tenants:
-                await self._tidy(tenant)
+                await self._reconcile(tenant)
             await asyncio.sleep(_RETRY_AFTER if self._failing else _POLL_EVERY)
 
-    async def _tidy(self, tenant: Tenant) -> None:
+    async def _reconcile(self, tenant: Tenant) -> None:
         name = tenant.name
         try:
             await self._versions.catch_up()

@@ -28,7 +28,7 @@ class StrictRoute:
         if isinstance(call.body, dict):
             if unknown := call.body.keys() - {field.name for field in fields_of(self.handler)}:
                 raise Failure(400, f"request: unknown fields {', '.join(sorted(unknown))}")
-            call = replace(call, body={name: _tidy(name, v) for name, v in call.body.items()})
+            call = replace(call, body={name: _reconcile(name, v) for name, v in call.body.items()})
         return call.run(self.handler)
 
 
@@ -50,7 +50,7 @@ def window(newest_first: list[Row], limit: int, offset: int, order: Order) -> Ro
     return {"items": newest_first[:: 1 if order == "desc" else -1][offset:][:limit]}
 
 
-def _tidy(name: str, value: object) -> object:
+def _reconcile(name: str, value: object) -> object:
     if isinstance(value, list) and name.endswith("_ids"):
         return [each.strip(BLANKS) if isinstance(each, str) else each for each in value]
     if not isinstance(value, str):

@@ -124,7 +124,7 @@ class Witness:
         self.ground = record.reason
         try:
             exchange.reply = reply = await _fetch(
-                forwarding, cast(HookCall, _WatchedTurn(exchange))
+                forwarding, cast(HookCall, _WatchedHookCall(exchange))
             )
         except Refusal as refusal:
             exchange.refusal = refusal
@@ -201,7 +201,7 @@ class _WatchedDirectory:
         return self._note(asked, self.real.holds(relation, resource))
 
 
-class _WatchedTurn:
+class _WatchedHookCall:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange, self._forwarding = exchange, exchange.forwarding
 
