@@ -93,7 +93,9 @@ class OwnRoutes:
             record.route = operation.pattern.text
             if api != "admin" and operation.changes_nothing:
                 record.action = Action.READ  # so that nothing is shown unrecorded
-            caller = self._root if api == "admin" else await self._visit(standing, request, record)
+            caller = (
+                self._root if api == "admin" else await self._context(standing, request, record)
+            )
             fields = await self._fields(operation, client, _BODY_LIMITS[api])
             record.resource = audited_names(variables, fields)
             result = await self._database.in_background(
@@ -106,7 +108,7 @@ class OwnRoutes:
             200, [("etag", f'"{version}"')] if version else (), msgspec.json.encode(result)
         )
 
-    async def _visit(self, standing: Standing, request: Request, record: Record) -> LiveContext:
+    async def _context(self, standing: Standing, request: Request, record: Record) -> LiveContext:
         caller = standing.caller
         if caller.rung == SHARED_BEARER:
             raise Refusal(

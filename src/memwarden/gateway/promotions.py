@@ -93,18 +93,20 @@ async def hold_for_promotion(
     return Reply(202, marks, json.encode(describe_promotion(stored)))
 
 
-async def confirm_promotion(visit: LiveContext, id: str) -> PromotionView:
+async def confirm_promotion(context: LiveContext, id: str) -> PromotionView:
     """Confirm a promotion. It is judged afresh as the confirmer's own write, and sent once."""
-    database = visit.database
-    promotion = await database.in_background(lambda: promotion_to_confirm(visit, id))
-    if await visit.tenant.roster.active(promotion.realm, promotion.subject) is None:
+    database = context.database
+    promotion = await database.in_background(lambda: promotion_to_confirm(context, id))
+    if await context.tenant.roster.active(promotion.realm, promotion.subject) is None:
         raise Refusal(Reason.SUSPENDED, "its author is suspended, or has left the tenant")
 
     async def move(old: Status, new: Status) -> Promotion | None:
-        return await database.write(lambda db: move_promotion(db, promotion, old, new, visit.name))
+        return await database.write(
+            lambda db: move_promotion(db, promotion, old, new, context.name)
+        )
 
     with ExitStack() as exits:
-        forwarding = await _allowed(visit, promotion, exits)
+        forwarding = await _allowed(context, promotion, exits)
         # From here on a crash leaves it "unknown", which nobody can confirm again.
         if not await move(Status.PENDING, Status.UNKNOWN):
             raise Refusal(Reason.ALREADY_DECIDED)
@@ -116,12 +118,12 @@ async def confirm_promotion(visit: LiveContext, id: str) -> PromotionView:
             raise
     status = Status.CONFIRMED if answer.succeeded else Status.FAILED
     decided = await move(Status.UNKNOWN, status if answer.reply.status < 500 else Status.UNKNOWN)
-    visit.record.resource.append(f"kernel_status:{answer.reply.status}")
+    context.record.resource.append(f"kernel_status:{answer.reply.status}")
     return describe_promotion(decided or promotion, kernel_status=answer.reply.status)
 
 
-async def _allowed(visit: LiveContext, promotion: Promotion, exits: ExitStack) -> Forwarding:
-    settings, tenant, record = visit.settings, visit.tenant, visit.record
+async def _allowed(context: LiveContext, promotion: Promotion, exits: ExitStack) -> Forwarding:
+    settings, tenant, record = context.settings, context.tenant, context.record
     held = msgpack.decode(promotion.request or b"", type=HeldRequest)
     headers = {name.encode(): [value.encode()] for name, value in held.headers.items()}
     request = Request(held.method, held.path, held.query, headers, None)
@@ -131,7 +133,7 @@ async def _allowed(visit: LiveContext, promotion: Promotion, exits: ExitStack) -
     record.action, record.channel = call.route.action, promotion.channel
     record.thread, record.message_id = promotion.thread, promotion.message_id
     record.resource.append(f"author:{promotion.subject}")
-    judge = Judge(settings.policy, tenant, backend, visit.actor, call, record)
+    judge = Judge(settings.policy, tenant, backend, context.actor, call, record)
     resources = await judge.authorize(call)
     # An admin confirms for the tenant, and nothing of their own may be written by it. Nor may a
     # channel's thing, which could have taken the id since.

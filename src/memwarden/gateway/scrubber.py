@@ -31,7 +31,6 @@ _ID_OR_CURSOR = re.compile(
     r"(^|_)(ids?|cursor|page_token|next|after|etag|path)$|Ids?$|Cursor$"
     r"|^((state|semantic|idempotency|prompt_cache)_)?key$"
 )
-_NOTHING = Removal(Counter())
 _MORE_THAN_A_NAME = re.compile(r"\s|://")
 
 
@@ -48,7 +47,7 @@ class Scrubber:
     async def request(self, call: Call, actor: Actor, record: Record) -> Removal:
         """Changes the call's message in place."""
         if self.mode == "off" or not call.route.rule.stored:
-            return _NOTHING
+            return Removal(Counter())
         with set_aside(call.route.rule.spared, call.message):
             return await self._request(call, actor, record)
 

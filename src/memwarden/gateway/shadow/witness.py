@@ -151,11 +151,11 @@ def made_up_ids(call: Call) -> set[str | None]:
     return {ref.id for ref in named if ref.made_up}
 
 
-def _fetch(forwarding: Forwarding, turn: HookCall) -> Awaitable[Parsed]:
+def _fetch(forwarding: Forwarding, call: HookCall) -> Awaitable[Parsed]:
     """A hook is given the adapter's own directory."""
     if hook := forwarding.route.rule.hook:
         return forwarding.backend.hook(hook)(
-            cast(_WatchedDirectory, forwarding.judge.directory).real, turn
+            cast(_WatchedDirectory, forwarding.judge.directory).real, call
         )
     return forwarding.send()
 
