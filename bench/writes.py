@@ -6,12 +6,9 @@ those of docs/redaction.md.
 """
 
 import asyncio
-import random
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from pydoc_data.topics import topics
 from statistics import median, quantiles
 from time import perf_counter
 from typing import NamedTuple
@@ -25,12 +22,12 @@ from bench.issuer import Issuer
 from bench.kernel import JWKS_PATH
 from bench.load import Load, request
 from bench.redaction.corpus import generate
-from bench.redaction.speed import CHAT, TALK, repeated
-from bench.servers import ROOT, Launcher, Server, launching
+from bench.redaction.texts import CHAT, ordinary, repeated
+from bench.servers import Launcher, Server, launching
 from bench.workload import AUDIENCE, ISSUER, LOOKUP_KEY, LOOPBACK, OWNER, TENANT
 
-GOAL, ROUNDS, SECONDS, CONNECTIONS = 1.25, 9, 0.5, 8
-SIZE, MESSAGES, VARIED_WRITES = 8192, 10, 300
+GOAL, ROUNDS, SECONDS, CONNECTIONS = 1.25, 7, 0.5, 8
+SIZE, MESSAGES = 8192, 10
 SETTINGS = """
 auth.default_tenant = "{tenant}"
 auth.jwt = [{{ issuer = "{issuer}", audience = "{audience}", jwks_url = "{url}{keys}" }}]
@@ -81,7 +78,7 @@ XMEMO = Write(
 
 
 def main() -> None:
-    issuer, texts = Issuer(), usual_writes()
+    issuer, texts = Issuer(), ordinary(SIZE)
     token = issuer.token(OWNER)
     with launching() as launcher:
         kernel, rows = launcher.kernel(1, issuer.jwks()), []
@@ -128,23 +125,6 @@ def stalls(server: Server, token: str) -> Iterator[list[str]]:
     for name, text in large_writes().items():
         took, waits = uvloop.run(beside(server, request(XMEMO.path, memory(text), token), small))
         yield [name, f"{took * 1e3:,.0f} ms", f"{len(waits):,}", f"{max(waits) * 1e3:,.0f} ms"]
-
-
-def usual_writes() -> dict[str, list[str]]:
-    draw = random.Random(0)
-    # The words of the sample kernel's source, so that no two writes are alike.
-    source = sorted((ROOT / "src/memwarden/sample_kernel").glob("*.py"))
-    words = [word for file in source for word in re.findall("[a-z]{2,}", file.read_text())]
-    words = [word for word in words if not re.search("key|token|secret|pass|auth|bearer", word)]
-    varied = (" ".join(draw.choices(words, k=SIZE // 3)) for _ in range(VARIED_WRITES))
-    manual = "".join(topics.values())
-    return {
-        "chat": [repeated(CHAT, SIZE)],
-        "varied words": [text[:SIZE] for text in varied],
-        "chat that mentions passwords": [repeated(TALK + CHAT * 3, SIZE)],
-        "Python's manual": [manual[at : at + SIZE] for at in range(0, len(manual) - SIZE, SIZE)],
-        "chat with one secret": [f"Use token={draw.randbytes(9).hex()} {repeated(CHAT, SIZE)}"],
-    }
 
 
 def large_writes() -> dict[str, str]:

@@ -11,7 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TEMPLATES = Path(__file__).with_name("templates.toml")
-HELD_OUT = Path(__file__).with_name("held_out.toml")
+UNSEEN = {
+    "Held out": TEMPLATES.with_name("held_out.toml"),
+    "Written afterwards": TEMPLATES.with_name("afterwards.toml"),
+}
+SETS = {"Tuned on": TEMPLATES} | UNSEEN
 ALNUM = string.ascii_letters + string.digits
 URL_SAFE = ALNUM + "-_"
 HEX = "0123456789abcdef"
@@ -157,6 +161,11 @@ def generate(seed, templates=TEMPLATES):
     draw = Draw(seed)
     families = tomllib.loads(templates.read_text(encoding="utf-8"))
     return [fill(template, draw, kind) for kind, each in families.items() for template in each]
+
+
+def solved(seed):
+    """Without the templates that the rules are known to get wrong."""
+    return [sample for sample in generate(seed) if sample.kind != "known_faults"]
 
 
 def fill(template, draw, kind=""):

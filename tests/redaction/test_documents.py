@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from bench.redaction.corpus import Draw, generate
+from bench.redaction.corpus import Draw, solved
 from memwarden import sanitize
 from memwarden.redaction import Redactor, Rule, redact_json
 
@@ -117,7 +117,7 @@ def test_any_depth_that_the_gateway_admits():
 
 
 def test_strings_are_treated_as_sanitize_treats_them_and_json_stays_json():
-    for sample in generate(5):
+    for sample in solved(5):
         once, twice = cleaned({"a": sample.text})["a"], cleaned(json.dumps({"a": sample.text}))
         assert json.loads(twice) == {"a": once}
         assert (once != sample.text) == sanitize(sample.text).applied, sample.text

@@ -48,6 +48,8 @@ class Scrubber:
         """Changes the call's message in place."""
         if self.mode == "off" or not call.route.rule.stored:
             return Removal(Counter())
+        if not call.route.rule.spared:
+            return await self._request(call, actor, record)
         with set_aside(call.route.rule.spared, call.message):
             return await self._request(call, actor, record)
 

@@ -26,7 +26,10 @@ QUOTE = r"""(?:\\*["'`]|&quot;)"""
 COLON = "(?::|\uff1a)"
 EQUALS = "(?:=|\uff1d)"
 # A few characters that a random value has, and hardly a word or a name.
-JUMBLE = r"(?:[A-Za-z]\d+[A-Za-z]|\d[A-Za-z]+\d|[a-z][A-Z]+[a-z]{1,2}[A-Z]|[a-z][A-Z]{2,}[a-z])"
+JUMBLE = (
+    r"(?:(?:[A-Za-z]\d+[A-Za-z]|\d[A-Za-z]+\d)[\w+/=-]"
+    r"|[a-z][A-Z]+[a-z]{1,2}[A-Z]|[A-Z]{2}[a-z]{1,2}[A-Z]|[a-z]\d+[A-Z]|[a-z][A-Z]{2,}[a-z]+\d)"
+)
 
 
 class PatternSet:

@@ -16,13 +16,16 @@ class Label(Enum):
     HINT = auto()  # `key`, `auth`: only a value that looks random counts
 
 
-_PASSWORDS = r"pass(?:word|wd|phrase|code)s?|pass[ _-]phrase|pwd|psw|psk|requirepass|masterauth"
+_PASSWORDS = (
+    r"pass(?:word|wd|phrase|code)s?|pass[ _-]phrase|pwd|psw|psk|requirepass|masterauth"
+    "|passwort|kennwort|mot de passe|wachtwoord|senha|(?:bind|root)pw"
+)
 _SHORT_PASSWORDS = r"pass|pw|pin"
 _SECRETS = (
     r"secret|token|credentials?|creds|authorization|jsessionid|phpsessid|connect\.sid|sessdata"
 )
 _HINTS = r"keys?|tokens|secrets|auth|pat|sk|ak|cookie|pepper|jwt|sessionid|hmac"
-_ZH_PASSWORDS = "密码|密碼|账密|口令|通行码|暗号|パスワード"
+_ZH_PASSWORDS = "密码|密碼|账密|口令|通行码|暗号|パスワード|비밀번호|Пароль|пароль|contraseña"
 # 接口令牌, an interface's token, holds 口令 by chance.
 _ZH_SECRETS = (
     "口令牌|密钥|秘钥|密匙|密鑰|金鑰|私钥|令牌"
@@ -30,7 +33,9 @@ _ZH_SECRETS = (
 )
 
 _CODES = r"(?:access|recovery|backup|door|unlock|pin)[ _-]codes?"
-_FIRM_KEYS = r"(?:api|access|secret|private|master|licen[cs]e|signing|encryption|fi|wpa)[ _-]?key"
+_FIRM_KEYS = (
+    r"(?:api|access|secret|private|master|licen[cs]e|signing|encryption|fi|wpa|shared)[ _-]?key"
+)
 
 _WORD = rf"(?:{_PASSWORDS}|{_SHORT_PASSWORDS}|{_SECRETS}|{_HINTS}|{_CODES})"
 # Words after which a name still means the value. `token_ttl` and `password_file` do not.
@@ -42,6 +47,9 @@ LABEL = rf"(?i:{_WORD}{_SUFFIX}\b|{_ZH_SECRETS}|{_ZH_PASSWORDS}|pin ?码)"
 FIRM_LABEL = (
     rf"(?i:(?:{_PASSWORDS}|\b(?:{_SHORT_PASSWORDS})|{_SECRETS}|{_CODES}|{_FIRM_KEYS}){_SUFFIX}\b"
     rf"|{_ZH_PASSWORDS}|{_ZH_SECRETS}|pin ?码)"
+)
+PASSWORD_LABEL = (
+    rf"(?i:(?:{_PASSWORDS}|\bpw|{_CODES}){_SUFFIX}\b|{_ZH_PASSWORDS}|\b(?:pass|pin) is)"
 )
 _KINDS_OF_KEY = (
     "api|access|secret|private|priv|master|signing|sign|encryption|encrypt|decryption|licen[cs]e"
@@ -61,6 +69,8 @@ ATTRIBUTES = (
     r"|ticket|issue|branch|file|name|named|called|length|port|error|policy|field|count|limit|budget"
     r"|usage|prefix|format|address|regex|fix|bug|patch|template"
 )
+# Before `to`, these make it a preposition, and not the `to` of `set … to`.
+LEADS_ELSEWHERE = "according|due|belongs|related|moved?|migrated?|upgraded?|sen[dt]|connect"
 ZH_ATTRIBUTES = (
     "提交|哈希|指纹|编号|版本|工单|分支|文件|长度|端口|错误|策略|字段|格式|算法|地址"
     "|输入框|组件|名称|名字|规则|记录|任务|会话|追踪|模板|修复"

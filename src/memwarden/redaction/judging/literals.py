@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from memwarden.redaction.judging import values
-from memwarden.redaction.patterns import GAP, SPACE, Span, nearby
+from memwarden.redaction.patterns import GAP, SPACE, Span, before, nearby
 
 # No more than this is read to judge a value, so that refused values cannot make time quadratic.
 REACH = 400
@@ -33,6 +33,7 @@ _BARE = nearby(
 _CLAUSE_END = nearby(
     rf"""{SPACE}*(?:$|[\r\n,;)}}|#"'`<&]|\\+[nr"]|[.!](?:\s|$)|[\xe3-\xef]|\(|--?\w|[\w.-]+=)"""
 )
+_CODE_AFTER_A_STRING = nearby(r"\)|, | [+%.] ")
 _WORDS = nearby(r"[A-Za-z]+(?: [a-z]+){2,23}")
 _SCHEME = nearby(r"(?i)(?:bearer|basic|token|bot|apikey|api-key|negotiate|ntlm|ssws|oauth) +(?=\S)")
 _BRACKETS = {ord(")"): b"(", ord("]"): b"[", ord("}"): b"{", ord(">"): b"<"}
@@ -51,6 +52,8 @@ class Literal(NamedTuple):
 
 def literal_at(data: bytes, at: int) -> Literal:
     if opener := _OPENER.match(data, at, at + 12):
+        if _CODE_AFTER_A_STRING.match(data, opener.end()) and _is_in_a_string(data, at):
+            return Literal(at, at, b"", quoted=False)
         at = opener.end()
         end = _closing(data, at, _CLOSERS.get(opener[1], opener[1]))
         if end is not None:
@@ -88,6 +91,11 @@ def phrase_at(data: bytes, at: int) -> Span | None:
     first, *rest = words[0].split()
     talk = values.is_talk(first) or any(word in values.TALK for word in rest)
     return None if talk or sum(map(values.is_talk, rest)) > 1 else words.span()
+
+
+def _is_in_a_string(data: bytes, at: int) -> bool:
+    """Whether the quote there closes one, as in `input("Password: ")`."""
+    return before(data, at, 200).rpartition(b"\n")[2].count(data[at : at + 1]) % 2 == 1
 
 
 def _bare_end(data: bytes, at: int) -> int:

@@ -18,9 +18,9 @@ however huge identical if important in include incorrect inherit input insecure 
 insufficient int integer internal into invalid irrelevant is it its just jwt keep keepass kept
 kerberos keychain known lame last lastpass later leaks least legacy length lengthy let letters list
 live lives local long longer looks lost low lowercase made mandatory manual matters may maybe me
-mine minimum moot more most mostly must my n/a na name necessary need needs never new next nil no
-none normal not nothing now null number numeric oauth object obvious of off often ok okay old omit
-on once one only opaque open option optional or other our ours out over parameter per permanent
+might mine minimum moot more most mostly must my n/a na name necessary need needs never new next nil
+no none normal not nothing now null number numeric oauth object obvious of off often ok okay old
+omit on once one only opaque open option optional or other our ours out over parameter per permanent
 persistent plain plaintext please poor present private problem prompt public random raw read ready
 real request reset response result right rotate safe said same saved scrypt secure see seems self
 sent separate set she short should shown silly similar simple since so some something somewhere soon
@@ -37,6 +37,8 @@ _WORD_ENDING = nearby(r"(?:..ed|...ing|..ly|.[ai]ble|..ive|.less|..[ts]ion|.ment
 _SEGMENT = nearby(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _VOWEL = nearby(r"(?i)[aeiouy\d]")
 _JUMBLE = nearby(JUMBLE)
+_CONSONANTS = nearby(r"(?i)[^aeiouy\d]{6}")
+_ONE_CASE = nearby("[^a-z]*|[^A-Z]*")
 _DIGITS = nearby(r"\d+")
 _LETTER = nearby(r"[A-Za-z]")
 _NOT_IN_WORDS = nearby(r"[\d!@#$%^&*+?~=]")
@@ -46,6 +48,7 @@ _LIKE_A_PASSWORD = nearby(
     r"(?=.*[a-z])(?=.*[A-Z])(?=.*[!@#$%^&*?].|.*\d{3}|\D*+\d.*[!@#$%^&*])[^/=]{8,}$"
 )
 _IDIOM = nearby(r"[a-z]+-(?:to|and|of|by|on|in|for|per|as|at|or)-[a-z]+")
+_LINKED = nearby(r"-(?:to|and|of|by|on|in|for|per|as|at|or|the|only)\b")
 _RESOURCE = nearby(r"[a-z][a-z-]*-(?:tls|certs?|ca|credentials|creds|config|ref|secrets)")
 _IN_RESOURCE_NAMES = nearby(
     r"\b(?:api|app|db|prod|staging|dev|service|server|manager|store|admin|sync|deploy)\b"
@@ -85,7 +88,8 @@ _STAND_IN = nearby(
     | (?:[\w-]{0,12}(?:\*{3,}|\.{3,}|(?:…)+|(?:•)+|(?:●)+)\w{0,6})
     | (?i: (?:[a-z_-]{0,12}[-_])?x{3,}[x_.-]*
         | (?:[a-z]{2,6}[-_]){0,2}(?:your|insert|enter|replace|paste|put)[-_ ][a-z_ -]+
-        | your[a-z]+ | [a-z_-]+[-_]here | change[-_]?(?:me|it|this) | placeholder | example
+        | your[a-z]+ | [a-z_-]+[-_]here | change[-_]?(?:me|it|this)(?:[-_]in[-_][a-z]+)?
+        | placeholder | example
         | (?:example|sample|dummy|placeholder)[-_][a-z_-]+ | redacted | removed | masked
         | (?:你的|您的|请|在此|此处|这里|待|已|未|见|无).* )
     """
@@ -176,7 +180,13 @@ def is_random(value: bytes, mean_run: float = 2.9) -> bool:
     runs = _SEGMENT.findall(value)
     if sum(map(len, runs)) < mean_run * len(runs):
         return not is_term(value)
-    return value.isalnum() and (len(_DIGITS.findall(value)) > 2 or bool(DIGEST.fullmatch(value)))
+    if not value.isalnum():
+        return False
+    numbers = len(_DIGITS.findall(value))
+    if numbers > 2 or DIGEST.fullmatch(value):
+        return True
+    is_unspoken = len(value) >= 20 and _CONSONANTS.search(value)
+    return bool(is_unspoken or (numbers == 2 and _ONE_CASE.fullmatch(value))) and not is_term(value)
 
 
 def is_made_up(value: bytes) -> bool:
@@ -204,14 +214,16 @@ def is_joined_words(value: bytes) -> bool:
     if _IDIOM.fullmatch(value) or is_resource_name(value):
         return False
     words = _SEGMENT.findall(value)
+    if len(words) > 3 and not _LINKED.search(value):  # `not-a-real-secret`
+        return True
     return 2 * sum(word.lower() in TALK for word in words) < len(words)
 
 
-def is_passphrase(value: bytes) -> bool:
+def is_passphrase(value: bytes, fewest_words: int = 4) -> bool:
     """Joined words that could not be the name of a stored secret, as `billing-api-token` is."""
     words = _SEGMENT.findall(value)
     is_a_name = _IN_RESOURCE_NAMES.search(value) or any(map(is_talk, words))
-    return len(words) > 3 and is_joined_words(value) and not is_a_name
+    return len(words) >= fewest_words and is_joined_words(value) and not is_a_name
 
 
 def is_resource_name(value: bytes) -> bool:

@@ -4,7 +4,7 @@ from functools import partial
 
 from memwarden.redaction.judging.labels import Label
 from memwarden.redaction.judging.verdicts import is_assigned_secret, is_stated_secret
-from memwarden.redaction.patterns import COLON, QUOTE
+from memwarden.redaction.patterns import COLON, JUMBLE, QUOTE
 from memwarden.redaction.rule import Rule, matches_if
 from memwarden.redaction.rules import cookies
 from memwarden.redaction.rules.shapes import is_issued
@@ -25,16 +25,33 @@ _LOGIN_IS = rf"(?i:login|logon|账号密码|账密|用户名和?密码)(?:分别
 _CLOUD_ID = r"(?:AKID|LTAI)[A-Za-z\d]{12,}\b"
 _NAME = r"[A-Za-z][\w.@-]*"
 _AZURE_KEY = r"(?i:(?:primary|secondary) ?key|storage account)"
-_ACCOUNT = r"(?i:log ?in|sign in|creds|credentials|account|账号|账户|帐号|登录)"
+_ACCOUNT = r"(?i:log ?in|sign in|creds|credentials|account|user(?:name)? ?/ ?p|账号|账户|帐号|登录)"
 _SIGNED_IN = r"(?i:log|sign)(?:ged|ed)? ?in "
 _SIGNED_URL = r"(?i:[?&;](?:[a-z-]+-)?(?:signature|sig|sign)=)"
 _WEBHOOK_HOSTS = r"hooks\.slack|/api/webhooks/|/bot/v2/hook/|/IncomingWebhook/|sctapi\.ftqq"
 _USER_AND_PASSWORD = rf"{QUOTE}?{_USER}+:({_VISIBLE}+)"
-_PROMPTS = "(?:sudo -S|(?:docker|podman) login)"
+_PROMPTS = r"(?:sudo -S|(?:docker|podman|auth|registry) login)"
+_AS_A_USER = r" (?:-[uU] ?|--user(?:name)?[ =]|/u:)\w"
+_NO_PORT = r"""['"]?(\w*[A-Za-z][!#-&(-.0-9;-\[\]-_a-~\x1a]+)(?:['"\s]|$)"""
+_SUPERUSER = r"(?:^|[^\w/])(?i:root|admin|administrator)"
+_CHOSEN = r"[\w!@#$%^&*-]"
+_NO_PATH = (
+    rf"([\w-]*[A-Z!@#$%^&*]{_CHOSEN}*(?:\d\d|[!@#$%^&*]){_CHOSEN}*)"
+    r"(?:[^\w/.!@#$%^&*-]|\.\s|\.?$)"
+)
+_CLI_LOGIN = r"(?:wandb|vault|cli|auth) login "
+_ONE_TIME_CODE = (
+    r"(?i:(?:one-time|verification|2fa|mfa|security|alarm|gate|login|sms) code|\botp\b"
+    "|combination (?:for|to|is)|验证码|动态码)"
+)
+_DIGITS = rf"(?:\bis|\bwas|{COLON}|是|为) ?(\d{{4,8}})(?:[.,]?(?:\s|$)|[^ -~])"
 _SQL_LOGIN = r"(?i:identified (?:with \w+ )?by|with (?:login |encrypted )*password)"
-_AT = r"\S@[\w\[$<{]"
+_AT = r"""[^\s"'`]@[\w\[$<{]"""
+_SQL_WORDS = r"""(?i)identified with |(?:identified by|password) \\*["']"""
 _TITLE = r"(?i:password|密码)\r?\n"
 _USERINFO = _AT, r":[!-.0-~\x1a]+@[!-~]"  # an anchor, and a sign
+_BASIC = r"\bBasic +([A-Za-z\d+/]{14,}=*)"
+_RANDOM = matches_if(partial(is_stated_secret, Label.HINT))
 
 
 def _is_password(value: bytes) -> bool:
@@ -101,7 +118,7 @@ RULES = (
         "(?i)bearer ",
         label=Label.SECRET,
     ),
-    _made_up("authorization", r"\bBasic +([A-Za-z\d+/]{14,}=*)", "Basic ", label=Label.HINT),
+    Rule("authorization", _BASIC, _RANDOM, anchor=JUMBLE, cues=("Basic ",)),
     cookies.RULE,
     _made_up(
         "authorization",
@@ -125,6 +142,19 @@ RULES = (
     _command(r"lftp", "-u ", rf"{QUOTE}?{_USER}+,({_VISIBLE}+)"),
     _command(r"https?|xh", "-(?:a|-auth)[ =]", _USER_AND_PASSWORD),
     _command(r"gh secret set", "-(?:b|-body) ", _SHELL_WORD),
+    Rule(
+        "password",
+        rf"{_AS_A_USER}[!-~]* (?:-[!-~]* (?:[^\s|-][!-~]* )?)*?(?:-[pP] |/p:){_NO_PORT}",
+        matches_if(partial(is_stated_secret, Label.PASSWORD)),
+        anchor=_AS_A_USER,
+    ),
+    _made_up("password", rf"\bssh-keygen {_OPTIONS}-[NP] {_SHELL_WORD}", "ssh-keygen"),
+    _made_up("password", rf"\bsnmp-server community {_SHELL_WORD}", "snmp-server"),
+    _made_up("password", rf"\b(?:password|secret) [07] {_SHELL_WORD}", "(?:password|secret) [07] "),
+    _made_up("password", rf"{_SUPERUSER} ?/ ?{_NO_PATH}", "(?i:root|admin|administrator) ?/"),
+    Rule("password", rf"{_ONE_TIME_CODE}[^\d\n.,有]{{0,32}}{_DIGITS}", anchor=_ONE_TIME_CODE),
+    _made_up("api_key", rf"{_CLI_LOGIN}([\w.-]+)(?:\s|$)", _CLI_LOGIN, label=Label.HINT),
+    _made_up("api_key", rf" -u {QUOTE}?([\w-]+):(?:{QUOTE}|\s|$)", " -u ", label=Label.HINT),
     _command(r"curl", "-(?:[a-zA-Z]*u|-(?:proxy-)?user)", f"[ =]?{_USER_AND_PASSWORD}"),
     _password(
         "password",
@@ -133,18 +163,22 @@ RULES = (
     ),
     _password("password", rf"\bhtpasswd -\w*b\w* \S+ \S+ {_SHELL_WORD}", "htpasswd"),
     _password("password", rf"ConvertTo-SecureString (?:-String )?{_STRING}", "-SecureString"),
-    _password("password", rf"\becho {_SHELL_WORD} ?\| ?{_PROMPTS}", _PROMPTS),
+    _password("password", rf"\becho (?:-n )?{_SHELL_WORD} ?\| ?(?:\w+ )?{_PROMPTS}", _PROMPTS),
     _password(
         "password", rf"\becho {QUOTE}?\w+:({_VISIBLE}+){QUOTE}? ?\| ?(?:sudo )?chpasswd", "chpasswd"
     ),
-    _password("password", rf"{_SQL_LOGIN} {_STRING}", r"""(?i)identified |password \\*["']"""),
+    _password(
+        "password",
+        rf"{_SQL_LOGIN} {_STRING}",
+        _SQL_WORDS,
+    ),
     _made_up("password", rf"\bnet user \S+ {_SHELL_WORD}", "net user "),
     _made_up("password", rf" /user:\S+ {_SHELL_WORD}", "/user:"),
     _made_up("password", rf"{_TAKES_A_PAIR}\([^,()\n]+, ?{_STRING}", rf"{_TAKES_A_PAIR}\("),
     _made_up("password", rf"{_ACCOUNT}[^\n/.]*?\b{_NAME} / {_IN_PROSE}", _ACCOUNT, "/ "),
     _made_up("password", rf"{_LOGIN_IS}{_NAME}(?:[:/]| ?和 ?){_IN_PROSE}", _LOGIN_IS),
     _made_up("password", rf"{_CONNECTS}(?:[^,()\n]+, ?){{1,2}}{_STRING}", _CONNECTS),
-    _made_up("password", rf"(?m)^[\w.*-]+:\d{{4}}:[\w*-]+:\w+:({_VISIBLE}+)", r":\d{4}:[\w*-]"),
+    _made_up("password", rf"(?m)^[\w.*-]+:\d{{4}}:[\w*-]+:\w+:({_VISIBLE}+)", r":\d{4}:[\w*-]+:\w"),
     _made_up("password", rf"(?m)(?:^|> |-cli )AUTH (?:[a-z]+ )?({_VISIBLE}+)\r?$", "AUTH "),
     _made_up("azure_key", rf"{_AZURE_KEY}[^\n]*?[ :=\"]([A-Za-z\d+/]{{42,}}=+)", _AZURE_KEY),
     _made_up("password", rf"{_SIGNED_IN}[\w ]*with [\w.@-]+ and {_IN_PROSE}", _SIGNED_IN),

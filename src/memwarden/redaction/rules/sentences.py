@@ -8,6 +8,8 @@ from memwarden.redaction.judging.labels import (
     ATTRIBUTES,
     FIRM_LABEL,
     LABEL,
+    LEADS_ELSEWHERE,
+    PASSWORD_LABEL,
     ZH_ATTRIBUTES,
     Label,
     label_at,
@@ -15,23 +17,26 @@ from memwarden.redaction.judging.labels import (
     named_at,
 )
 from memwarden.redaction.judging.literals import Literal, ends_clause, literal_at, phrase_at, whole
+from memwarden.redaction.judging.looks import Look, look_of
 from memwarden.redaction.judging.verdicts import is_assigned_secret, is_stated_secret, is_variable
-from memwarden.redaction.patterns import GAP, JUMBLE, Span, before, nearby, search_for
+from memwarden.redaction.patterns import JUMBLE, Span, before, nearby, search_for
 from memwarden.redaction.rule import Search, each
 from memwarden.redaction.rules.settings import below
 
 # A sentence is read only if something in it, after the label, is not a plain word.
 _ODD = (
-    r"""(?:[A-Za-z][\d!@#$%^&*+?][!-~]|\d[A-Za-z]|[a-z][A-Z]|\d{4}|[a-z][-.][a-z]+[-.][a-z]"""
-    r"""|[a-z]_?\d|["'`\x{201c}\x{2018}「『【]|\*\*)"""
+    r"""(?:[A-Za-z][\d!@#$%^&*+?][!-~]|\d[A-Za-z]|[a-z][A-Z]|\d{4}|[A-Za-z][-.][A-Za-z]+[-.][A-Za-z]"""
+    r"""|[a-z][_.-]?\d)"""
 )
+# Or, after a password, if it is in quotes.
+_OPENS = r"""(?:["'`\x{201c}\x{2018}「『【]|\*\*)"""
 _LINE_BREAK = r"(?:[:\x{ff1a}]| is|是|如下)\s+(?:```\w*\n)?"
 _REST = rf"(?:[^\n.]|\.\S|{_LINE_BREAK})*"
 # A label before one of these is part of code, or of a setting that the rule for assignments reads.
 _SYNTAX = r"=.(\[/+>\]}@|-"
 _THEN = rf"(?:(?:[^\n{_SYNTAX}]|{_LINE_BREAK}){_REST})?"
 _SENTENCE = (
-    rf"(?:{FIRM_LABEL}{_THEN}{_ODD}|{LABEL}{_THEN}{JUMBLE}"
+    rf"(?:{FIRM_LABEL}{_THEN}{_ODD}|{LABEL}{_THEN}{JUMBLE}|{PASSWORD_LABEL}{_THEN}{_OPENS}"
     rf"|(?i:pass(?:word|phrase|code)[\w ]* (?:is|was)|密码[是为]|口令[是为]) ?[a-z]){_REST}"
 )
 _LABEL_LAST = (
@@ -62,7 +67,7 @@ _HAN = nearby(
 # What stands between a label and its value.
 _VERBS = frozenset(
     b"is was are be being to now still from just currently becomes remains reads equals type"
-    b" enter try got 's = - -- --- /".split()
+    b" simply actually literally both enter try got 's = - -- --- /".split()
 )
 _ZH_VERBS = tuple(
     f"是|为|為|成|用|用的|用这个|填|填的|传|定|从|输入|如下|{_ARROWS}".encode().split(b"|")
@@ -70,19 +75,22 @@ _ZH_VERBS = tuple(
 _IS = (b"is", b"was", "是".encode(), "为".encode())
 # Any other word after a Chinese label makes a compound, as 密码学 is.
 _GOES_ON = nearby(
-    "是|为|為|从|改|设|設|换|就|已|被|如|我|你|他|她|用|使用|填|输入|的值|值|也|都|还|现在|目前|暂|默认|统一|应该|更|重|变"
+    "是|为|為|从|定|改|设|設|换|就|已|被|如|我|你|他|她|用|使用|填|输入|的值|值|也|都|还|现在|目前|暂|默认|统一|应该|更|重|变"
     f"|请|在这|给|发|配置为|配置成|对|多少|分别|先|仍|依然|好像|其实|刚|{_ARROWS}|\u3000"
 )
 _ATTRIBUTE = nearby(rf"(?i){ATTRIBUTES}|type")
 _OTHER_THING = nearby(rf"(?i){ATTRIBUTES}|client|user|username|account|in|see|by|expires?")
 _ZH_OTHER_THING = nearby(f"{ZH_ATTRIBUTES}|用户|账号|过期|有效期|请求")
 _LAST_LABEL = nearby(rf"{LABEL}$")
+_PREPOSITION = nearby(rf"(?:{LEADS_ELSEWHERE}) to \Z")
+_ARTICLE = nearby(r"(?i)(?:\b(?:the|my|our|his|her|your) |/)\Z")
 _UNIT = nearby(" ?(?:char|bit|byte|day|iter|round|位|次|天|年|个)")
 _SENTENCE_END = nearby("$|[\\r\\n]|[.,](?:\\s|$)|。|\uff0c")
 _WORDS = nearby(r"[A-Za-z]+(?: [a-z]+)*")
+_FIELD_NAME = nearby(r"(?:email|name|user|password|confirm|address|phone)\d")
 _SETTING = nearby(r"[a-z_-]+=")
 _OBJECT_ID = nearby(r"[a-z]{2,8}[_-]|0x|\w+=[^=]|01[0-9A-Z]{24}$")
-_AND_THEN = nearby(r"""["'`]? ?(?:to|or|->|→|改成|改为|换成)(?:了)? ?""")
+_AND_THEN = nearby(r"""["'`]? ?(?:to|or|,|->|→|改成|改为|换成)(?:了)? ?""")
 _PREVIOUS = nearby(r"(?<![!-~])[!-~]{6,}+$")
 
 
@@ -100,7 +108,7 @@ def stated(sentences: Search, data: bytes) -> Iterator[Span]:
             if span := _first_value(labels, data, start):
                 yield span
                 at = max(at, span[1])
-                yield from _successor(data, at)
+                yield from _successor(data, at, is_plural=label[0].endswith(b"s"))
         end = max(at, end)
 
 
@@ -123,9 +131,12 @@ def named_after(data: bytes, start: int, end: int) -> Span | None:
     return literal.span if secret and is_last else None
 
 
-def _successor(data: bytes, at: int) -> Iterator[Span]:
+def _successor(data: bytes, at: int, is_plural: bool) -> Iterator[Span]:
     if then := _AND_THEN.match(data, at, at + 24):
         literal = literal_at(data, then.end())
+        is_listed = then[0].endswith((b",", b", "))  # what follows a comma may be anything
+        if is_listed and (not is_plural or look_of(literal.value) is None):
+            return
         if is_stated_secret(Label.SECRET, literal.value):
             yield literal.span
 
@@ -137,6 +148,7 @@ def _first_value(search: Search, data: bytes, start: int) -> Span | None:
         return None
     # `pass` and `pin` are also verbs.
     is_verb = data[first:at].lower() in (b"pass", b"pin") and data[first:at] != b"PIN"
+    is_verb = is_verb and not _ARTICLE.search(before(data, first, 6))
     previous, elsewhere, is_compound = b"", False, False
     if data.startswith(b"'s ", at):
         previous, at = b"is", at + 2
@@ -153,6 +165,7 @@ def _first_value(search: Search, data: bytes, start: int) -> Span | None:
             elsewhere |= _is_another_thing(previous)
             continue
         tied = _states(previous) or (gap != b" " and bool(_TIE_IN_STEP.search(gap)))
+        tied = tied and not (previous == b"to" and _PREPOSITION.search(before(data, at, 16)))
         if not tied and (word := _PLAIN_WORD.match(data, at)):
             previous, at = word[0], word.end()
         else:
@@ -161,7 +174,7 @@ def _first_value(search: Search, data: bytes, start: int) -> Span | None:
             ends = literal.end == at or literal.value == b"|"
             if ends or (b"\n" in gap and not below(label, data, at)):
                 return None
-            if tied and not literal.value and GAP in data[literal.start : literal.end]:
+            if tied and not literal.value:  # empty, or removed already
                 return None
             if not tied and _SETTING.match(literal.value) and not literal.quoted:
                 return None  # the fields of a log's line begin
@@ -170,7 +183,7 @@ def _first_value(search: Search, data: bytes, start: int) -> Span | None:
             if tied and not elsewhere and not (is_verb and distance > 1):
                 if span := _after_verb(label, data, literal, previous):
                     return span
-            elif not elsewhere and _stands_out(label, literal, distance == 0, is_verb):
+            elif not elsewhere and _stands_out(label, literal, previous, is_verb):
                 return whole(data, literal)
             previous, at = literal.value, literal.end + literal.quoted
         # "The password policy is …" and "the key in commit …" go on to speak of something else.
@@ -193,6 +206,8 @@ def _is_another_thing(word: bytes) -> bool:
 def _after_verb(label: Label, data: bytes, literal: Literal, verb: bytes) -> Span | None:
     value = literal.value
     if label is not Label.PASSWORD and is_variable(value):
+        return None
+    if verb == b"=" and is_variable(value):  # the rules for settings have judged it
         return None
     if is_stated_secret(label, value):
         counts = value.isdigit() and len(value) < 6 and _UNIT.match(data, literal.end)
@@ -237,9 +252,9 @@ def _after_colon(label: Label, data: bytes, word: bytes, at: int) -> Span | None
     return whole(data, literal) if secret else None
 
 
-def _stands_out(label: Label, literal: Literal, adjacent: bool, is_verb: bool) -> bool:
+def _stands_out(label: Label, literal: Literal, previous: bytes, is_verb: bool) -> bool:
     """With no verb, a value must follow its label at once or be unlike any id, hash or name."""
-    value = literal.value
+    value, adjacent, after_chinese = literal.value, not previous, not previous.isascii()
     if adjacent and literal.quoted and label is Label.PASSWORD and not is_verb:
         is_phrase = _WORDS.fullmatch(value) and _is_quoted_password(value)
         return bool(is_phrase) or is_stated_secret(label, value)
@@ -248,16 +263,20 @@ def _stands_out(label: Label, literal: Literal, adjacent: bool, is_verb: bool) -
     if adjacent and not is_verb:
         if value.isdigit():
             return len(value) >= 6
-        if values.is_passphrase(value):
+        if values.is_passphrase(value, 3 if label is Label.PASSWORD else 4):
             return True
         if label is Label.PASSWORD:
-            return values.is_made_up(value)
+            return values.is_made_up(value) and not _FIELD_NAME.fullmatch(value)
         return values.is_random(value) or (len(value) >= 12 and values.is_made_up(value))
     if values.DIGEST.fullmatch(value) or _OBJECT_ID.match(value):
         return False
     if values.is_random(value, mean_run=2.5):
         return not is_verb or adjacent
-    return label is Label.PASSWORD and values.is_like_a_password(value)
+    # After an English word, `Falcon2024` is more likely a name; `mentions` judges that.
+    is_chosen = look_of(value) is Look.CHOSEN
+    if label is not Label.PASSWORD or (is_chosen and not after_chinese):
+        return False
+    return is_chosen or values.is_like_a_password(value)
 
 
 RULES = (

@@ -30,8 +30,9 @@ _MARKUP = (
 )
 _OPTION = (
     rf"(?:(?:^|\s)--?|\b(?:ENV|set|setx|setenv) )[\w./:-]*{LABEL} +"
-    r"|\b(?:requirepass|masterauth) +|\blogin +\S+\s+password +"
+    r"|\b(?:requirepass|masterauth|bindpw|rootpw) +|\blogin +\S+\s+password +"
 )
+_DIRECTIVE = rf"[a-z][_.]{LABEL} +"
 
 _ASSIGNMENT_CUE = rf"{LABEL}{_CLOSE}(?: ?\([^()\n]|\x{{ff08}}|{_TYPE}{SPACE}*{_TIE})"
 _ARGUMENT_CUE = (
@@ -44,6 +45,7 @@ _MARKUP_CUE = (
 )
 _OPTION_CUE = (
     rf"(?:\s-|^-|(?:ENV|set|setx|setenv) )[\w./:-]*{LABEL} |requirepass|masterauth|login +\S"
+    r"|bindpw|rootpw"
 )
 
 # A value that an earlier reading has removed.
@@ -51,6 +53,7 @@ _SETTLED = nearby(r"""(\\?["']|)\x1a++\1(?:[\s,]|$)""")
 
 _IN_ARN = nearby(r"arn:[\w:-]*$")
 _PREVIOUS_ITEM = nearby(r"""["'], ?["']$""")
+_SNAKE_WORDS = nearby(r"[a-z]+(?:_[a-z]+){2,}")
 _FIELD_NAME = nearby(r"[a-z_-]+\d?")
 _NEXT_LINE = nearby(r"(?:[|>][-+]?)?(?:[ \t]*\r?\n){1,2}(?:```\w*\r?\n)?[ \t]*(?:- )?")
 _NEXT_ITEM = nearby(r"""\\*["']?(?:,\s*|[ \r]*\n *- )""")
@@ -70,12 +73,14 @@ def assigned(data: bytes, start: int, at: int) -> Span | None:
         return below(label, data, next_line.end())
     name, tie, lead = data[first:last], data[last:at], before(data, first, 1)
     literal = literal_at(data, at)
-    is_own_name = b"_" in name and literal.value.lower() == name.lower()
+    is_own_name = b"_" in name and literal.value.lower() == name.lower().lstrip(b"_")
     in_arn = lead == b":" and _IN_ARN.search(before(data, first, 80))
     if is_own_name or in_arn or data.startswith((b"::", b":?"), last):
         return None
     if literal.quoted:
         return literal.span if is_assigned_secret(label, literal.value) else None
+    if name.startswith((b"self.", b"this.")) and is_variable(literal.value):
+        return None
     if b"==" in tie or b"!=" in tie:
         return None
     if tie == b"=" and lead in (b"?", b"&"):
@@ -125,7 +130,8 @@ def marked_up(data: bytes, start: int, at: int) -> Span | None:
     if data[start:at].rstrip().endswith(b">") and not literal.quoted:
         end = data.find(b"</", at, at + 8192)
         text = data[at : max(end, at)].rstrip()
-        if before(data, first, 1) == b"/" or b"<" in text or b"\n" in text:
+        is_caption = data.startswith((b"</label", b"</a>", b"</option", b"</button"), end)
+        if before(data, first, 1) == b"/" or is_caption or b"<" in text or b"\n" in text:
             return None
         literal = Literal(at, at + len(text), text, quoted=True)
     if not literal.quoted and (values.is_code(literal.value) or is_variable(literal.value)):
@@ -147,6 +153,14 @@ def option(data: bytes, start: int, at: int) -> Span | None:
     plain = ends_clause(data, literal.end) and not values.is_talk(value) and not value.isupper()
     certain = literal.quoted or is_stated_secret(label, value)
     return whole(data, literal) if certain or (plain and b"set" not in data[start:at]) else None
+
+
+def directive(data: bytes, start: int, at: int) -> Span | None:
+    """`smtp_password …`, with nothing after it on the line."""
+    label, literal = label_at(data, start + 2), literal_at(data, at)
+    is_last = _LINE_END.match(data, literal.end + literal.quoted, literal.end + 16)
+    is_secret = label and is_last and is_stated_secret(label, literal.value)
+    return whole(data, literal) if is_secret else None
 
 
 def below(label: Label, data: bytes, at: int) -> Span | None:
@@ -177,6 +191,8 @@ def _is_bare_secret(label: Label, data: bytes, literal: Literal, tie: bytes, is_
         return True
     if tie != b"=" and label is Label.SECRET and values.is_resource_name(value):
         return False
+    if tie == b"=" and _SNAKE_WORDS.fullmatch(value) and not values.CREDENTIAL_WORD.search(value):
+        return not data.startswith((b",", b")"), literal.end)
     if is_variable(value) or (tie.startswith(b" ") and len(value) < 4):
         return False
     if values.is_made_up(value) or values.is_joined_words(value):
@@ -201,5 +217,6 @@ RULES = (
     labelled(_ARGUMENT, each(argument), _ARGUMENT_CUE),
     labelled(_LIST, listed, _LIST),
     labelled(_MARKUP, each(marked_up), _MARKUP_CUE),
+    labelled(_DIRECTIVE, each(directive), _DIRECTIVE),
     labelled(_OPTION, each(option), _OPTION_CUE),
 )
