@@ -9,6 +9,7 @@ from memwarden.gateway.changeover import Changeover
 from memwarden.gateway.client import Client
 from memwarden.gateway.dispatch import Dispatcher
 from memwarden.gateway.forwarding import Forwarding
+from memwarden.gateway.judge import Judge
 from memwarden.gateway.mcp.endpoint import McpEndpoint
 from memwarden.gateway.mcp.errors import RpcErrors
 from memwarden.gateway.own_routes import OwnRoutes
@@ -19,6 +20,7 @@ from memwarden.gateway.transport import Transport
 from memwarden.identity.shared_bearer import SHARED_BEARER
 from memwarden.identity.standing import Standing
 from memwarden.lockstep import in_step
+from memwarden.policy.model import Resource
 from memwarden.profiles.reply import Answer
 from memwarden.profiles.request import parse_call
 from memwarden.refusal import Refusal
@@ -41,10 +43,8 @@ class Pipeline:
         backends = {
             backend.upstream.name: backend for each in tenants.values() for backend in each.backends
         }
-        self._public_routes, self._quotas = (
-            PublicRoutes(backends.values(), settings),
-            Quotas(settings),
-        )
+        self._public_routes = PublicRoutes(backends.values(), settings)
+        self._quotas = Quotas(settings)
         self._changeover = Changeover(settings, tenants, shared, audit)
         self._dispatcher = Dispatcher(settings, admission, audit)
         self._mcp = McpEndpoint(settings, database, admission, self._dispatcher)
@@ -68,10 +68,7 @@ class Pipeline:
                 resources = await judge.authorize(inbound.call)  # look up facts, and decide
         except Refusal as refusal:
             return await self._dispatcher.in_spite_of(refusal, arrival, inbound, judge)
-        await in_step()
-        forwarding = Forwarding(
-            judge, arrival.backend, inbound.call, resources, inbound.transport
-        )  # rewrite
+        forwarding = await _rewrite(arrival, inbound, judge, resources)
         return await inbound.respond(arrival, forwarding)  # from the cache, or forward and filter
 
     async def _match_route(
@@ -99,3 +96,10 @@ class Pipeline:
         call = parse_call(endpoint, arrival.variables, request, body, settings.limits.json_depth)
         transport = Transport(settings, client.exits, request.trace())
         return Inbound(call, transport, self._dispatcher.send)
+
+
+async def _rewrite(
+    arrival: Arrival, inbound: Inbound, judge: Judge, resources: list[Resource]
+) -> Forwarding:
+    await in_step()
+    return Forwarding(judge, arrival.backend, inbound.call, resources, inbound.transport)
