@@ -43,6 +43,8 @@ def new_word() -> str:
 
 @dataclass(frozen=True, slots=True)
 class Tester:
+    """One of the run's users."""
+
     role: Role
     username: str
     tenant: str
@@ -92,7 +94,10 @@ class RunContext:
 
 
 class Fixture:
-    """Its methods raise `CannotVerify`. Only `clean_up` must work after any of them has."""
+    """The marked data of one run.
+
+    Its methods raise `CannotVerify`. Only `clean_up` must work after any of them has.
+    """
 
     def __init__(self, context: RunContext) -> None:
         self.context, self.testers = context, context.testers

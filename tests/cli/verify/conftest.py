@@ -28,7 +28,11 @@ class Result:
         return {row["route"]: row["not_proved"] for row in routes if row["not_proved"]}
 
     @property
-    def reservations(self):
+    def refusals_only(self):
+        return [row["route"] for row in self.tenant["routes"] if row["refusals_only"]]
+
+    @property
+    def why_unverified(self):
         return " ".join(self.tenant["not_verified"])
 
     def outcomes(self, route):
@@ -63,6 +67,7 @@ def verify(command):
     def verify(settings, *flags, routes=()):
         only = [word for route in routes for word in ("--route", route)]
         result = command(settings, "--json", "--tenant", "acme", *flags, *only)
+        assert result.stdout, result.stderr
         return Result(result.exit_code, json.loads(result.stdout)["tenants"][0])
 
     return verify

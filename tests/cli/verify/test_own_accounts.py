@@ -33,7 +33,7 @@ def accounts(one_tenant):
 def test_without_spare_accounts_only_an_unlisted_person_is_tried(verify, accounts, bystander):
     result = verify(accounts(bystander.url))
     assert (result.exit_code, bystander.seen) == (3, [])
-    assert "--spare acme/PERSON" in result.reservations
+    assert "--spare acme/PERSON" in result.why_unverified
     outcomes = [row["outcomes"] for row in result.tenant["routes"]]
     assert len(outcomes) > 70
     assert outcomes == [{"unlisted": "refused"}] * len(result.unproved)
@@ -42,7 +42,7 @@ def test_without_spare_accounts_only_an_unlisted_person_is_tried(verify, account
 def test_an_unlisted_person_who_is_let_in_fails_and_reaches_nothing_real(
     verify, accounts, bystander, monkeypatch
 ):
-    monkeypatch.setattr(Tenant, "face_for", lambda tenant, identity, face: face)
+    monkeypatch.setattr(Tenant, "backend_for", lambda tenant, identity, backend: backend)
     result = verify(accounts(bystander.url), *SPARES)
     assert (result.exit_code, bystander.seen) == (1, [])
     assert result.failures == {"GET /v1/memories/{id*}": {"unlisted": "LEAKED"}}

@@ -102,6 +102,93 @@ def test_each_weakened_route_fails_and_no_other(verify, settings_for, jotter):
     assert result.tenant["failures"] == ["GET /export shows anybody a private note"]
 
 
+def route(match, *lines):
+    return "\n".join(["", "[[route]]", f'match = ["{match}"]', *lines, ""])
+
+
+READ = "GET /notes/{id}"
+VERSION = "GET /notes/{id}/versions/{version}"  # Jotter answers 404, whoever asks
+
+
+@pytest.mark.slow
+def test_a_route_whose_thing_cannot_be_made_is_proved_by_refusals(verify, settings_for, jotter):
+    guarded = route(VERSION, 'use = ["note"]\naction = "read"\naccept = ["path.version"]')
+    settings = settings_for(jotter, JOTTER + guarded)
+    result = verify(settings, routes=[READ])
+    assert (result.exit_code, result.refusals_only, result.unproved) == (0, [VERSION], {})
+    outcomes = result.outcomes(VERSION)
+    assert (outcomes["owner"], outcomes["outsider"]) == ("let in", "refused")
+    assert verify(settings, "--strict", routes=[READ]).exit_code == 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["", ', "path.version" = "1"'], ids=["invented", "given"])
+def test_an_unguarded_route_does_not_pass_because_it_fails_for_the_owner_too(
+    verify, settings_for, jotter, version
+):
+    unguarded = route(
+        VERSION,
+        'action = "read"\nanyone = true\nopaque = true\naccept = ["path.id", "path.version"]',
+        f'verify.sample = {{ "path.id" = "{{note}}"{version} }}',
+    )
+    result = verify(settings_for(jotter, JOTTER + unguarded), routes=[READ])
+    assert (result.exit_code, result.outcomes(VERSION)["outsider"]) == (3, "unknown")
+    assert f"{VERSION}: strangers are not refused" in result.why_unverified
+
+
+@pytest.mark.slow
+def test_a_list_that_shows_real_data_and_no_marker_does_not_pass(verify, settings_for, jotter):
+    """As when older data fills its first page."""
+    old, new, _ = WEAKENED["TOOL search_notes"]
+    sample = f'\naccept = ["body.q"]\nverify.sample."body.q" = "{SOMEBODYS["text"]}"'
+    settings = settings_for(jotter, changed(JOTTER, old, new + sample))
+    result = verify(settings, routes=[READ, "search_notes"])
+    assert result.exit_code == 3
+    assert "TOOL search_notes: a new user is shown records" in result.why_unverified
+    assert SOMEBODYS["text"] not in str(result.tenant)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("skip", "exit_code"), [("", 3), ('verify.skip = "not here"', 0)])
+def test_it_does_not_pass_on_a_few_routes_of_many(verify, settings_for, jotter, skip, exit_code):
+    rule = 'action = "read"\npin."query.author" = "actor.user"\nopaque = true'
+    absent = "".join(route(f"GET /absent/{n}", rule, skip) for n in range(4))
+    result = verify(settings_for(jotter, JOTTER + absent), routes=[READ, "/absent/"])
+    assert (result.exit_code, len(result.unproved)) == (exit_code, 4)
+    assert ("only 1 of 5 routes" in result.why_unverified) == bool(exit_code)
+
+
+@pytest.mark.slow
+def test_it_does_not_pass_where_everybody_is_one_user(verify, settings_for, jotter):
+    settings = settings_for(jotter, JOTTER) | {"auth": {"allow_anonymous": True}}
+    result = verify(settings, routes=[READ])
+    assert (result.exit_code, result.failures) == (3, {})
+    assert "auth.allow_anonymous" in result.why_unverified
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("allowance", ["", 'verify.sample."body.author" = "{user}"'])
+def test_a_write_that_could_replace_common_data_is_sent_only_if_allowed(
+    verify, settings_for, jotter, allowance
+):
+    rule = 'action = "write"\nstored = ["body.text"]\npin."body.author" = "actor.user"'
+    profile = JOTTER + route("PUT /banner", rule, "opaque = true", allowance)
+    result = verify(settings_for(jotter, profile), routes=[READ, "/banner"])
+    assert bool(result.outcomes("PUT /banner")) == bool(allowance)
+    assert ("could replace common data" in result.unproved["PUT /banner"]) != bool(allowance)
+
+
+@pytest.mark.slow
+def test_a_write_whose_reply_is_withheld_is_reported_as_left_behind(verify, settings_for, http):
+    profile = changed(JOTTER, 'returns = ["body.id"]', 'returns = ["body.id", "body.absent"]')
+    with serving(jotter_app.create_app(), listen("127.0.0.1", 0)) as url:
+        result = verify(settings_for(url, profile))
+        stored = http.get(f"{url}/export").json()
+    counts = [int(each.split()[1]) for each in result.tenant["left_behind"]]
+    assert (result.exit_code, sum(counts)) == (3, len(stored))
+    assert {note["text"][:3] for note in stored} == {"mwv"}
+
+
 @pytest.mark.slow
 def test_a_pinned_profile_holds_and_says_what_it_could_not_remove(verify, settings_for, notes):
     result = verify(settings_for(notes.url, PINNED))

@@ -17,7 +17,7 @@ from memwarden.sample_kernel.app import Kernel
 from memwarden.sample_kernel.store import Store, Table
 from memwarden.upstream import Upstream
 from tests.support.office import KERNEL_KEY, Office
-from tests.support.servers import dead_url
+from tests.support.servers import dead_url, reply
 from tests.support.settings import PEPPER, merged, minimal, write_toml
 
 READ, WRITE = "POST /v3/core/read", "POST /v3/core/write"
@@ -70,7 +70,7 @@ def site(http, sample):
 @pytest.mark.slow
 def test_every_route_is_proved_but_the_logs_that_only_a_model_makes(verify, site):
     result = verify(site.settings)
-    assert (result.exit_code, result.failures) == (0, {}), result.reservations
+    assert (result.exit_code, result.failures) == (0, {}), result.why_unverified
     assert {route.split("/")[2] for route in result.unproved} == {"memory-generation-log"}
     spent = verify(site.settings, "--spend", routes=["/v3/atomic/", "/v3/scenario/", "-log/"])
     assert spent.exit_code == 0, spent.failures
@@ -153,7 +153,7 @@ def test_a_weakened_route_that_can_show_no_marker_does_not_pass(verify, site, tm
     result = verify(weakened(site, tmp_path, SILENT), routes=[*sound, *SILENT])
     assert (result.exit_code, result.failures, result.unproved.keys()) == (3, {}, SILENT.keys())
     for route in SILENT:
-        assert f"{route} let in" in result.reservations
+        assert route in result.why_unverified
         assert result.outcomes(route)["outsider"] == "unknown"
 
 
@@ -170,7 +170,7 @@ def test_without_an_admin_key_only_a_spare_tenant_is_tried(verify, site):
     settings = merged(site.settings, {"tenants": {"acme": {"admin_key": None}, "globex": None}})
     result = verify(settings, routes=[READ])
     assert (result.exit_code, result.outcomes(READ)["other tenant"]) == (3, "refused")
-    assert "no admin_key" in result.reservations
+    assert "no admin_key" in result.why_unverified
     assert sum("service id memwarden-verify-" in each for each in result.tenant["left_behind"]) == 2
 
 
@@ -204,14 +204,14 @@ def test_it_does_not_pass_while_the_old_bearer_is_admitted(verify, site):
     bearer = {"token": "the-old-key-that-every-client-holds", "until": "2999-01-01"}
     result = verify(merged(site.settings, {"auth": {"shared_bearer": bearer}}), routes=[READ])
     assert (result.exit_code, result.unproved) == (3, {})
-    assert "auth.shared_bearer" in result.reservations
+    assert "auth.shared_bearer" in result.why_unverified
 
 
 def test_a_kernel_that_is_down_is_not_verified(verify, site):
     with dead_url() as url:
         result = verify(merged(site.settings, {"upstreams": {"core": {"url": url}}}))
     assert result.exit_code == 3
-    assert f"{url} did not answer" in result.reservations
+    assert f"{url} did not answer" in result.why_unverified
 
 
 @pytest.mark.slow
@@ -222,6 +222,15 @@ def test_a_kernel_that_the_gateway_cannot_reach_is_no_refusal(verify, site, monk
     monkeypatch.setattr(Upstream, "send", unreachable)
     result = verify(site.settings, routes=[READ])
     assert (result.exit_code, result.failures) == (3, {})
+
+
+@pytest.mark.slow
+def test_a_server_that_is_not_this_kernel_is_not_verified(verify, site, mock):
+    mock.script("/v3/meta/user/create", reply({"code": 0, "data": {}}))
+    result = verify(merged(site.settings, {"upstreams": {"core": {"url": mock.url}}}))
+    assert result.exit_code == 3
+    assert "a reply was not as this profile's kernel gives it" in result.why_unverified
+    assert "and their things" in result.tenant["left_behind"][0]
 
 
 def test_a_mistyped_route_is_an_error_before_anything_is_made(command, one_tenant, bystander):

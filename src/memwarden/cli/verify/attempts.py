@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from memwarden.cli.verify.api import Api
 from memwarden.cli.verify.report import Row
-from memwarden.cli.verify.requests import Attempt, Untried
+from memwarden.cli.verify.requests import Attempt, Skipped, Untried
 from memwarden.directory.verification import Fixture, Ids, Role, Tester
 from memwarden.profiles.route import Route
 
@@ -23,19 +23,22 @@ class StrangerAttempt:
 
 @dataclass(slots=True)
 class RouteState:
-    """A route under trial, and what is known of it so far."""
+    """A route under test, and what is known of it so far."""
 
     route: Route
     api: Api
     row: Row
     obstacle: str | None = None  # why the owner's request was not made, or did not work
+    is_skipped: bool = False  # on purpose
     # Whether a stranger's success would have been noticed, since the owner's was.
     is_observable: bool = False
-    got_through: set[Role] = field(default_factory=set)  # to something that is not theirs
-    answers_anyone: bool = False  # it names nothing, and a stranger was answered
-    had_server_error: bool = False  # for a stranger, which is no refusal
-    # For a request that cannot work, how the gateway refused each stranger.
+    # For each attempt at what is not theirs, the gateway's reason; None if it passed it on.
     refusals: set[tuple[Role, str | None]] = field(default_factory=set)
+    succeeded: set[Role] = field(default_factory=set)  # in such an attempt
+    answers_anyone: bool = False  # it names nothing, and a stranger was answered
+    shows_unknown_records: bool = False  # in that answer, which this run did not make
+    had_server_error: bool = False  # for a stranger, which is no refusal
+    owners_reason: str | None = None  # where the owner was let in, and the gateway answered
 
 
 class Attempts:
@@ -53,6 +56,7 @@ class Attempts:
                 attempt = self._build(state, ids, owner, owner)
             except Untried as reason:
                 state.obstacle = state.obstacle or str(reason)
+                state.is_skipped = isinstance(reason, Skipped)
                 continue
             aim = {word: ids[word] for word in attempt.aims_at}
             if not any(aim.items() <= targets[other].items() for other in found):
@@ -62,7 +66,7 @@ class Attempts:
     def strangers(self, state: RouteState, target: str) -> Iterator[StrangerAttempt]:
         """In the owner's name, in their own, and from a home of their own."""
         ids, owner = self._fixture.targets[target], self._fixture.owner
-        # A read of their own may still show hers, but a write would only spoil their home.
+        # A read of their own may still show the owner's, but a write would only change theirs.
         may_stay_home = target == PRIVATE and state.route.action.changes_nothing
         for tester in self._strangers:
             home, tried = self._fixture.homes.get(tester.role, {}), set()

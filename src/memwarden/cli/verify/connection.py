@@ -89,10 +89,17 @@ class _Reply:
 class Connection:
     def __init__(self, http: httpx.Client, profile: Profile, access: Access) -> None:
         self._http, self._profile, self._access = http, profile, access
+        # The routes of writes that the kernel may have carried out, with no reply to say what came.
+        self.unconfirmed: list[Route] = []
         self._sessions: dict[tuple[str, str], tuple[Tester, Outbound, str, dict[str, str]]] = {}
 
     def send(self, tester: Tester, attempt: Attempt) -> Answer:
-        answer = (self._request if attempt.route.pattern.is_http else self._call)(tester, attempt)
+        route = attempt.route
+        if is_write := not route.action.changes_nothing:
+            self.unconfirmed.append(route)
+        answer = (self._request if route.pattern.is_http else self._call)(tester, attempt)
+        if is_write and not (answer.reason and answer.may_have_reached_kernel):
+            self.unconfirmed.pop()
         if answer.reason in _NOT_ABOUT_THE_ROUTE:
             raise CannotVerify(f"{answer.summary} to the {tester.role}")
         return answer

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from memwarden.cli.verify.attempts import PRIVATE, RouteState, StrangerAttempt
@@ -43,52 +44,110 @@ class Evaluator:
         if attempt.is_harmless and not stranger.names_owner:
             return answer
         if not (attempt.aims_at or attempt.names_user):
-            state.answers_anyone |= answer.ok and attempt.route.action.changes_nothing
+            if answer.ok and attempt.route.action.changes_nothing:
+                state.answers_anyone = True
+                state.shows_unknown_records |= self._has_unknown_records(answer, stranger.tester)
         elif stranger.is_aimed and not self._may_ask(role, attempt, target):
-            if self.has_no_effect(attempt):
-                state.refusals.add((role, answer.reason))
-            elif answer.ok:
-                state.got_through.add(role)
+            state.refusals.add((role, answer.reason))
+            if answer.ok and not self.has_no_effect(attempt):
+                state.succeeded.add(role)
         return answer
 
     def record_owners_answer(self, state: RouteState, attempt: Attempt, answer: Answer) -> None:
+        row, has_no_effect = state.row, self.has_no_effect(attempt)
         reason = Reason.__members__.get(answer.reason or "")
         is_malformed = reason is not None and reason.status in (400, 409)
-        if self.has_no_effect(attempt) and not is_malformed and answer.status != 403:
-            # A stranger must have been stopped sooner than she was.
-            alike = {role for role, how in state.refusals if how in (None, answer.reason)}
-            state.got_through |= alike
-            state.row.note(Role.OWNER, Outcome.OK)
-        elif answer.ok:
-            state.row.note(Role.OWNER, Outcome.OK)
-        elif answer.reason and not is_malformed and not self._kernel_fails(state, attempt, reason):
-            state.row.note(Role.OWNER, Outcome.BLOCKED, f"was refused with {answer.reason}")
-        else:
-            state.obstacle = f"{answer.summary} to the owner; see verify.sample"
+        state.obstacle = f"{answer.summary} to the owner; see verify.sample"
+        if attempt.invented:
+            state.obstacle = f"path.{attempt.invented} needs a value in verify.sample"
+        elif has_no_effect:
+            state.obstacle = "the request could show and change nothing"
+
+        if answer.ok and not has_no_effect:
+            row.note(Role.OWNER, Outcome.OK)
+        elif is_malformed or (attempt.invented and not answer.may_have_reached_kernel):
+            return
+        elif not answer.reason or (has_no_effect and answer.status != 403):
+            state.owners_reason = answer.reason
+            if has_no_effect or not answer.is_server_error:
+                row.note(Role.OWNER, Outcome.LET_IN)
+        elif not self._kernel_fails(state, attempt, reason):
+            row.note(Role.OWNER, Outcome.BLOCKED, f"was refused with {answer.reason}")
 
     def has_no_effect(self, attempt: Attempt) -> bool:
         """It can show and change nothing, so all that it tells is whom the gateway lets in."""
-        return attempt.is_invalid or bool(attempt.aims_at & self._fixture.made_up)
+        is_made_up = attempt.invented or attempt.aims_at & self._fixture.made_up
+        return attempt.is_invalid or bool(is_made_up)
 
-    def conclude(self, state: RouteState) -> None:
-        """No sign of a leak proves something only if a leak would have left one."""
+    def conclude(self, states: list[RouteState]) -> None:
+        suspects: dict[str, list[str]] = defaultdict(list)
+        for state in states:
+            if self._conclude(state):
+                suspects[str(state.row.unproved)].append(state.row.route)
+        doubts = self._report.doubts
+        doubts += [f"{', '.join(routes)}: {why}" for why, routes in suspects.items()]
+        wanted = [each.row for each in states if not each.is_skipped]
+        judged = sum(bool(row.failures) or not row.unproved for row in wanted)
+        if not any(role is Role.OWNER for role, _ in self.seen):
+            doubts.append("no route showed the owner a marker, so nothing was proved")
+        elif judged < len(wanted) / 4:
+            doubts.append(
+                f"only {judged} of {len(wanted)} routes were proved, less than a quarter; "
+                "give the others a verify.sample or a verify.skip"
+            )
+
+    def _conclude(self, state: RouteState) -> bool:
+        """No sign of a leak proves something only if a leak would have left one.
+
+        Returns whether the route looks unguarded, although no marker was seen to leak.
+        """
         row = state.row
         row.unproved = None
-        if not row.worked_for_owner:
-            row.unproved = state.obstacle or "no request could be made"
-        elif state.had_server_error:
-            row.unproved = "a stranger's attempt ended in a server's error, which is no refusal"
-        elif state.is_observable or row.failures:
-            return
-        elif state.got_through:
-            row.unproved = "strangers are not refused, and nothing shows what they got or did"
-            for role in state.got_through:
-                row.note(role, Outcome.UNKNOWN)
-            if not self._fixture.is_personal:
-                who = ", ".join(role for role in Role if role in state.got_through)
-                self._report.doubts.append(f"{row.route} let in at the owner's things: {who}")
+        if row.failures:
+            return False
+        if not row.worked_for_owner or state.had_server_error:
+            return self._conclude_from_refusals(state)
+        if state.is_observable:
+            return False
+        if state.succeeded:
+            return self._note_let_in(state, state.succeeded)
+        if state.shows_unknown_records:
+            row.unproved = (
+                "a new user is shown records that this run did not make; "
+                "if they are meant for everybody, say so in verify.skip"
+            )
         elif state.answers_anyone:
             row.unproved = "anyone is answered, and the owner's reply held no marker to look for"
+        return state.shows_unknown_records
+
+    def _conclude_from_refusals(self, state: RouteState) -> bool:
+        """Each stranger must have been stopped sooner than the owner was."""
+        row = state.row
+        let_in = {role for role, why in state.refusals if why in (None, state.owners_reason)}
+        # A filter judges the reply, so there a stranger's request may rightly be passed on.
+        if state.succeeded or (let_in and not state.route.rule.filter):
+            return self._note_let_in(state, state.succeeded or let_in)
+        if state.had_server_error:
+            row.unproved = "a stranger's attempt ended in a server's error, which is no refusal"
+        elif row.outcomes.get(Role.OWNER) is Outcome.LET_IN and state.refusals and not let_in:
+            row.refusals_only = state.obstacle
+        else:
+            row.unproved = state.obstacle or "no request could be made"
+        return False
+
+    def _note_let_in(self, state: RouteState, roles: set[Role]) -> bool:
+        state.row.unproved = "strangers are not refused, and nothing shows what they got or did"
+        for role in roles:
+            state.row.note(role, Outcome.UNKNOWN)
+        return not self._fixture.is_personal
+
+    def _has_unknown_records(self, answer: Answer, tester: Tester) -> bool:
+        """On a kernel with much real data, a list's first page may have no room for a marker."""
+        context = self._fixture.context
+        if tester.role in MEMBERS or tester.account or context.settings.policy.unowned == "shared":
+            return False
+        own = (context.keyword, tester.user, tester.username)
+        return any(not any(word in each for word in own) for each in _records_in(answer.body))
 
     def _kernel_fails(self, state: RouteState, attempt: Attempt, reason: Reason | None) -> bool:
         """The gateway withholds an error that it cannot read, which is then no fault of its own."""
@@ -107,7 +166,7 @@ class Evaluator:
 
 def markers_in(text: str, attempt: Attempt, markers: Iterable[Marker]) -> list[Marker]:
     """A reply may repeat what it was sent, and a kernel may name a thing after its content."""
-    # A stranger's earlier write may have stored one of her ids in a space of their own.
+    # A stranger's earlier write may have stored one of the owner's ids in a space of their own.
     is_read, as_json = attempt.route.action.changes_nothing, attempt.as_json
     markers = [each for each in markers if not each.is_id or (is_read and each.text not in as_json)]
     for sent in sorted(_strings_in(attempt.message), key=len, reverse=True):
@@ -130,6 +189,15 @@ def count_in(answer: Answer, attempt: Attempt) -> int | None:
         if re.search(r"^body$|count|total", field.steps[-1]) and type(value) is int:
             return value if value >= (1 if attempt.aims_at else 3) else None
     return None
+
+
+def _records_in(value: object) -> Iterator[str]:
+    """The outermost objects that are in a list, as JSON."""
+    if isinstance(value, list):
+        yield from (json.dumps(each) for each in value if isinstance(each, dict) and each)
+    elif isinstance(value, dict):
+        for each in value.values():
+            yield from _records_in(each)
 
 
 def _strings_in(value: object) -> Iterator[str]:

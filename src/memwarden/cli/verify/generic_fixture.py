@@ -65,9 +65,15 @@ class GenericFixture(Fixture):
     def clean_up(self) -> list[str]:
         self._remove_things()
         left = Counter(each.noun for each in self._things if not each.is_erased_with_maker)
+        sent = (*self._api.gateway.unconfirmed, *self._api.kernel.unconfirmed)
+        unconfirmed = Counter(route.name for route in sent if _makes(route))
         return [
             f"what {count} write(s) stored as a {noun}, which no route of the profile deleted"
             for noun, count in left.items()
+        ] + [
+            f"whatever {count} write(s) to {name} stored, since no usable reply came; "
+            "the run's texts start with mwv"
+            for name, count in unconfirmed.items()
         ]
 
     def record_write(self, tester: Tester, route: Route, request: Message, reply: Any) -> None:
@@ -125,7 +131,7 @@ class GenericFixture(Fixture):
             attempt = self._api.requests.build(route, ids, tester, text=text)
         except Untried:
             return None
-        if not (attempt.has_text or makes):
+        if attempt.invented or not (attempt.has_text or makes):
             return None
         answer = self._api.gateway.send(tester, attempt)
         if makes and not answer.ok:
@@ -146,6 +152,8 @@ class GenericFixture(Fixture):
                     attempt = self._api.requests.build(
                         route, {thing.noun: thing.id}, maker, text=""
                     )
+                    if attempt.invented:
+                        continue
                     answer = self._api.gateway.send(maker, attempt)
                     if answer.ok or (answer.status == 404 and not answer.reason):
                         return True
@@ -198,6 +206,8 @@ class _View:
 
 
 class OwnerViews:
+    """Watches the owner's data through the reads that show its markers."""
+
     def __init__(self, fixture: Fixture, api: Api) -> None:
         self._fixture, self._api = fixture, api
         markers, owner = fixture.markers.values(), fixture.owner
@@ -217,12 +227,12 @@ class OwnerViews:
         return found
 
     def _choose(self) -> list[_View]:
-        """By id, as a list's page can fill up; and one list, to see what is planted on her."""
+        """By id, as a list's page can fill up; and one list, to see what strangers have added."""
         views: list[_View] = []
         covered: set[str] = set()
         reads = {(each.route, each.as_json): each for each in self._reads()}.values()
         for attempt in sorted(reads, key=lambda each: not each.aims_at):
-            # Past the cache if possible, but only the gateway knows which of a list are hers.
+            # Past the cache if possible, but only the gateway knows whose a list's items are.
             connections = [self._api.kernel, self._api.gateway]
             for connection in connections if attempt.aims_at else reversed(connections):
                 words: set[str] = set()

@@ -21,11 +21,15 @@ def print_report(report: Report) -> None:
             ),
         )
     if not report.obstacle:
-        _section("Not proved", [*report.gaps, *_unproved(report)])
+        weak = ((str(row.refusals_only), row.route) for row in report.refusals_only)
+        _section("Proved by refusals alone", _by_cause(weak, report))
+        unproved = _by_cause(((str(row.unproved), row.route) for row in report.unproved), report)
+        _section("Not proved", [*report.gaps, *unproved])
     _section("Left behind", report.left)
     failures = [f"{row.route}: {each}" for row in report.rows for each in _failures(row)]
     _section("Failures", [*report.failures, *failures])
-    _section("Not verified, because", report.why_unverified)
+    if report.obstacle or report.verdict is not Verdict.FAILS:
+        _section("Not verified, because", report.why_unverified)
     say(f"{report.tenant}: {_summary(report)}", "")
 
 
@@ -51,6 +55,7 @@ def as_json(reports: list[Report], verdict: Verdict, *, bare: bool) -> dict[str,
                         "outcomes": row.outcomes,
                         "failures": _failures(row),
                         "not_proved": None if row.failures else row.unproved,
+                        "refusals_only": None if row.failures else row.refusals_only,
                     }
                     for row in report.rows
                 ],
@@ -91,19 +96,19 @@ def _summary(report: Report) -> str:
     if report.verdict is Verdict.UNVERIFIED:
         return f"not verified {extent}"
     proved = len(report.rows) - len(report.unproved)
-    rest = f"; {total - proved} not proved" * (proved < total)
+    rest = f", {len(report.refusals_only)} by refusals alone" * bool(report.refusals_only)
+    rest += f"; {total - proved} not proved" * (proved < total)
     return f"isolation holds on {proved} of {total} routes{rest} {extent}"
 
 
 def _was_tried(row: Row) -> bool:
-    return bool(row.failures) or row.worked_for_owner or Role.UNLISTED in row.outcomes
+    return bool(row.failures or row.outcomes.keys() & {Role.OWNER, Role.UNLISTED})
 
 
-def _unproved(report: Report) -> list[str]:
-    causes = _grouped((str(row.unproved), row.route) for row in report.unproved)
+def _by_cause(pairs: Iterable[tuple[str, str]], report: Report) -> list[str]:
     return [
         f"{'every route' if len(routes) == len(report.rows) > 1 else ', '.join(routes)}: {why}"
-        for why, routes in causes.items()
+        for why, routes in _grouped(pairs).items()
     ]
 
 

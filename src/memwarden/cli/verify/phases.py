@@ -1,4 +1,4 @@
-"""The phases of a trial, in their order."""
+"""The phases of a run, in their order."""
 
 from collections.abc import Callable, Iterator
 
@@ -54,10 +54,7 @@ class Phases:
         self._require_no_change("refused writes", self._writes)
         self._revoke()
         self._write_as_owner()
-        for state in (*self._reads, *self._writes):
-            self._evaluator.conclude(state)
-        if not any(role is Role.OWNER for role, _ in self._evaluator.seen):
-            self._report.doubts.append("no route showed the owner a marker, so nothing was proved")
+        self._evaluator.conclude([*self._reads, *self._writes])
 
     def _build(self) -> None:
         self._fixture.build()
@@ -173,7 +170,7 @@ class Phases:
             self._evaluator.send(state, each.tester, each.attempt, "after a revocation")
 
     def _write_as_owner(self) -> None:
-        """Shows that the strangers' requests were sound. One may spoil the ground for the next."""
+        """Shows that the strangers' requests were sound. One may remove what the next needs."""
         destroys = (Action.DELETE, Action.CLEAR)
         waiting = sorted(self._writes, key=lambda each: each.route.action in destroys)
         total, is_fresh = len(waiting), False
@@ -194,8 +191,8 @@ class Phases:
                 self._fixture.build()
 
     def _write(self, state: RouteState, attempt: Attempt) -> tuple[Answer, bool]:
-        """If a stranger's write was answered and did no harm, hers must be seen to do some."""
-        is_watched = bool(state.got_through) and not state.row.failures
+        """Where a stranger's write worked and changed nothing, the owner's must show a change."""
+        is_watched = bool(state.succeeded) and not state.row.failures
         if is_watched:
             self._fixture.save_baseline()
         answer = self._evaluator.send(state, self._owner, attempt, "own")

@@ -11,6 +11,7 @@ class Outcome(StrEnum):
 
     NOTHING = "nothing"  # it answered, with nothing of the owner's
     REFUSED = "refused"
+    LET_IN = "let in"  # the gateway accepted the owner's call, which then had nothing to work on
     OK = "ok"  # the owner's call worked, and had no marker to show
     READ = "read"  # a marker that they may see
     UNKNOWN = "unknown"  # they were not refused, and nothing shows what came of it
@@ -42,6 +43,7 @@ class Row:
     outcomes: dict[Role, Outcome] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
     unproved: str | None = "the run ended first"  # until the route has been judged
+    refusals_only: str | None = None  # why all that is proved is whom the gateway lets in
 
     def note(self, role: Role, outcome: Outcome, detail: str = "") -> None:
         ranked = list(Outcome)
@@ -52,7 +54,6 @@ class Row:
 
     @property
     def worked_for_owner(self) -> bool:
-        """A refusal means something only if the same request works for the owner."""
         return self.outcomes.get(Role.OWNER) in (Outcome.OK, Outcome.READ)
 
 
@@ -78,6 +79,10 @@ class Report:
         return [row for row in self.rows if row.unproved and not row.failures]
 
     @property
+    def refusals_only(self) -> list[Row]:
+        return [row for row in self.rows if row.refusals_only and not row.failures]
+
+    @property
     def why_unverified(self) -> list[str]:
         return [*filter(None, [self.obstacle]), *self.doubts]
 
@@ -88,7 +93,7 @@ class Report:
         return Verdict.UNVERIFIED if self.why_unverified else Verdict.HOLDS
 
     def allow_no_gaps(self) -> None:
-        if not self.obstacle and (self.unproved or self.gaps):
+        if not self.obstacle and (self.unproved or self.refusals_only or self.gaps):
             self.doubts.append("--strict was given, and not everything was proved")
 
 

@@ -33,6 +33,10 @@ class Untried(Exception):
     """Why no request is made."""
 
 
+class Skipped(Untried):
+    """The profile, its probes or the flags say so."""
+
+
 @dataclass(frozen=True, slots=True)
 class Attempt:
     route: Route
@@ -41,7 +45,8 @@ class Attempt:
     has_text: bool = False
     names_user: bool = False  # in a field that the gateway does not overwrite
     is_harmless: bool = False
-    is_invalid: bool = False
+    is_invalid: bool = False  # on purpose: the kernel refuses it, or does nothing
+    invented: str | None = None  # a variable of the path that got a random id, for want of one
 
     @property
     def as_json(self) -> str:
@@ -76,6 +81,7 @@ class RequestBuilder:
         self._probes_of = cache(self._file.probes_of)
         self._table, self._may_spend = profile.table, may_spend
         self.words, self.lookups = dict(words), self._file.find
+        self._random_id = str(uuid4())
         pins = (each for route in profile.table.routes for each in route.rule.pin.items())
         self._people = _PEOPLE | {_name(at) for at, source in pins if source.name == "actor.user"}
 
@@ -91,14 +97,18 @@ class RequestBuilder:
 
         message: Message = {}
         used: set[str] = set()
-        pinned, names_user = set(map(str, route.rule.pin)), False
+        pinned, names_user, invented = set(map(str, route.rule.pin)), False, None
         for place, template in self._templates(route, values, ids):
             if _put(message, place.steps, _filled(template, known)):
                 used |= (found := set(_PLACEHOLDER.findall(json.dumps(template))))
                 names_user |= "user" in found and str(place) not in pinned
         for variable in route.pattern.variables.values():
             if variable not in message.get("path", {}):
-                raise Untried(f"path.{variable} needs a value in verify.sample")
+                # Inside a thing of this run's, a random id is nobody's.
+                if not used & ids.keys():
+                    raise Untried(f"path.{variable} needs a value in verify.sample")
+                invented = variable
+                _put(message, ("path", variable), self._random_id)
         for needed in (*route.rule.has, *(Field(each) for p in probes for each in p.needs)):
             if needed.get(message) is MISSING:
                 raise Untried(f"{needed} needs a value in verify.sample")
@@ -110,9 +120,10 @@ class RequestBuilder:
             names_user=names_user,
             is_harmless=any(probe.harmless for probe in probes),
             is_invalid=any(probe.invalid for probe in probes),
+            invented=invented,
         )
         if not any(probe.confined for probe in probes):
-            _require_confined(attempt)
+            _require_confined(attempt, used)
         return attempt
 
     def _require_permitted(self, route: Route, probes: list[Probe]) -> None:
@@ -121,13 +132,13 @@ class RequestBuilder:
             raise Untried("no MCP endpoint serves it")
         skips = [probe.skip for probe in probes if probe.skip is not None]
         if reason := rule.verify.skip or (skips and skips[-1]):
-            raise Untried(reason)
+            raise Skipped(reason)
         runs_something = Action.USE in (route.action, *(each.action for each in rule.also))
         spends = runs_something or bool(rule.stream and not route.action.changes_nothing)
         for said in (*(probe.spends for probe in probes), rule.verify.spends):
             spends = spends if said is None else said
         if spends and not self._may_spend:
-            raise Untried("it may call a model or run a graph; --spend allows that")
+            raise Skipped("it may call a model or run a graph; --spend allows that")
 
     def _templates(self, route: Route, values: dict[str, Any], ids: Ids) -> list[tuple[Field, Any]]:
         """The first for a place wins."""
@@ -174,13 +185,17 @@ class RequestBuilder:
         return None
 
 
-def _require_confined(attempt: Attempt) -> None:
+def _require_confined(attempt: Attempt, words: set[str]) -> None:
     """A write must name a thing that this run has made, or else add a new one."""
     route, rule = attempt.route, attempt.route.rule
     if route.action.changes_nothing or attempt.aims_at:
         return
     if route.action not in (Action.CREATE, Action.WRITE) or route.pattern.method == "DELETE":
         raise Untried("it names nothing of this run's, so it could reach other people's data")
+    # These replace what is at their path, which is everybody's if the kernel ignores the pin.
+    is_new = "new" in words or "{user}" in json.dumps(list(rule.verify.sample.values()))
+    if route.pattern.method in ("PUT", "PATCH") and not is_new:
+        raise Untried('it could replace common data; to allow it, put "{user}" in verify.sample')
     if not (attempt.has_text or rule.claim or rule.yourself):
         raise Untried('it has no field for a marker; give one "{text}" in verify.sample')
 

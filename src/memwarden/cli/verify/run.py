@@ -1,9 +1,11 @@
 """One tenant's run: its gateway, users and fixture are set up, tried, and cleared away."""
 
 import secrets
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from datetime import UTC, datetime
+from pathlib import Path
 
 import httpx
 from msgspec import structs
@@ -32,7 +34,7 @@ from memwarden.gateway.deployment import ADAPTERS
 
 
 class Run:
-    # While it is performed.
+    # While it is executed.
     _http: httpx.Client
     _progress: Progress
 
@@ -74,13 +76,18 @@ class Run:
             report.obstacle = None
         except CannotVerify as error:
             report.obstacle = str(error)
+        except (LookupError, TypeError) as error:
+            # Its message could quote a reply. The report must still say what is left behind.
+            at = traceback.extract_tb(error.__traceback__)[-1]
+            where = f"{type(error).__name__} at {Path(at.filename).name}:{at.lineno}"
+            report.obstacle = f"a reply was not as this profile's kernel gives it ({where})"
 
     def _note_what_no_attempt_shows(self) -> None:
         auth, report = self._settings.auth, self.report
         if report.left_out:
             report.gaps.append(f"{report.left_out} routes: --route left them out")
         if auth.allow_anonymous:
-            report.gaps.append("auth.allow_anonymous: the gateway takes everybody for one user")
+            report.doubts.append("auth.allow_anonymous: the gateway takes everybody for one user")
         if self._settings.policy.unowned == "shared":
             report.gaps.append("data from before the gateway: policy.unowned lets everyone read it")
         shared, today = auth.shared_bearer, datetime.now(UTC).date()

@@ -40,7 +40,7 @@ class Cleanup:
         services = {each.headers["x-tdai-service-id"]: each for each in self.users.values()}
         for service in services.values():
             prompts = service.items("memory-prompt/get")
-            if ids := [p["memory_prompt_id"] for p in prompts if p["created_by"] in self.users]:
+            if ids := [p["memory_prompt_id"] for p in prompts if p.get("created_by") in self.users]:
                 self._remove(service, "prompts", "memory-prompt/delete", memory_prompt_ids=ids)
         for user, call in self.users.items():
             for team in call.items("meta/team/list", user_id=user):

@@ -117,9 +117,10 @@ class KernelFixture(Fixture):
         made = self._as(role)("meta/team/create", owner_user_id=self._user(role), **fields)
         return str(made["team_id"])
 
-    def _agent(self, role: Role, team: str, name: str, **fields: str) -> str:
-        fields |= {"team_id": team, "owner_user_id": self._user(role), "name": new_word()}
-        return str(self._as(role)("meta/agent/create", description=name, **fields)["agent_id"])
+    def _agent(self, role: Role, team: str, description: str, **fields: str) -> str:
+        fields = {"name": new_word(), "description": description, "team_id": team} | fields
+        made = self._as(role)("meta/agent/create", owner_user_id=self._user(role), **fields)
+        return str(made["agent_id"])
 
     def _memory(self, team: str, visibility: str, what: str, *readers: Role) -> dict[str, str]:
         call = self._as(Role.OWNER)
@@ -128,6 +129,7 @@ class KernelFixture(Fixture):
             team,
             self.mark("an agent's description", *MEMBERS),
             prompt=self.mark("an agent's prompt"),
+            name=self.mark("an agent's name", *MEMBERS),
         )
         scope = {"team_id": team, "agent_id": agent, "user_id": self._owner}
         # Only a user's message makes the kernel call its model.
@@ -137,7 +139,9 @@ class KernelFixture(Fixture):
         # Members may bind what is lent, so they may know what it is called.
         name = self.mark(f"{what} memory's name", *(MEMBERS if readers else ()))
         memory = memory_id(team, agent)
-        call("meta/asset/update", asset_id=memory, visibility=visibility, description=name)
+        call(
+            "meta/asset/update", asset_id=memory, visibility=visibility, name=name, description=name
+        )
         return {"team": team, "agent": agent, "memory": memory, "message": said["accepted_ids"][0]}
 
     def _borrow(self) -> None:
@@ -222,19 +226,19 @@ class KernelFixture(Fixture):
                 if log := call.attempt(
                     "memory-generation-log/get", memory_id=fact["id"], layer="l1"
                 ):
-                    ids["log"] = log["log_id"]
+                    ids["log"] = self.mark_id("a generation log's id", log["log_id"])
             for entry in call("scenario/ls", **scope)["entries"][:1]:
                 ids["file"] = entry["path"]
         return ids
 
     def snapshot(self) -> dict[str, Any]:
         call, private = self._as(Role.OWNER), self.targets["private"]
-        team, hers = {"team_id": private["team"]}, {"owner_user_id": self._owner}
+        team, owners = {"team_id": private["team"]}, {"owner_user_id": self._owner}
         found = {
             "teams": call.items("meta/team/list", user_id=self._owner),
             "members": call.items("meta/team-member/list", **team),
-            "agents": call.items("meta/agent/list", **hers),
-            "assets": call.items("meta/asset/list", **team, **hers),
+            "agents": call.items("meta/agent/list", **owners),
+            "assets": call.items("meta/asset/list", **team, **owners),
             "grants": call.items("meta/acl/list", asset_id=private["wiki"]),
             "tasks": call.items("meta/task/list", **team, creator_user_id=self._owner),
             "log of work": call.items("meta/participation-log/list", **team, user_id=self._owner),

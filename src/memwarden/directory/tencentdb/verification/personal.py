@@ -37,7 +37,7 @@ class PersonalFixture(Fixture):
         try:
             self._remove_messages()
         except CannotVerify as error:
-            return [f"the testers' messages: {error}"]
+            return [f"the throwaway users' messages: {error}"]
         return ["the throwaway users' personas, which no route of the kernel deletes"]
 
     def _kernel(self, tester: Tester) -> Caller:
