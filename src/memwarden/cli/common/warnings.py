@@ -27,10 +27,9 @@ def warnings(deployment: Deployment) -> Iterator[str]:
     names_tenant = [source.names_tenant for source in auth.jwt]
     names_tenant += [auth.proxy.names_tenant] if auth.proxy else []
     if auth.default_tenant and names_tenant and all(names_tenant):
-        yield (
-            "auth.default_tenant serves no SSO source, since each names its tenant; for a front "
-            'end that does not, set auth.proxy.headers = { user = "X-Memory-Actor-User" }'
-        )
+        warning = "auth.default_tenant serves no SSO source, since each names its tenant"
+        advice = 'set auth.proxy.headers = { user = "X-Memory-Actor-User" }'
+        yield f"{warning}; for a front end that does not, {advice}" if auth.proxy else warning
     if auth.token_pepper and len(auth.token_pepper.value) < _SHORT_SECRET:
         yield f"auth.token_pepper has under {_SHORT_SECRET} characters"
     if shared := auth.shared_bearer:
