@@ -11,6 +11,7 @@ from starlette.routing import Router, request_response
 from memwarden.cli.server import listen, serving
 from memwarden.cli.verify.phases import Phases
 from memwarden.directory.lookup_cache import LookupCache
+from memwarden.directory.tencentdb.verification.fixture import KernelFixture
 from memwarden.gateway.tenants import Tenant
 from memwarden.refusal import Reason, Refusal
 from memwarden.sample_kernel.app import Kernel
@@ -222,6 +223,14 @@ def test_a_kernel_that_the_gateway_cannot_reach_is_no_refusal(verify, site, monk
     monkeypatch.setattr(Upstream, "send", unreachable)
     result = verify(site.settings, routes=[READ])
     assert (result.exit_code, result.failures) == (3, {})
+
+
+@pytest.mark.slow
+def test_a_kernel_that_makes_no_skill_raises_no_alarm(verify, site, monkeypatch):
+    monkeypatch.setattr(KernelFixture, "_skill", lambda *_: {})
+    result = verify(site.settings, routes=["/v3/core/", "skill/list", "skill/get-by-name"])
+    assert (result.exit_code, result.failures) == (0, {})
+    assert list(result.unproved.values()) == ["there is no skill to aim at"] * 3
 
 
 @pytest.mark.slow

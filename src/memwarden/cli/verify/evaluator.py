@@ -60,8 +60,10 @@ class Evaluator:
         state.obstacle = f"{answer.summary} to the owner; see verify.sample"
         if attempt.invented:
             state.obstacle = f"path.{attempt.invented} needs a value in verify.sample"
+        elif attempt.is_invalid:
+            state.obstacle = "a valid request would start work that could not be undone"
         elif has_no_effect:
-            state.obstacle = "the request could show and change nothing"
+            state.obstacle = f"there is no {min(attempt.aims_at & self._fixture.made_up)} to aim at"
 
         if answer.ok and not has_no_effect:
             row.note(Role.OWNER, Outcome.OK)

@@ -16,7 +16,8 @@ class Probe(Table, frozen=True):
     match: tuple[str, ...]  # shell patterns for a route's name
     values: dict[str, Any] = field(default_factory=dict)
     omit: tuple[str, ...] = ()
-    needs: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()  # fields, without which no request is made
+    about: str | None = None  # a thing that it does not name by id, and that must exist
     confined: bool = False  # its values name only this run's things, though by no id
     harmless: bool = False  # in one's own name, it shows and changes nothing of anybody else's
     invalid: bool = False  # its values make the kernel refuse it, or do nothing

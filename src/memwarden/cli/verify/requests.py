@@ -91,6 +91,8 @@ class RequestBuilder:
         self._require_permitted(route, probes)
         values = dict(self._file.values)
         for probe in probes:
+            if probe.about and probe.about not in ids:
+                raise Untried(f"there is no {probe.about} to aim at")
             values |= probe.values | dict.fromkeys(probe.omit)
         identity = {"user": name.user, "tenant": name.tenant, "service_id": name.config.service_id}
         known = {**self.words, **identity, "new": str(uuid4()), **words, **ids}
