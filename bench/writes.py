@@ -91,8 +91,8 @@ def main() -> None:
         headings = ("Kernel", "An 8 KB write of", "CPU, `off`", "Added", "Ratio (quartiles)")
         print(report.table(headings, rows, words=(0, 1)))
         print(f"\nThe goal is a ratio of at most {GOAL}.\n")
-        headings = ("Beside a write of", "It takes", "Small writes meanwhile", "The slowest")
-        print(report.table(headings, stalls(on, token)))
+        headings = ("Beside a write of", "It takes", "Median wait", "Longest", "Longest, `off`")
+        print(report.table(headings, stalls(off, on, token)))
     print(f"\n{report.environment()}")
 
 
@@ -118,13 +118,13 @@ def costs(requests: list[bytes], reply: bytes, off: Server, on: Server) -> list[
     ]
 
 
-def stalls(server: Server, token: str) -> Iterator[list[str]]:
+def stalls(off: Server, on: Server, token: str) -> Iterator[list[str]]:
     small = request(XMEMO.path, memory(CHAT), token)
-    alone = [uvloop.run(timed(server, small)) for _ in range(100)]
-    yield ["Nothing", "", f"{len(alone)}", f"{max(alone) * 1e3:,.0f} ms"]
     for name, text in large_writes().items():
-        took, waits = uvloop.run(beside(server, request(XMEMO.path, memory(text), token), small))
-        yield [name, f"{took * 1e3:,.0f} ms", f"{len(waits):,}", f"{max(waits) * 1e3:,.0f} ms"]
+        large = request(XMEMO.path, memory(text), token)
+        (_, plain), (took, waits) = (uvloop.run(beside(each, large, small)) for each in (off, on))
+        times = (took, median(waits), max(waits), max(plain))
+        yield [name, *(f"{seconds * 1e3:,.0f} ms" for seconds in times)]
 
 
 def large_writes() -> dict[str, str]:

@@ -31,6 +31,7 @@ _ID_OR_CURSOR = re.compile(
     r"(^|_)(ids?|cursor|page_token|next|after|etag|path)$|Ids?$|Cursor$"
     r"|^((state|semantic|idempotency|prompt_cache)_)?key$"
 )
+_NOTHING_REMOVED = Removal(Counter())
 _MORE_THAN_A_NAME = re.compile(r"\s|://")
 
 
@@ -47,7 +48,7 @@ class Scrubber:
     async def request(self, call: Call, actor: Actor, record: Record) -> Removal:
         """Changes the call's message in place."""
         if self.mode == "off" or not call.route.rule.stored:
-            return Removal(Counter())
+            return _NOTHING_REMOVED
         if not call.route.rule.spared:
             return await self._request(call, actor, record)
         with set_aside(call.route.rule.spared, call.message):
@@ -68,11 +69,11 @@ class Scrubber:
             call.size, lambda allowance: find_secrets(route, message, search_with(allowance))
         )
         if not findings:
-            return Removal(Counter())
+            return _NOTHING_REMOVED
         if self.mode == "report":
             counts = sum((found.counts for *_, found in findings), Counter(record.redacted))
             record.redacted = dict(counts)
-            return Removal(Counter())
+            return _NOTHING_REMOVED
         remove = partial(
             remove_secrets, route, message, search_with(Allowance()), findings, is_vault
         )

@@ -3,7 +3,7 @@
 # A step is about what one match costs. Judging a value costs several.
 JUDGING = 4
 
-# A file of nothing but secrets, or a log with one on each line, needs 0.2 to 0.45 steps a byte.
+# A file of nothing but secrets, or a log with one on each line, needs 0.15 to 0.3 steps a byte.
 _FREE_STEPS, _STEPS_PER_BYTE = 20_000, 0.6
 # No real text keeps up matches of one rule at this distance, so it is given up early.
 _FREE_MATCHES, _BYTES_PER_MATCH = 4_000, 14

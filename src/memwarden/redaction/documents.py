@@ -89,7 +89,7 @@ class JsonSearch:
     ) -> None:
         self._spares, self._allowance = spares, allowance
         self._redactor, self._contacts = redactor, contacts
-        self._result = Redacted(None)
+        self._result: Redacted  # of the part that is being walked
         # Each entry holds on to its text, so that no other can take its id.
         self._read: dict[str | int, tuple[str, Sanitized | None]] = {}
         self._labels: dict[str, Label | None] = {}
@@ -97,9 +97,9 @@ class JsonSearch:
     def is_suspect(self, parts: Iterable[Part]) -> bool:
         """If not, none needs to be walked. Many strings are cheaper to screen as one."""
         short, long, nested = _strings(parts)
-        if any("\\" in text for text in nested):
-            return True
         for text in nested:
+            if "\\" in text:
+                return True
             short += text.split('"')  # the strings in it
         ends = [text[-_LONGEST_NAME:] for text in long]  # each can be the label of the next string
         has_labels = bool(_ENDS_IN_A_LABEL.search(to_bytes("\n".join(short + ends))))

@@ -73,8 +73,9 @@ class Redactor:
         with suppress(OverdrawnError):
             for _ in range(_MOST_READINGS):
                 masked, found = self.masked(data), []
-                # One by one, so that an overdrawn text still shows its risk.
-                found.extend(self._find(masked, self.plan(masked, redact_contact_pii), allowance))
+                if plan := self.plan(masked, redact_contact_pii):
+                    # One by one, so that an overdrawn text still shows its risk.
+                    found.extend(self._find(masked, plan, allowance))
                 if not found and not taken:
                     return Sanitized(text)
                 if not found:
