@@ -134,6 +134,7 @@ def test_a_text_that_never_settles_is_removed_whole():
     assert redactor.sanitize("a" * 50).text == "[REDACTED:text]"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ['pwd:"', "|password|\n", "password is a1 b2 c3 d4 "])
 def test_a_flood_of_labels_is_removed_whole_and_keeps_its_risk(unit):
     flood = unit * 15_000
