@@ -92,7 +92,9 @@ def _summary(report: Report) -> str:
     total, failed = len(report.rows) + report.left_out, sum(bool(r.failures) for r in report.rows)
     extent = f"({report.requests} requests, {report.cache_hits} from the cache)"
     if report.verdict is Verdict.FAILS:
-        return f"isolation FAILS{f' on {failed} of {total} routes' * bool(failed)} {extent}"
+        return (
+            f"isolation FAILS{f' on {failed} of {len(report.rows)} routes' * bool(failed)} {extent}"
+        )
     if report.verdict is Verdict.UNVERIFIED:
         return f"not verified {extent}"
     proved = len(report.rows) - len(report.unproved)

@@ -6,7 +6,7 @@ from memwarden.directory.tencentdb.verification.kernel import Caller
 from memwarden.directory.verification import CannotVerify, Declined
 
 SESSION = "memwarden-verify"
-_STAYS = "log rows and preferences under the throwaway ids, which no route of the kernel deletes"
+_STAYS = "the throwaway users' preferences, and their texts in the kernel's logs and daily files"
 
 
 def memory_id(team: str, agent: str) -> str:
