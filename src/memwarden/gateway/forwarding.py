@@ -64,12 +64,8 @@ class Forwarding:
 
     async def run(self) -> Answer:
         route, hook, scrubber = self.route, self.route.rule.hook, self.tenant.scrubber
-        removal = await scrubber.request(self.call_made, self.actor, self.judge.record)
-        self.skipped = removal.skipped
-        if removal.leaves_nothing and route.rule.capture:
-            return skipped_reply(route.rule.capture, len(removal.skipped), self.request_id)
-        if removal.counts:
-            self._outbound = self._build()
+        if route.rule.stored and (skipped := await self._redact()):
+            return skipped
         if self.tenant.intercept is not None:
             parsed = await self.tenant.intercept(self)
         elif hook:
@@ -162,6 +158,16 @@ class Forwarding:
 
     async def audience(self) -> list[Actor]:
         return await self.judge.audience()
+
+    async def _redact(self) -> Answer | None:
+        """The answer, if nothing of a capture is left to send."""
+        removal = await self.tenant.scrubber.request(self.call_made, self.actor, self.judge.record)
+        self.skipped = removal.skipped
+        if removal.leaves_nothing and (capture := self.route.rule.capture):
+            return skipped_reply(capture, len(removal.skipped), self.request_id)
+        if removal.counts:
+            self._outbound = self._build()
+        return None
 
     def _context(self, resource: Resource | None) -> Context:
         may_change = not self.route.rule.effects or self.judge.may_change(resource)
