@@ -84,18 +84,26 @@ class Admission:
         record = arrival.record
         record.action, record.thread = call.route.action, call.thread
         judge = Judge(self._policy, arrival.tenant, arrival.backend, arrival.actor, call, record)
-        await judge.enter_channel_of(call)
-        await self.hold_to_channel(arrival.standing, judge.actor, arrival.client.request)
+        await self.settle_channel(arrival.standing, judge, call, arrival.client.request)
         return judge
 
-    async def hold_to_channel(
-        self, standing: Standing, actor: Actor, request: Request, *, changing: bool = True
+    async def settle_channel(
+        self,
+        standing: Standing,
+        judge: Judge,
+        call: Call,
+        request: Request,
+        *,
+        changing: bool = True,
     ) -> None:
         """A bot's credential, or a message that was said in a group, does not work outside it."""
+        is_bot, message = standing.caller.require_channel, request.header("x-memory-message")
+        await judge.enter_channel_of(call, in_private=not (is_bot or message))
+        actor = judge.actor
         tenant, channel = actor.tenant, actor.channel
-        if standing.caller.require_channel and channel is None:
+        if is_bot and channel is None:
             raise Refusal(Reason.CHANNEL_REQUIRED)
-        if not (message := request.header("x-memory-message")):
+        if not message:
             return
         home = await self.channel_of_message(actor, request)
         if home is None and channel:

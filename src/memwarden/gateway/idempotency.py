@@ -54,7 +54,7 @@ class Repeatable:
             )
         headers = [(name, request.header(name)) for name in sorted(call.route.headers)]
         sent = (request.method, request.raw_path, request.raw_query, headers, call.raw_body)
-        return cls(database, actor, key, digest(sent, actor.channel))
+        return cls(database, actor, key, digest(sent, actor.channel, actor.in_private))
 
     async def once(self, forwarding: Forwarding, run: Callable[[], Awaitable[Answer]]) -> Answer:
         """For a call that has just been allowed."""

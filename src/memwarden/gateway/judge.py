@@ -80,14 +80,14 @@ class Judge:
         self._listeners: list[tuple[Actor, Directory]] | None = None
         self.actor, self.directory = actor, tenant.connection.directory(actor, self._lookups)
 
-    async def enter_channel_of(self, call: Call) -> None:
+    async def enter_channel_of(self, call: Call, *, in_private: bool) -> None:
         """A call on a channel's thread is made in that channel, whether or not it says so."""
         actor = self.actor
         if actor.channels and actor.channel is None and len(call.refs) == 1:
             is_claimed = call.refs[0].kind in call.route.kinds and not call.refs[0].made_up
             resource = await self.directory.find(call.refs[0]) if is_claimed else None
             if resource and resource.channel in actor.channels:
-                self.actor = replace(actor, channel=resource.channel)
+                self.actor = replace(actor, channel=resource.channel, in_private=in_private)
                 self.directory = self.tenant.connection.directory(self.actor, self._lookups)
                 self.record.channel = resource.channel
 

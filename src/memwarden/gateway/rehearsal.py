@@ -165,8 +165,7 @@ class Stage:
         judge = Judge(self._settings.policy, tenant, backend, actor, call, record)
         record.action, record.thread = call.route.action, call.thread
         rehearsal.facts = judge.consulted
-        await judge.enter_channel_of(call)
-        await self._admission.hold_to_channel(standing, judge.actor, request, changing=False)
+        await self._admission.settle_channel(standing, judge, call, request, changing=False)
         try:
             resources = await judge.authorize(call)
         except Crossing:

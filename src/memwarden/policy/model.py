@@ -63,6 +63,12 @@ class Actor(Struct, frozen=True):
     key: Key | None = None
     channels: tuple[str, ...] = ()  # those that they are a member of
     channel: str | None = None  # the one that they are asking in
+    in_private: bool = False  # in it only by naming a thing of its, so the reply is theirs alone
+
+    @property
+    def is_overheard(self) -> bool:
+        """Whether a channel's other members will see the reply."""
+        return self.channel is not None and not self.in_private
 
     @property
     def grantees(self) -> list[str]:

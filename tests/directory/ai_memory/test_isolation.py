@@ -8,7 +8,7 @@ import pytest
 from tests.support.ai_memory import PROXY_TOKEN, ROOT_TOKEN
 from tests.support.ai_memory.agent import Agent, Refused
 from tests.support.ai_memory.wiki import GLOBAL
-from tests.support.gateway import refusal, signed_in
+from tests.support.gateway import bearer, refusal, signed_in
 from tests.support.ledger import set_members, share, unshare
 from tests.support.mcp_client import ERAS, LEGACY, with_client
 from tests.support.servers import reply
@@ -162,6 +162,38 @@ def test_a_channel_is_not_shown_its_speakers_own_things(gateway, alice, design):
     assert refused(aloud.at, HERS, f"pages/{slot}") == "NOT_FOUND"
     assert refused(aloud.at, HERS, "handoffs") == refused(aloud.at, HERS, "sessions")
     assert refused(aloud.at, HERS, "sessions") == "NOT_SHOWABLE"
+
+
+@pytest.mark.slow
+def test_nor_what_is_their_own_in_its_project(gateway, server, alice, design):
+    """Her hooks file her sessions there, and Bob may not read them."""
+    slot = leave_private_things(alice, design)
+    aloud = alice.within("design")
+    for name, read in READS.items():
+        seen = shown(read(aloud, design))
+        assert ("plum jam" in seen, "SECRET" in seen) == (True, False), name
+    assert not any("SECRET" in shown(search(aloud)) for search in EVERYWHERE.values())
+    assert "SECRET" not in shown(aloud.tool("query", project=design, query="quince"))
+
+    # Naming the project puts these in the channel too, and the room sees what they get.
+    token = gateway.root("users/alice/tokens", label="bot", require_channel=True)["token"]
+    speakers = [aloud, Agent(gateway, bearer(token)), alice.with_headers(x_memory_message="m1")]
+    server.seen.clear()
+    for who in speakers:
+        assert refused(who.at, design, f"pages/{slot}") == "NOT_FOUND"
+        assert refused(who.at, design, "sessions") == "NOT_SHOWABLE"
+        assert refused(who.at, design, "handoffs") == "NOT_SHOWABLE"
+        assert refused(who.tool, "handoff_accept", project=design) == "NOT_SHOWABLE"
+    assert refusal(aloud.handoff(project=design)) == (403, "NOT_SHOWABLE")
+    assert server.seen == []
+
+    assert "SECRET" in shown(alice.at(design, f"pages/{slot}"))
+    retry = {"idempotency_key": "k"}
+    assert "SECRET" in shown(alice.with_headers(**retry).tool("handoff_accept", project=design))
+    repeat = aloud.with_headers(**retry)
+    assert refused(repeat.tool, "handoff_accept", project=design) == "KEY_REUSED"
+    left = aloud.tool("handoff_begin", project=design, summary="for anyone", shared=True)
+    assert aloud.tool("handoff_cancel", project=design, handoff_id=left["handoff_id"])["cancelled"]
 
 
 def test_a_channels_project_is_its_members(gateway, server, alice, bob, design):

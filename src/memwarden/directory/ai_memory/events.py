@@ -17,6 +17,7 @@ from memwarden.directory.ai_memory.directory import ProjectDirectory
 from memwarden.directory.ai_memory.names import DEFAULT_WORKSPACE, PROJECT, Name
 from memwarden.directory.ai_memory.privacy import View
 from memwarden.directory.ai_memory.receipts import is_receipt, places_left, renumbered
+from memwarden.directory.ai_memory.sessions import require_own_work_shown
 from memwarden.directory.interface import HookCall
 from memwarden.policy.model import Action, Ref
 from memwarden.profiles.items import Item
@@ -49,6 +50,7 @@ async def file_event(directory: ProjectDirectory, call: HookCall) -> Parsed:
 async def take_handoff(directory: ProjectDirectory, call: HookCall) -> Parsed:
     query = call.message.setdefault("query", {})
     view = await _pin_project_and_session(directory, call, query, None)
+    require_own_work_shown(call, view)
     if not view.is_sole_author:  # the brief is prose, and names the pages of everyone's sessions
         query.pop("briefing", None)
     await directory.bookmarks.save()

@@ -50,8 +50,8 @@ class View:
         assert name, "the directory finds nothing else"  # noqa: S101
         self._user, self._channel = actor.user, project.channel
         is_owner = project.owner == actor.user and not (project.channel or actor.channel)
-        # Inside a channel, only a channel's project counts as the actor's own.
-        self.writes_here = is_owner or project.channel is not None
+        # A channel's project holds each member's own work, which the others may not read.
+        self.shows_own_work = is_owner or (project.channel is not None and not actor.is_overheard)
         self.is_adopter = is_owner and name.is_old
         self.is_sole_author = self.is_adopter or (is_owner and name.holder == holder_of(actor.user))
 
@@ -60,7 +60,7 @@ class View:
 
     def shows_session(self, id: object) -> bool:
         is_own = type(id) is str and self.session(id) == id
-        return self.is_adopter or (self.writes_here and is_own)
+        return self.is_adopter or (self.shows_own_work and is_own)
 
     def shows(self, path: object) -> bool:
         if type(path) is not str:
@@ -68,7 +68,7 @@ class View:
         # The server reads pages from a disk, which may ignore case.
         path = normalize("NFKC", path).casefold().rstrip(". ")
         if slot := _SLOT.match(path):
-            return self.writes_here and slot[1] in self._slot_folders()
+            return self.shows_own_work and slot[1] in self._slot_folders()
         if page := _SESSION_PAGE.match(path):
             return self.shows_session(page[1])
         return self.is_sole_author or not _BLENDED.match(path)

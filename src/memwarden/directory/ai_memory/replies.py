@@ -109,7 +109,7 @@ class ReplyFilter:
             if type(rows := body.get(key)) is list:
                 body[key] = [row for row in rows if self._is_own_session(row)][: self._limit]
         if type(handoff := body.get("handoff")) is dict:
-            if not self.views[0].writes_here:
+            if not self.views[0].shows_own_work:
                 body["handoff"] = None
             elif "project" in handoff:
                 handoff["project"] = (await self._client_names(self._projects[0]))[1]

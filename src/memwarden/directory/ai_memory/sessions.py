@@ -16,15 +16,19 @@ async def reach_own_work(directory: ProjectDirectory, call: HookCall) -> Parsed:
     """The server would show a reader the sessions and handoffs that have no owner."""
     reply_filter = ReplyFilter(directory, call)
     (view,) = reply_filter.views
-    if not view.writes_here:
-        reason = Reason.NOT_SHOWABLE if call.actor.channel else Reason.NOT_OWNER
-        raise Refusal(reason, "sessions and handoffs are not shared with their project")
+    require_own_work_shown(call, view)
     _bind(call, view)
     reply = await reply_filter.send()
     session = dig(reply.message, ("body", "session"))
     if type(session) is dict and not view.shows_session(session.get("session_id")):
         raise Refusal(Reason.NOT_FOUND)
     return reply
+
+
+def require_own_work_shown(call: HookCall, view: View) -> None:
+    if not view.shows_own_work:
+        reason = Reason.NOT_SHOWABLE if call.actor.channel else Reason.NOT_OWNER
+        raise Refusal(reason, "sessions and handoffs are not shared with their project")
 
 
 async def digest_project(directory: ProjectDirectory, call: HookCall) -> Parsed:

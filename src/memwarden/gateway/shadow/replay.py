@@ -101,7 +101,8 @@ class Replay(Script):
         if not forwarding.route.rule.hook:
             return True
         # A cached reply may have been made for a teammate.
-        actor = replace(self._witness.actor or seen.actor, channel=seen.actor.channel, key=None)
+        place = {"channel": seen.actor.channel, "in_private": seen.actor.in_private}
+        actor = replace(self._witness.actor or seen.actor, **place, key=None)
         if (actor, seen.resources) != (replace(forwarding.actor, key=None), forwarding.resources):
             return False
         for action, ref in exchange.required:
