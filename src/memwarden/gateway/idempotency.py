@@ -54,7 +54,9 @@ class Repeatable:
             )
         headers = [(name, request.header(name)) for name in sorted(call.route.headers)]
         sent = (request.method, request.raw_path, request.raw_query, headers, call.raw_body)
-        return cls(database, actor, key, digest(sent, actor.channel, actor.in_private))
+        # A tool's body is only its arguments, and all tools have one path.
+        fingerprint = digest(call.route.pattern.text, sent, actor.channel, actor.in_private)
+        return cls(database, actor, key, fingerprint)
 
     async def once(self, forwarding: Forwarding, run: Callable[[], Awaitable[Answer]]) -> Answer:
         """For a call that has just been allowed."""

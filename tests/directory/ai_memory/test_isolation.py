@@ -235,6 +235,14 @@ def test_a_handoff_is_not_replayed_to_someone_who_has_left(gateway, alice, desig
     assert refusal(retrying.handoff(project=design)) == (404, "NOT_FOUND")
 
 
+def test_one_tools_reply_is_not_replayed_for_another(wiki, alice):
+    alice.write("plan.md", "plum jam")
+    retrying, page = alice.with_headers(idempotency_key="k"), {"project": "api", "path": "plan.md"}
+    retrying.tool("feedback", **page, signal="wrong")
+    assert refused(retrying.tool, "delete_page", **page, signal="wrong") == "KEY_REUSED"
+    assert list(wiki.projects["mw--acme", HERS].pages) == ["plan.md"]
+
+
 def test_a_reader_gets_no_handoff_even_one_without_an_owner(gateway, alice, bob):
     alice.tool("handoff_begin", project="api", summary="SECRET", shared=True)
     share(gateway, alice.headers, "project", HERS, user="bob")
