@@ -9,6 +9,7 @@ from mcp import MCPError
 from tests.support.gateway import signed_in
 from tests.support.mcp_client import LEGACY, MODERN, call_tool, message, with_client
 from tests.support.notes_server import PROFILE
+from tests.support.servers import reply
 
 ALICE, BOB, NAMESAKE = signed_in("alice"), signed_in("bob"), signed_in("alice", "globex")
 ALICES_ID = "mw--acme--main--alice"
@@ -88,6 +89,22 @@ def test_the_header_that_mirrors_a_pinned_argument_is_pinned_too(gateway, notes)
     reply = gateway.post(ALICE, "/mcp", body, headers | {"Mcp-Param-User": "bob"})
     assert (reply.status_code, reply.json()["error"]["code"]) == (400, -32020)
     assert len(notes.calls()) == 1
+
+
+def test_one_servers_schemas_are_not_taken_for_anothers(before, notes, mock):
+    """Each tenant has an alice with a server of her own. Acme's asks for no header."""
+    result = {"tools": [{"name": "summarize", "inputSchema": {}}], "content": []}
+    mock.script("/mcp", reply({"jsonrpc": "2.0", "id": 1, "result": result}))
+    urls = {"acme": mock.url, "globex": notes.url}
+    gateway = before(
+        notes, tenants={name: {"people": {"alice": {"url": url}}} for name, url in urls.items()}
+    )
+    body, headers = message("tools/call", {"name": "summarize"}, MODERN)
+    for tenant in urls:
+        answer = gateway.post(signed_in("alice", tenant), "/mcp", body, headers)
+        assert "result" in answer.json(), answer.text
+    (call,) = notes.calls()
+    assert call.header("mcp-param-user") == ["mw--globex--main--alice"]
 
 
 def test_the_clients_token_and_claims_stay_with_the_gateway(gateway, notes, era):

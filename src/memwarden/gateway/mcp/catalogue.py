@@ -63,8 +63,9 @@ class Schemas:
         )
 
     async def of(self, rpc: Rpc, link: Link, upstream: Upstream, where: Outbound) -> Any:
+        # Not by name, which two tenants share although their servers or credentials differ.
         found, _ = await self._memo.get(
-            (upstream.name, where.target), lambda: _list(rpc, link, upstream, where)
+            (upstream, where.target), lambda: _list(rpc, link, upstream, where)
         )
         return found.get(rpc.name)
 
