@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.gateway import refusal, signed_in
+from tests.support.gateway import bearer, refusal, signed_in
 from tests.support.studio import Person, done
 
 RED, NOT_SHOWABLE = {"x-memory-channel": "red"}, (403, "NOT_SHOWABLE")
@@ -90,6 +90,25 @@ def test_a_write_needs_a_promotion_which_writes_once(gateway, office, kernel):
     assert refusal(alice.decide(held.json()["id"])) == (409, "ALREADY_DECIDED")
     assert len(kernel.sent("/v3/conversation/add")) == 1
     assert gateway.post("alice", "conversation/query", diary.ids).text.count("likes tea") == 1
+
+
+def test_a_write_is_held_only_if_all_of_it_could_be_made(with_users, office, kernel):
+    """Or a token that is tied to one agent could have its user confirm a write to another."""
+    gateway = with_users()
+    alice = gateway.add_user("alice")
+    gateway.root("tenants/acme/channels/red", "PUT", members=["alice", "bob"])
+    diary, second, his = office.diary, office.new_memory("alice"), office.new_memory("bob")
+    tied = bearer(gateway.root("users/alice/tokens", label="t", agent=diary.agent)["token"])
+
+    def ask(who, *memories):
+        body = {"memory_ids": [each.id for each in memories]}
+        return gateway.post(who, "chat-memory/clear", body, RED | {"x-memory-promote": "true"})
+
+    assert refusal(ask(tied, diary, second)) == (403, "OTHER_AGENT")
+    assert refusal(ask(alice, diary, his)) == (403, "NOT_ASSET_OWNER")
+    assert [ask(tied, diary).status_code, ask(alice, diary, second).status_code] == [202, 202]
+    assert len(done(Person(gateway, alice).own("promotions"))["promotions"]) == 2
+    assert kernel.sent("/v3/chat-memory/clear") == []
 
 
 @pytest.mark.parametrize(("visibility", "stranger"), [("team", "dave"), ("agent", "carol")])

@@ -1,6 +1,7 @@
 """Looks up the facts that the rules need, and enforces what they decide."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from time import time
 from typing import Any
 
@@ -72,7 +73,7 @@ class Judge:
         record: Record,
     ) -> None:
         self.policy, self.tenant, self.record = policy, tenant, record
-        self._profile = backend.profile
+        self._backend, self._profile = backend, backend.profile
         fresh = call.route.action.needs_fresh_facts or call.also
         self._lookups = LookupCache() if fresh else tenant.lookup_cache()
         self.consulted: dict[Resource, dict[Relation, bool]] = {}  # to explain the decision by
@@ -110,6 +111,12 @@ class Judge:
             await self._authorize_also(also, refs, resources)
         self.record.decision, self.record.reason = "allow", ground.reason
         return resources
+
+    async def require_confirmable(self, call: Call) -> None:
+        """A `Crossing` ends the checks, and whoever confirms has none of this token's limits."""
+        alone, scrap = replace(self.actor, channel=None), Record(request_id="")
+        with suppress(Crossing):
+            await Judge(self.policy, self.tenant, self._backend, alone, call, scrap).authorize(call)
 
     async def claim_drafts(self) -> None:
         """Takes the ids that the call would create."""

@@ -172,6 +172,7 @@ class Stage:
             route = call.route
             if not is_asked_for(request) or route.rule.stream or not route.pattern.is_http:
                 raise
+            await judge.require_confirmable(call)
             await tenant.scrubber.request(call, judge.actor, record)
             record.reason = "PROMOTION_PENDING"
             return
