@@ -125,6 +125,24 @@ def test_a_key_does_not_become_the_stored_user_of_the_same_name(with_users, offi
     assert office.diary.marker in str(gateway.call(stored_bob, "core/read", office.diary.ids))
 
 
+def test_nor_is_it_in_their_channels(with_users, office, kernel):
+    gateway = with_users(auth=OLD_BEARER)
+    stored_bob = gateway.add_user("bob")
+    gateway.root("users/bob/link", kernel_user="alice")
+    gateway.root("tenants/acme/channels/red", "PUT", members=["bob"])
+    other_bob, red = keyed(office, "bob"), {"x-memory-channel": "red"}
+    his = office.new_memory("bob")
+
+    def channels(who):
+        return gateway.http.get(f"{gateway.url}/memwarden/channels", headers=who).json()["channels"]
+
+    assert [len(channels(who)) for who in (stored_bob, keyed(office, "alice"))] == [1, 1]
+    assert channels(other_bob) == []
+    assert refusal(gateway.post(other_bob, "core/read", his.ids, red))[1] == "NOT_IN_CHANNEL"
+    assert kernel.sent("/v3/core/read") == []
+    assert his.marker in gateway.post(other_bob, "core/read", his.ids).text
+
+
 def test_a_user_token_may_stand_where_the_key_did_and_never_reaches_the_kernel(
     with_users, ask, office, kernel
 ):

@@ -48,6 +48,7 @@ class Admission:
 
     async def admit(self, caller: Caller, request: Request, record: Record) -> Standing:
         standing = await self._registrar.standing(caller)
+        caller = standing.caller
         record.user, record.realm, record.subject = standing.name, caller.realm, caller.id
         record.rung, record.agent = caller.rung, caller.agent
         record.token = caller.token.label if caller.token else None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from memwarden.identity import kernel_ids
 from memwarden.identity.caller import Caller
@@ -15,6 +16,8 @@ from memwarden.refusal import Reason, Refusal
 from memwarden.state.people import Person
 
 Roles = tuple[str, ...]
+
+_KERNELS_REALM = "kernel:main"  # no configured realm holds a colon
 
 
 class Standing(Struct, frozen=True):
@@ -43,7 +46,10 @@ class Registrar:
     async def standing(self, caller: Caller) -> Standing:
         if caller.rung in (ROOT, SHARED_BEARER):
             return Standing(caller, None, {})
-        token, person = caller.token, await self._person(caller)
+        token = caller.token
+        person = token.person if token else await self._people.person(caller.realm, caller.id)
+        if caller.is_kernel_user:
+            caller, person = await self._kernel_user(caller, person)
         stored = person.memberships if person else {}
         # A credential that names tenants is confined to them, whatever else is stored.
         named: Mapping[str, Roles]
@@ -114,16 +120,16 @@ class Registrar:
         # An SSO id that happens to equal somebody's linked kernel id must not become them.
         return None if membership is None and await self._people.holder(tenant, user) else user
 
-    async def _person(self, caller: Caller) -> Person | None:
-        if caller.token:
-            return caller.token.person
-        person = await self._people.person(caller.realm, caller.id)
-        if not caller.is_kernel_user:
-            return person
-        # A stored user of the same name may be linked to another of the kernel's users.
+    async def _kernel_user(
+        self, caller: Caller, namesake: Person | None
+    ) -> tuple[Caller, Person | None]:
         (tenant,) = caller.tenants or {}
-        namesake = person if person and tenant not in person.memberships else None
-        return await self._people.holder(tenant, caller.id) or namesake
+        if holder := await self._people.holder(tenant, caller.id):
+            return caller, holder
+        # The stored user of this name is another of the kernel's users, and keeps their channels.
+        if namesake and tenant in namesake.memberships:
+            return replace(caller, realm=_KERNELS_REALM), None
+        return caller, namesake
 
 
 def _choose(standing: Standing, chosen: str | None) -> str:
