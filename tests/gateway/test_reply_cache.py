@@ -42,6 +42,23 @@ def test_teammates_share_one_entry(gateway, office, kernel):
     assert len(kernel.sent(READ)) == 1
 
 
+def test_but_not_where_each_ones_own_key_stands_in_for_the_owners(deploy, office, kernel, tmp_path):
+    route = {"match": ["POST /v3/own"], "use": ["read", "whole"], "credential": "owner"}
+    write_toml(tmp_path / "own.toml", {"format": 1, "extends": "tencentdb", "route": [route]})
+    gateway = deploy(
+        auth={"kernel_key": {}},
+        upstreams={"core": {"profile": "own.toml"}},
+        tenants={"acme": {"admin_key": None}},
+    )
+    office.share(office.diary, "team")
+    for user in ("alice", "bob"):
+        kernel.script("/v3/own", ok({"for": user}))
+        key = {"x-tdai-user-key": office.keys[user], "x-tdai-service-id": office.service}
+        assert gateway.call(key, "own", office.diary.ids) == {"for": user}
+    keys = [each.header("x-tdai-user-key") for each in kernel.sent("/v3/own")]
+    assert keys == [[office.keys["alice"]], [office.keys["bob"]]]
+
+
 def test_tenants_share_nothing_even_where_every_id_is_equal(deploy, http, office, kernel):
     async def as_if_acme(exchange):
         headers = dict(exchange.scope["headers"])

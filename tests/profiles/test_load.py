@@ -79,6 +79,7 @@ def mistake(load, tmp_path):
         ({"filter": [FILTER | {"total": "header.x-total"}]}, "is not in the reply's body"),
         ({"filter": [FILTER | {"items": "body.a", "total": "body.n"}]}, "beside a list of items"),
         ({"filter": [merged(CHECKED, {"id": None})]}, "check: needs the items' id"),
+        ({"cache": True, "hook": "count_own_agents"}, "may depend on who asks"),
         ({"hook": "nope"}, "the directory has no hook named 'nope'"),
         ({"paging": PAGING}, "route[0].paging: needs a read with one filter"),
         ({"changes_facts": True}, "a read changes nothing"),

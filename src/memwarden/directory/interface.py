@@ -1,6 +1,6 @@
 """What a kernel's adapter provides. The base classes find nothing and grant nothing."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -159,6 +159,8 @@ class Adapter:
     connect: Callable[[Site], Connection]
     check_tenants: Callable[[Settings, Mapping[str, Tenant]], None] | None = None
     hooks: Mapping[str, Hook] = field(default_factory=dict)
+    # Those whose reply is made from the request and its resource alone, whoever asks.
+    cacheable_hooks: Collection[str] = ()
     naming: Naming = Naming.OWN_USERS
     can_share_unowned: bool = False
     verification: Verification = field(default_factory=Verification)

@@ -159,6 +159,9 @@ def _check_against_adapter(key: str, rule: Rule, document: Document) -> None:
     findable = {kind: ({"id"}, {"id", "within"}) for kind in document.kinds} | dict(adapter.kinds)
     if rule.hook and rule.hook not in adapter.hooks:
         raise Invalid(f"{key}.hook", f"the directory has no hook named {rule.hook!r}")
+    if rule.cache and rule.hook and rule.hook not in adapter.cacheable_hooks:
+        cause = f"the reply of the hook {rule.hook} may depend on who asks, and cannot be cached"
+        raise Invalid(f"{key}.cache", cause)
     selecting = {"resource": rule.resource} | {f"also[{i}]": s for i, s in enumerate(rule.also)}
     named = [
         (at, each.kind, {w for w in ("id", "team", "agent", "within") if getattr(each, w, None)})

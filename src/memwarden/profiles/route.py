@@ -57,7 +57,7 @@ class Route:
         # Everyone who may read a resource gets the same reply, unless the rule looks at who asks.
         self.same_for_all = (
             rule.resource is not None
-            and rule.credential != "actor"
+            and rule.credential in (None, "lookup")  # with no admin key, "owner" is the actor's
             and not (rule.yourself or any(each.owner_only for each in rule.filter))
             and all(source.name != "actor.user" for source in sources(rule))
         )

@@ -7,7 +7,7 @@ from memwarden.config.document import Invalid
 from memwarden.config.settings import Settings, Tenant
 from memwarden.directory.interface import Adapter
 from memwarden.directory.tencentdb.connection import KernelConnection
-from memwarden.directory.tencentdb.hooks import HOOKS
+from memwarden.directory.tencentdb.hooks import CACHEABLE_HOOKS, HOOKS
 from memwarden.directory.tencentdb.personal import PersonalConnection
 from memwarden.directory.tencentdb.verification import PERSONAL_VERIFICATION, VERIFICATION
 
@@ -60,6 +60,7 @@ ADAPTER = Adapter(
     check_tenants=_check_tenants,
     connect=KernelConnection,
     hooks=HOOKS,
+    cacheable_hooks=CACHEABLE_HOOKS,
     verification=VERIFICATION,
 )
 

@@ -25,3 +25,4 @@ HOOKS = by_name(
     panel.set_borrowed,
     panel.count_own_agents,
 )
+CACHEABLE_HOOKS = by_name(layers.read_layer, layers.search_layer)
