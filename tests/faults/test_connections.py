@@ -150,6 +150,17 @@ def test_a_stream_that_is_not_read_is_dropped_and_a_silent_one_is_not(serve, moc
         assert next(pieces) == event(n=2)
 
 
+def test_a_write_that_arrived_whole_is_made_though_its_client_did_not_wait(gateway, office, kernel):
+    path, body = "/v3/core/write", office.diary.ids | {"content": "said in passing"}
+    gateway.call("alice", path, body)  # the facts are cached, so no look-up can be abandoned
+    for _ in range(5):
+        with gateway.connect() as connection:
+            connection.sendall(on_the_wire(path, signed_in("alice"), body))
+    eventually(lambda: len(gateway.audit()) == 6)
+    assert [record["reason"] for record in gateway.audit()] == ["OWNER"] * 6
+    assert [seen.body["content"] for seen in kernel.sent(path)] == ["said in passing"] * 6
+
+
 def test_a_large_reply_counts_against_its_caller_until_it_has_been_taken(serve):
     gateway = serve(user_concurrency=1)
     with narrow_connection(gateway) as connection:

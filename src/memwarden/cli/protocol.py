@@ -113,7 +113,7 @@ class StrictProtocol(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
-            self.scope[BODY_IS_HERE] = True  # type: ignore[literal-required]
+            self.scope[BODY_IS_HERE] = self.cycle.body  # type: ignore[literal-required]
             super().on_message_complete()
 
     def _feed(self, data: bytes) -> None:

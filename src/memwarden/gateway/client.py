@@ -12,7 +12,7 @@ from memwarden.refusal import Reason, Refusal
 from memwarden.wire.compression import Corrupt, UnknownCoding, inflate
 from memwarden.wire.http import BodyLimit, Reply, Request, path_segments
 
-# A key of the scope, by which a server says that reading the body will take no time.
+# A key of the scope, under which a server puts what is unread of a body once it has all arrived.
 BODY_IS_HERE = "memwarden.body_is_here"
 # Most calls are over sooner than this, and so never pay for a watcher.
 _WATCH_AFTER = 0.05
@@ -56,7 +56,10 @@ class Client:
         limit.enforce(int((self.request.header("content-length") or "").lstrip("0") or 0))
         try:
             if BODY_IS_HERE in self._scope:
-                body = await self._receive_body(limit)
+                # ASGI would withhold it once the client has hung up, as some do at once.
+                body = bytes(self._scope.pop(BODY_IS_HERE))
+                await self._receive()  # so that the next event is the hang-up
+                limit.enforce(len(body))
             else:
                 async with asyncio.timeout(self._limits.body_timeout):
                     body = await self._receive_body(limit)
