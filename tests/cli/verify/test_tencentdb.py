@@ -160,7 +160,7 @@ def test_a_weakened_route_that_can_show_no_marker_does_not_pass(verify, site, tm
 
 def test_a_revocation_that_does_not_take_is_a_leak(verify, site, monkeypatch):
     monkeypatch.setattr(
-        Tenant, "recall", lambda tenant: LookupCache(tenant.facts, (tenant.name, 0))
+        Tenant, "lookup_cache", lambda tenant: LookupCache(tenant.facts, (tenant.name, 0))
     )
     result = verify(site.settings, routes=[READ])
     assert result.failures == {READ: {"teammate": "LEAKED", "borrower": "LEAKED"}}
