@@ -32,6 +32,7 @@ def test_ai_memory_holds_on_every_route_and_only_with_the_gateway(verify, one_te
     assert bare.failures["TOOL memory_delete_page"] == {"other tenant": "CHANGED"}
 
 
+@pytest.mark.slow
 def test_ai_memory_fails_if_a_shared_project_shows_its_slots(verify, one_tenant, wiki, tmp_path):
     unhooked = {"match": [PAGE], "use": ["at_path"], "accept": ["path.path"], "opaque": True}
     profile = {"format": 1, "extends": "ai-memory", "without": [PAGE], "route": [unhooked]}

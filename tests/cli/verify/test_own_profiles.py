@@ -48,6 +48,7 @@ def changed(profile, old, new):
     return profile.replace(old, new)
 
 
+@pytest.mark.slow
 def test_the_guides_profile_holds_on_every_route_and_tool(verify, settings_for, jotter):
     result = verify(settings_for(jotter, JOTTER), "--strict")
     assert (result.exit_code, result.unproved, result.tenant["left_behind"]) == (0, {}, [])

@@ -141,6 +141,7 @@ def weakened(site, tmp_path, routes):
     return merged(site.settings, {"upstreams": {"core": {"profile": "own.toml"}}})
 
 
+@pytest.mark.slow
 def test_each_weakened_route_is_named(verify, site, tmp_path):
     result = verify(weakened(site, tmp_path, WEAKENED), routes=WEAKENED)
     assert result.exit_code == 1
@@ -149,6 +150,7 @@ def test_each_weakened_route_is_named(verify, site, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_weakened_route_that_can_show_no_marker_does_not_pass(verify, site, tmp_path):
     sound = [READ, "POST /v3/atomic/delete"]
     result = verify(weakened(site, tmp_path, SILENT), routes=[*sound, *SILENT])
