@@ -37,4 +37,5 @@ ADAPTER = Adapter(
         store.search_items,
         store.list_namespaces,
     ),
+    cacheable_hooks=by_name(store.reach_item, store.search_items, store.list_namespaces),
 )
