@@ -62,6 +62,15 @@ def test_rotation_loses_no_record_and_a_torn_line_is_counted(gateway, office, au
     assert "1 line(s) are not audit records" in audit().stderr
 
 
+def test_a_record_that_another_process_put_after_a_torn_one_is_found(gateway, office, audit, who):
+    gateway.post("bob", "core/read", office.diary.ids)
+    with gateway.audit_file.open("a") as log:
+        log.write(gateway.audit_file.read_text()[:90])
+    gateway.post('{"time":"dave', "core/read", office.diary.ids)
+    assert who() == ["bob", '{"time":"dave']
+    assert "1 line(s) are not audit records" in audit().stderr
+
+
 @pytest.mark.parametrize("name", ["=cmd|' /c calc'!A1", "a;@SUM(1)", "[red]x[/red]", "李雷"])
 def test_a_users_name_stays_text(gateway, office, audit, name):
     gateway.post(signed_in(name), "core/read", office.diary.ids)

@@ -2,6 +2,7 @@
 
 import glob
 import gzip
+import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,9 @@ from memwarden.wire import strict_json
 from memwarden.wire.fields import dig
 
 _DEPTH = 10
+# A process knows nothing of a record that another left torn, and puts its own on the same line.
+# No string can hold this, since its quotes would be escaped.
+_START_OF_RECORD = re.compile(rb'(?=\{"time":")')
 
 
 class _Dated(msgspec.Struct):
@@ -37,14 +41,16 @@ class LogReader:
         for file in self.files:
             try:
                 with _opened(file) as lines:
-                    yield from filter(None, map(self._entry, filter(bytes.strip, lines)))
+                    parts = (part for line in lines for part in _START_OF_RECORD.split(line))
+                    texts = filter(None, (part.lstrip(b"\0").strip() for part in parts))
+                    yield from filter(None, map(self._entry, texts))
             except (OSError, EOFError, zlib.error) as error:
                 fail(f"{file} cannot be read: {getattr(error, 'strerror', None) or error}")
 
     def _entry(self, line: bytes) -> Record | Comparison | None:
         """A full disk can leave half a line, and standard output holds other things too."""
         try:
-            fields = strict_json.decode(line.lstrip(b"\0"), _DEPTH)
+            fields = strict_json.decode(line, _DEPTH)
             msgspec.convert(fields, _Dated)
             if "shadow" in fields:
                 return msgspec.convert(fields, Comparison)
