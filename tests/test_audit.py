@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from memwarden import metrics
 from tests.support.gateway import bearer, refusal, signed_in
 from tests.support.office import KERNEL_KEY
 from tests.support.servers import eventually, reply
@@ -147,6 +148,20 @@ def test_a_stalled_reader_stops_reads_and_not_the_gateway(
         assert len(json.loads(reader.read().splitlines()[-1])["returned"]) == 100
 
 
+def test_nor_does_a_pipe_that_nobody_has_opened(deploy, office, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    gateway = deploy(audit={"path": "pipe"})
+    try:
+        unheard = gateway.post("alice", QUERY, office.diary.ids)
+    finally:
+        reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    with os.fdopen(reader, "rb", buffering=0) as lines:
+        assert refusal(unheard) == (503, "AUDIT_FAILED")
+        heard = gateway.post("alice", QUERY, office.diary.ids)
+        assert office.diary.marker in heard.text
+        assert json.loads(lines.read())["request_id"] == heard.headers["x-request-id"]
+
+
 class TestAFullDisk:
     @pytest.fixture
     def disk(self, monkeypatch):
@@ -175,6 +190,20 @@ class TestAFullDisk:
         last_line = gateway.audit_file.read_text().splitlines()[-1]
         assert office.diary.marker in response.text
         assert json.loads(last_line)["request_id"] == response.headers["x-request-id"]
+
+    def test_root_is_shown_only_the_metrics_which_count_the_refusals(self, gateway, office, disk):
+        def counted(reason):
+            labels = {"tenant": "acme", "decision": "allow", "reason": reason}
+            return metrics.registry().get_sample_value("memwarden_decisions_total", labels) or 0
+
+        served, failed = counted("OWNER"), counted("AUDIT_FAILED")
+        gateway.post("alice", QUERY, office.diary.ids)
+        assert (counted("OWNER"), counted("AUDIT_FAILED")) == (served, failed + 1)
+        assert refusal(gateway.admin("users", method="GET")) == (503, "AUDIT_FAILED")
+        assert "memwarden_audit_failures_total" in gateway.admin("metrics", method="GET").text
+
+        disk.room = 10**6
+        assert gateway.admin("users", method="GET").is_success
 
     def test_a_done_write_is_reported_and_the_next_is_not_sent(self, gateway, office, kernel, disk):
         def write():

@@ -75,6 +75,11 @@ class AuditLog:
         self._is_file = False
         self._looked_at = 0.0
 
+    def succeed(self, earlier: "AuditLog") -> None:
+        """A reload does not mend a log."""
+        if self._path == earlier._path:
+            self.failing, self._mid_line = earlier.failing, earlier._mid_line
+
     def list_items(self, record: Record, tally: Tally) -> None:
         returned, stripped = tally.returned, tally.stripped
         record.redacted_in_reply = tally.redacted
@@ -122,9 +127,7 @@ class AuditLog:
             if self._was_rotated(self._path):
                 self.close()
         if self._descriptor is None:
-            self._descriptor = (
-                os.open(self._path, _APPEND, 0o600) if self._path else os.dup(_STDOUT)
-            )
+            self._descriptor = _opened(self._path) if self._path else os.dup(_STDOUT)
             self._is_file = stat.S_ISREG(os.fstat(self._descriptor).st_mode)
         if self._is_file:
             return os.write(self._descriptor, data)
@@ -134,3 +137,10 @@ class AuditLog:
         if not room.poll(0 if self.failing else _PATIENCE_MS):
             raise BlockingIOError(errno.EAGAIN, "its reader has stalled")
         return os.write(self._descriptor, data[: select.PIPE_BUF])
+
+
+def _opened(path: Path) -> int:
+    """Fails on a named pipe that has no reader, where it would otherwise wait for one."""
+    descriptor = os.open(path, _APPEND | os.O_NONBLOCK, 0o600)
+    os.set_blocking(descriptor, True)
+    return descriptor

@@ -46,3 +46,16 @@ def test_one_who_fills_their_slots_starves_nobody_else(
     gate.open()
     assert held.result().is_success
     assert gateway.post("alice", READ, office.handbook.ids).is_success
+
+
+def test_the_gateways_own_api_counts_too(two_tenants, office, kernel):
+    gateway = two_tenants(user_rate="2/hour")
+
+    def ask(who):
+        return gateway.http.get(f"{gateway.url}/memwarden/preferences", headers=signed_in(who))
+
+    assert [ask("alice").status_code for _ in range(3)] == [200, 200, 429]
+    assert refusal(gateway.post("alice", READ, office.handbook.ids)) == (429, "TOO_MANY_REQUESTS")
+    assert kernel.sent(READ) == []
+    assert ask("bob").is_success
+    assert gateway.whoami(signed_in("alice")).is_success

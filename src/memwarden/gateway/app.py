@@ -17,6 +17,7 @@ from memwarden.gateway.deployment import Deployment, load_deployment
 from memwarden.gateway.health import Health
 from memwarden.gateway.own_routes import OwnRoutes
 from memwarden.gateway.pipeline import Pipeline
+from memwarden.gateway.quotas import Quotas
 from memwarden.gateway.responder import Responder
 from memwarden.gateway.shadow.runner import Shadow
 from memwarden.gateway.tenants import connect_backends, connect_tenants
@@ -42,12 +43,12 @@ class Gateway:
         backends = connect_backends(deployment)
         self._upstreams = {name: backend.upstream for name, backend in backends.items()}
         self._tenants = connect_tenants(deployment, backends, self._database, versions)
-        self._audit = AuditLog(settings.audit)
+        self._audit, self._quotas = AuditLog(settings.audit), Quotas(settings)
 
         tenants, database = self._tenants, self._database
         admission = Admission(deployment, tenants, database, versions)
-        own = OwnRoutes(deployment, database, admission, self._audit)
-        pipeline = Pipeline(settings, tenants, admission, own, database, self._audit)
+        own = OwnRoutes(deployment, database, admission, self._audit, self._quotas)
+        pipeline = Pipeline(settings, tenants, admission, own, database, self._audit, self._quotas)
         self._shadow = deployment.candidate and Shadow(deployment, pipeline.run, self._audit)
         health = Health(deployment, self._upstreams, versions, self._audit)
         run = (self._shadow or pipeline).run
@@ -84,6 +85,11 @@ class Gateway:
             yield
         finally:
             await self.close()
+
+    def succeed(self, earlier: "Gateway") -> None:
+        """Takes over what a reload must not forget."""
+        self._audit.succeed(earlier._audit)
+        self._quotas.succeed(earlier._quotas)
 
     def start(self) -> None:
         self._upkeep.start()

@@ -22,6 +22,7 @@ from memwarden.gateway.admission import Admission
 from memwarden.gateway.client import Client
 from memwarden.gateway.deployment import Deployment
 from memwarden.gateway.promotions import LiveContext, confirm_promotion
+from memwarden.gateway.quotas import Quotas
 from memwarden.identity.root import ROOT
 from memwarden.identity.shared_bearer import SHARED_BEARER
 from memwarden.identity.standing import Standing
@@ -67,10 +68,15 @@ _JSON_DEPTH = 10
 
 class OwnRoutes:
     def __init__(
-        self, deployment: Deployment, database: Database, admission: Admission, audit: AuditLog
+        self,
+        deployment: Deployment,
+        database: Database,
+        admission: Admission,
+        audit: AuditLog,
+        quotas: Quotas,
     ) -> None:
         self._deployment, self._database = deployment, database
-        self._admission, self._audit = admission, audit
+        self._admission, self._audit, self._quotas = admission, audit, quotas
         self._root = RootContext(deployment.settings, database, deployment.is_in_ledger)
 
     async def answer(
@@ -91,11 +97,9 @@ class OwnRoutes:
         else:
             operation, variables = find_operation(operations, request.method, path)
             record.route = operation.pattern.text
-            if api != "admin" and operation.changes_nothing:
+            if operation.changes_nothing:
                 record.action = Action.READ  # so that nothing is shown unrecorded
-            caller = (
-                self._root if api == "admin" else await self._context(standing, request, record)
-            )
+            caller = self._root if api == "admin" else await self._context(standing, client, record)
             fields = await self._fields(operation, client, _BODY_LIMITS[api])
             record.resource = audited_names(variables, fields)
             result = await self._database.in_background(
@@ -108,13 +112,14 @@ class OwnRoutes:
             200, [("etag", f'"{version}"')] if version else (), msgspec.json.encode(result)
         )
 
-    async def _context(self, standing: Standing, request: Request, record: Record) -> LiveContext:
-        caller = standing.caller
+    async def _context(self, standing: Standing, client: Client, record: Record) -> LiveContext:
+        caller, request = standing.caller, client.request
         if caller.rung == SHARED_BEARER:
             raise Refusal(
                 Reason.BAD_CREDENTIAL, "the shared bearer is nobody's; use a person's credential"
             )
         tenant, actor = await self._admission.place(standing, request, record)
+        self._quotas.admit(actor, client.exits)
         in_channel = actor.channel or await self._admission.channel_of_message(actor, request)
         return LiveContext(
             settings=self._deployment.settings,

@@ -36,6 +36,7 @@ class Pipeline:
         own: OwnRoutes,
         database: Database,
         audit: AuditLog,
+        quotas: Quotas,
     ) -> None:
         self._settings, self._admission, self._own_routes = settings, admission, own
         doors = [door for tenant in tenants.values() if (door := tenant.door())]
@@ -44,7 +45,7 @@ class Pipeline:
             backend.upstream.name: backend for each in tenants.values() for backend in each.backends
         }
         self._public_routes = PublicRoutes(backends.values(), settings)
-        self._quotas = Quotas(settings)
+        self._quotas = quotas
         self._changeover = Changeover(settings, tenants, shared, audit)
         self._dispatcher = Dispatcher(settings, admission, audit)
         self._mcp = McpEndpoint(settings, database, admission, self._dispatcher)

@@ -26,6 +26,10 @@ class Quotas:
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
         self._running: Counter[tuple[str, ...]] = Counter()
 
+    def succeed(self, earlier: "Quotas") -> None:
+        """Counts on from there, with the requests that are still under way."""
+        self._limiter, self._running = earlier._limiter, earlier._running
+
     def admit(self, actor: Actor, exits: ExitStack) -> None:
         """The user's own come first, so that what they are refused costs their tenant nothing."""
         if actor.tenant not in self._limited:

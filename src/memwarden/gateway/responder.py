@@ -77,14 +77,14 @@ class Responder:
     def _recorded(self, answer: Answer, client: Client, record: Record) -> Answer:
         record.status = answer.reply.status
         self._audit.list_items(record, answer.tally)
-        count_request(record)
         if not answer.rest:
             count_items(record, answer.tally)
         # Nothing is shown unrecorded. But a write is done by now, and its client must hear so.
         if not self._audit.write(record) and _is_allowed_read(record):
-            return Answer.plain(self._refuse(Refusal(Reason.AUDIT_FAILED), client, record))
-        if record.redaction == "redact" or record.redacted_in_reply:
-            return replace(answer, reply=_telling_of_redaction(answer.reply, record))
+            answer = Answer.plain(self._refuse(Refusal(Reason.AUDIT_FAILED), client, record))
+        elif record.redaction == "redact" or record.redacted_in_reply:
+            answer = replace(answer, reply=_telling_of_redaction(answer.reply, record))
+        count_request(record)
         return answer
 
     async def _stream(self, client: Client, answer: Answer, record: Record) -> None:
