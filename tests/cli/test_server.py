@@ -6,14 +6,16 @@ import socket
 import ssl
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 
 import httpx
+import psutil
 import pytest
 
 from memwarden.cli.server import listen, listen_at, serving
 from memwarden.gateway.reloading import log_refused_reload
 from tests.support.certificates import certificate
-from tests.support.commands import memwarden
+from tests.support.commands import announced_url, memwarden, started
 from tests.support.gateway import bearer, on_the_wire, refusal, signed_in
 from tests.support.servers import eventually
 from tests.support.settings import ROOT_TOKEN, merged, minimal, write_toml
@@ -68,6 +70,79 @@ def test_wrong_settings_change_nothing(serve, office, tmp_path):
             process.send_signal(signal.SIGHUP)
             assert cause in said(process, "not reloaded")
             assert gateway.whoami(bearer(ROOT_TOKEN)).json()["rung"] == "root"
+
+
+@pytest.mark.slow
+def test_a_reload_forgives_nobody_their_limits(serve, office, kernel, gate, background):
+    with serve(limits={"user_rate": "2/day", "user_concurrency": 1}) as (process, gateway):
+
+        def read(who):
+            return gateway.post(who, READ, office.handbook.ids).status_code
+
+        assert [read("alice") for _ in range(3)] == [200, 200, 429]
+        kernel.script("/v3/atomic/count", gate)
+        held = background(gateway.post, "bob", "atomic/count", office.handbook.ids)
+        eventually(lambda: gate.arrived)
+        process.send_signal(signal.SIGHUP)
+        assert "WARNING reloaded" in said(process, "reloaded")
+        while_held = read("alice"), read("bob")
+        gate.open()
+        assert while_held == (429, 429)
+        assert held.result().is_success
+        assert read("bob") == 200
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_reload_lets_no_write_past_a_failing_audit_log(serve, office, kernel, tmp_path):
+    with serve(audit={"path": "/dev/full"}) as (process, gateway):
+
+        def write_after_a_reload():
+            process.send_signal(signal.SIGHUP)
+            assert "WARNING reloaded" in said(process, "reloaded")
+            return gateway.post("alice", WRITE, office.diary.ids | {"content": "c"})
+
+        assert refusal(gateway.post("alice", READ, office.diary.ids)) == (503, "AUDIT_FAILED")
+        assert refusal(write_after_a_reload()) == (503, "AUDIT_FAILED")
+        assert kernel.sent(WRITE) == []
+        edit(tmp_path / "gateway.toml", "/dev/full", "audit.jsonl")
+        assert write_after_a_reload().is_success
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_reload_that_comes_during_the_start_does_not_end_it(settings, tmp_path, http, workers):
+    os.mkfifo(file := tmp_path / "gateway.toml")
+    whole = merged(settings, {"server": {"listen": "127.0.0.1:0", "workers": workers}})
+    with started("serve", "--config", file) as process:
+        with file.open("w") as being_read:
+            process.send_signal(signal.SIGHUP)
+            text = write_toml(tmp_path / "next.toml", whole).read_text()
+            (tmp_path / "next.toml").replace(file)
+            being_read.write(text)
+        assert http.get(f"{announced_url(process)}/healthz", timeout=120).is_success
+        for _ in range(workers):
+            assert "WARNING reloaded" in said(process, "reloaded")
+
+
+@pytest.mark.slow
+def test_a_new_worker_takes_no_settings_that_a_reload_would_refuse(serve, office, tmp_path, http):
+    """On another state, it would miss each revocation that its fellow was told of."""
+    file, other = tmp_path / "gateway.toml", tmp_path / "other.db"
+    with serve(server={"workers": 2}, state={"url": "sqlite:///state.db"}) as (process, gateway):
+        http.get(f"{gateway.url}/healthz", timeout=120)
+        edit(file, "state.db", other.name)
+        for child in psutil.Process(process.pid).children():
+            if "--multiprocessing-fork" in child.cmdline():
+                child.kill()
+        complaint = []
+        Thread(target=lambda: complaint.append(said(process, "cannot start")), daemon=True).start()
+        eventually(lambda: complaint or other.exists(), 120)
+        assert not other.exists()
+        assert "state.url: has changed" in complaint[0]
+
+        edit(file, other.name, "state.db")
+        assert office.diary.marker in gateway.post("alice", READ, office.diary.ids).text
 
 
 def test_an_unforeseen_error_in_a_reload_is_logged_without_its_text(caplog):

@@ -9,8 +9,10 @@ from memwarden.cli.common.ports import listen_or_fail
 from memwarden.cli.common.terminal import say
 from memwarden.cli.common.warnings import print_warnings
 from memwarden.gateway.deployment import Deployment, load_deployment
+from memwarden.gateway.reloading import reloads_held
 
 
+@reloads_held()
 def serve(config: Config = DEFAULT_CONFIG) -> None:
     """Run the gateway until SIGINT or SIGTERM. SIGHUP reloads its settings."""
     deployment = load_deployment(config)

@@ -25,10 +25,18 @@ from memwarden import metrics
 from memwarden.cli.protocol import Bounds, StrictProtocol
 from memwarden.config.document import ConfigError
 from memwarden.config.settings import Settings
-from memwarden.gateway.deployment import Deployment, load_deployment
-from memwarden.gateway.reloading import Reloading, log_refused_reload, next_deployment
+from memwarden.gateway.deployment import Deployment
+from memwarden.gateway.reloading import (
+    Reloading,
+    fixed_in,
+    log_refused_reload,
+    next_deployment,
+    release_reloads,
+    reloads_held,
+)
 
-_CONFIG_FOR_WORKERS = "MEMWARDEN_WORKER_CONFIG"
+log = logging.getLogger(__name__)
+
 # A worker answers no ping until it has done its imports. After uvicorn's default of 5 seconds, a
 # busy machine would kill each new one, for ever and without a word.
 _LONGEST_SILENCE = 120
@@ -98,11 +106,10 @@ def serve_gateway(
         return
     options["timeout_worker_healthcheck"] = _LONGEST_SILENCE
     with TemporaryDirectory(prefix="memwarden-metrics-") as folder:
-        os.environ[_CONFIG_FOR_WORKERS] = str(deployment.file.absolute())
         metrics.share_in(folder)
         _serve_metrics(deployment)
         announce()
-        factory = f"{__name__}:{worker_app.__name__}"
+        factory = partial(worker_app, deployment.file, fixed_in(deployment.settings))
         config = _config(
             factory, factory=True, workers=server.workers, log_config=_LOGGING, **options
         )
@@ -116,10 +123,24 @@ class _Supervisor(Multiprocess):
         super().__init__(config, sockets=[listener])
         self._deployment = deployment
 
+    def init_processes(self) -> None:
+        """A worker inherits the hold on reloads, and lifts it once it can handle one."""
+        with reloads_held():
+            super().init_processes()
+        release_reloads()
+
+    def keep_subprocess_alive(self) -> None:
+        # With this copy open, a worker that died during a ping would be waited for until
+        # `_LONGEST_SILENCE`, and meanwhile no signal would be handled.
+        for process in self.processes:
+            process.child_conn.close()
+        with reloads_held():
+            super().keep_subprocess_alive()
+
     def handle_hup(self) -> None:
         """uvicorn would restart the workers, and close their clients' connections."""
         try:
-            next_deployment(self._deployment)
+            next_deployment(self._deployment.file, fixed_in(self._deployment.settings))
         except Exception as error:
             log_refused_reload(error)
             return
@@ -138,8 +159,13 @@ def _serve_metrics(deployment: Deployment) -> None:
             ) from None
 
 
-def worker_app() -> Reloading:
-    return _tuned(Reloading(load_deployment(Path(os.environ[_CONFIG_FOR_WORKERS]))))
+def worker_app(file: Path, fixed: dict[str, object]) -> Reloading:
+    """One that began on another state would miss the revocations that its fellows are told of."""
+    try:
+        return _tuned(Reloading(next_deployment(file, fixed)))
+    except ConfigError as error:
+        log.error("a worker cannot start, and will be tried again: %s", error)
+        raise SystemExit(1) from None
 
 
 def _tuned(gateway: Reloading) -> Reloading:
@@ -174,7 +200,7 @@ def serving(app: ASGIApp, listener: socket.socket, **options: Any) -> Iterator[s
         thread.join()
 
 
-def _config(app: ASGIApp | str, **options: Any) -> uvicorn.Config:
+def _config(app: Callable[..., Any], **options: Any) -> uvicorn.Config:
     # With `proxy_headers`, a client on loopback could choose the peer address that is believed.
     return uvicorn.Config(
         app, ws="none", proxy_headers=False, server_header=False, access_log=False, **options

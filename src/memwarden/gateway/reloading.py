@@ -4,9 +4,10 @@ import asyncio
 import logging
 import signal
 import traceback
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import cast
 
 from starlette.routing import Router
@@ -14,29 +15,47 @@ from starlette.types import Receive, Scope, Send
 
 from memwarden import metrics
 from memwarden.config.document import ConfigError
+from memwarden.config.settings import Settings
 from memwarden.gateway.app import Gateway
 from memwarden.gateway.deployment import Deployment, load_deployment
 
 log = logging.getLogger(__name__)
 
 
-def next_deployment(running: Deployment) -> Deployment:
-    """Raises `ConfigError`, also for what only a restart can change."""
-    fresh = load_deployment(running.file)
-    old, new = running.settings, fresh.settings
-    fixed = {
-        "server": old.server == new.server,
-        "metrics": old.metrics == new.metrics,
-        "state.url": old.state.url.secret.value == new.state.url.secret.value,
+def fixed_in(settings: Settings) -> dict[str, object]:
+    """What only a restart can change."""
+    return {
+        "server": settings.server,
+        "metrics": settings.metrics,
+        "state.url": settings.state.url.secret.value,
         **{
-            f"limits.{key}": getattr(old.limits, key) == getattr(new.limits, key)
+            f"limits.{key}": getattr(settings.limits, key)
             for key in ("header_bytes", "header_timeout", "idle_timeout", "send_timeout")
         },
     }
-    for key, is_same in fixed.items():
-        if not is_same:
-            raise ConfigError(running.file, key, "has changed, which takes a restart")
+
+
+def next_deployment(file: Path, fixed: dict[str, object]) -> Deployment:
+    """Raises `ConfigError`, also if anything that is `fixed` has changed."""
+    fresh = load_deployment(file)
+    for key, value in fixed_in(fresh.settings).items():
+        if value != fixed[key]:
+            raise ConfigError(file, key, "has changed, which takes a restart")
     return fresh
+
+
+@contextmanager
+def reloads_held() -> Iterator[None]:
+    """Until something handles it, SIGHUP would end the process. Instead it waits."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def release_reloads() -> None:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
 
 
 def log_refused_reload(error: Exception) -> None:
@@ -76,6 +95,7 @@ class Reloading:
     @asynccontextmanager
     async def _lifespan(self, _app: object) -> AsyncIterator[None]:
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._begin_reload)
+        release_reloads()
         self._present.gateway.start()
         try:
             yield
@@ -91,18 +111,20 @@ class Reloading:
         async with self._turn:
             old = self._present
             try:
-                self._present = await asyncio.to_thread(_after, old)
+                new = await asyncio.to_thread(_after, old)
             except Exception as error:
                 log_refused_reload(error)
                 return
-            self._present.gateway.start()
+            new.gateway.succeed(old.gateway)
+            new.gateway.start()
+            self._present = new
         metrics.RELOADS.labels("done").inc()
         log.warning("reloaded %s", old.deployment.file)
         await _retire(old)
 
 
 def _after(old: _Generation) -> _Generation:
-    deployment = next_deployment(old.deployment)
+    deployment = next_deployment(old.deployment.file, fixed_in(old.deployment.settings))
     return _Generation(deployment, Gateway(deployment))
 
 
