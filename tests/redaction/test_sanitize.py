@@ -198,3 +198,19 @@ def test_own_rules_and_exemptions():
 def test_a_faulty_pattern_is_not_quoted():
     with pytest.raises(RuleError, match=r"^is not an RE2 pattern: missing \)$"):
         Redactor([Rule("own", "(" + DRAW.id())])
+
+
+@pytest.mark.parametrize("word", ["key", "KeyP", "+pw/", "token", "Auth+"])
+@pytest.mark.parametrize("width", [64, 76])
+def test_a_word_that_wrapped_base64_spells_by_chance_marks_nothing(word, width):
+    draw = Draw(2)
+    for at in range(0, width - len(word), 7):
+        first, *rest = (draw.run(ALNUM, width) for _ in range(4))
+        text = "\n".join([first[:at] + word + first[at + len(word) :], *rest])
+        assert sanitize(text).text == text
+
+
+def test_forty_characters_within_url_safe_base64_are_no_aws_secret():
+    draw = Draw(2)
+    text = f"{draw.run(ALNUM, 50)}_aws{draw.run(ALNUM, 50)}-{draw.run(ALNUM, 40)}_{draw.id()}"
+    assert sanitize(text).text == text

@@ -79,6 +79,7 @@ _BY_MEANS_OF = nearby(r"""(?i)(?:\b(?:with|using|use|try|takes|and)| /|用|和)[
 _ANOTHER_CLAUSE = nearby(r"(?i)[,;:?]|\xef\xbc[\x8c\x9a\x9f]")
 _SENTENCE_END = nearby("\\n|\\. |。|\\x1a")
 _LONGER_WORD = nearby(r"s?+[a-z]")
+_BASE64 = nearby(r"[A-Za-z\d+/]*")
 
 
 def near_a_mention(odd: Search, data: bytes) -> Iterator[Span]:
@@ -146,9 +147,18 @@ def _mentions(lead: bytes, rest: bytes) -> Iterator[tuple[bytes, re.Match[bytes]
             yield rest, after
 
 
+def _is_chance(text: bytes, at: int) -> bool:
+    """Some line of any long base64 spells `key`, and would mark the next line as one."""
+    head, tail = _BASE64.match(text[:at][::-1]), _BASE64.match(text, at)
+    run = text[at - head.end() : tail.end()] if head and tail else b""
+    return values.is_random(run, mean_run=3.4)
+
+
 def _promised(text: bytes, mention: re.Match[bytes]) -> set[Look]:
     """What a value must look like to be the one that is mentioned."""
     word, (start, end) = mention[0].lower(), mention.span()
+    if _is_chance(text, start):
+        return set()
     if mention[1]:
         is_means = _BY_MEANS_OF.search(text, end) and word not in (b"user", b"encrypt", b"decrypt")
         return {Look.PASSWORD, Look.CHOSEN, Look.PLAIN} if is_means else {Look.PASSWORD}

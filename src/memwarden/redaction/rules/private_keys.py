@@ -28,6 +28,7 @@ _LINE = nearby(
 )
 _LINE_END = nearby(r"""$|[\r\n"'`\\\[\x80-\xff]|\.\.\.""")
 _ONLY_BASE64 = nearby(rf"(?:{_BREAK})*+(?:{_BASE64}{{8,}}+(?:\.\.\.)?(?:{_BREAK})*+)++")
+_URL_SAFE = nearby(r"[\w-]{32}")
 _AWS = nearby(
     r"(?i:(?:^|[^a-z]|\\n)aws|amazon|\bs3\b|亚马逊|secret.?access.?key)|A[KS]IA[A-Z\d]{4}"
 )
@@ -66,7 +67,14 @@ def _is_aws_secret(data: bytes, start: int, end: int) -> bool:
         and not value.endswith(b"=")
         and values.is_random(value, mean_run=3.4)
         and bool(_AWS.search(data, max(start - 200, 0), end + 100))
+        and not _is_within_encoded_data(data, start, end)
     )
+
+
+def _is_within_encoded_data(data: bytes, start: int, end: int) -> bool:
+    """In URL-safe base64, any 40 characters may lie between two dashes."""
+    sides = before(data, start, 32), data[end : end + 32]
+    return any(_URL_SAFE.fullmatch(side) and values.is_random(side, mean_run=3.4) for side in sides)
 
 
 def _holds_key(data: bytes, start: int, end: int) -> bool:
