@@ -134,3 +134,45 @@ def test_contact_details_go_only_when_asked():
     value = {"to": "dana@example.org"}
     assert cleaned(value) is value
     assert cleaned(value, redact_contact_pii=True) == {"to": "[REDACTED:email]"}
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda value: {"command": ["mysql", "-uroot", f"-p{value}", "shop"]},
+        lambda value: ["curl", "-H", "Accept: a b", "-u", f"dana:{value}", "https://a.example"],
+        lambda value: ["sshpass", "-p", value, "ssh", "host"],
+        lambda value: [["accept", "text"], ["x-api-key", value]],
+        lambda value: {"API_KEY_OPENAI": value, "token_id": "a1b2c3d4e5f6a7b8c9d0e1f2"},
+        lambda value: {"password_for_db": value},
+        lambda value: {"selector": "#password", "value": value},
+        lambda value: {"name": "Cookie", "value": f"a=b; sid={value}"},
+        lambda value: {"cookies": [{"name": "sid", "value": value, "domain": "a.example"}]},
+        lambda value: {"kty": "EC", "x": Draw(1).id(), "d": value},
+    ],
+)
+@pytest.mark.parametrize("as_given", [lambda value: value, json.dumps])
+def test_a_secret_that_only_its_neighbours_mark(shape, as_given):
+    result = redact_json(REDACTOR, as_given(shape(Draw(2).id())))
+    ((kind, count),) = result.counts.items()
+    assert (result.value, count) == (as_given(shape(f"[REDACTED:{kind}]")), 1)
+    assert not redact_json(REDACTOR, result.value).applied
+
+
+def test_a_table_of_passwords_and_a_seed_phrase():
+    value = {"passwords": {"dana": f"{DRAW.word().title()}2024!"}, "mnemonic": DRAW.seed()}
+    assert cleaned(value) == {"passwords": {"dana": GONE}, "mnemonic": "[REDACTED:seed_phrase]"}
+
+
+@pytest.mark.parametrize("line", ["{}", "{}\n", "+{}", "-{}"])
+def test_a_private_key_as_a_list_of_lines(line):
+    key = [DRAW.begin(), DRAW.line(), DRAW.line(), DRAW.base64(10), DRAW.end()]
+    result = redact_json(REDACTOR, ["before", *map(line.format, key), "after"])
+    first, *lines, last = result.value
+    assert (first, last, result.high_risk) == ("before", "after", True)
+    assert [each.strip("+-\n") for each in lines] == ["[REDACTED:private_key]"] * len(key)
+
+
+def test_lists_of_names_and_ordinary_commands_are_kept():
+    value = [["password", "email2"], ["git", "show", "-p", DRAW.sha()], ["mysql", "-p", "shop"]]
+    assert cleaned(value) is value

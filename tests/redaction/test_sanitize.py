@@ -214,3 +214,64 @@ def test_forty_characters_within_url_safe_base64_are_no_aws_secret():
     draw = Draw(2)
     text = f"{draw.run(ALNUM, 50)}_aws{draw.run(ALNUM, 50)}-{draw.run(ALNUM, 40)}_{draw.id()}"
     assert sanitize(text).text == text
+
+
+@pytest.mark.parametrize(
+    "margin", ["-", "// ", "{:6}\t", "{:6}→", "id.pem:{}:", "2026-01-0{} INFO ", "web-1  | "]
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\\n"])
+@pytest.mark.parametrize("shown", [slice(1, None), slice(-1), slice(-2)])
+def test_part_of_a_private_key_goes_whatever_stands_before_its_lines(margin, newline, shown):
+    draw = Draw(3)
+    body = [*(draw.line() for _ in range(5)), draw.base64(16)]
+    lines = [draw.begin(), *body, draw.end()][shown]
+    key = newline.join(margin.format(number) + line for number, line in enumerate(lines))
+    result = sanitize(f"It printed:{newline}{key}{newline}That is all.")
+    assert [line for line in body if line[4:16] in result.text] == []
+    assert (result.text[:11], result.text[-12:]) == ("It printed:", "That is all.")
+    assert result.high_risk
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "secret: |\n  «!line»\n  «!line»\n  «!id»==\nnext: «sha»",
+        "«!line»" * 20 + " is the token",
+        "The token changed from «!id» to " + "«!id»" * 40,
+        'jwk {"kty": "EC", "x": "«id»", "d": "«!id»"}',
+        'log: {"\\u5bc6\\u7801": "«!password»", "\\u5907\\u6ce8": "«sha»"}',
+        'log: {"a": "\\u5bc6\\u94a5\\u662f«!token»\\u3002"}',
+        'log: {"a": "token\\u003d«!phrase»\\u0026page\\u003d2"}',
+        "mysql://张三:«!id»@db/app",
+        "http://CORP\\dana:«!id»@proxy",
+        "postgres://app:«!pin»x/«!id»@db/app",
+        "postgres://app:«!word»'«!id»@db/app",
+    ],
+    ids=range(11),
+)
+def test_a_secret_goes_to_its_end_however_it_is_written(template):
+    sample = fill(template, Draw(4))
+    result = sanitize(sample.text)
+    assert is_removed_whole(sample, spans(result))
+    assert sum(end - start for start, end in spans(result)) <= len("".join(sample.secrets)) + 8
+    assert not sanitize(result.text).applied
+
+
+def test_a_mail_services_app_password_is_no_word():
+    letters = Draw(1).run("abcdfghjklmnpqrstvwxz", 16)
+    assert sanitize(f"邮箱授权码是{letters}。").text == f"邮箱授权码是{GONE}。"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"jsonwebtoken": "^9.0.2", "generate-password": ">=1.7"',
+        "credentials: 'same-origin'",
+        "PASSWORD=`cat /run/secrets/db`",
+        "PWD=/app OLDPWD=/tmp",
+        "psql --no-password inventory",
+        f"resumeToken={DRAW.id()}",
+    ],
+)
+def test_what_only_stands_where_a_secret_could_is_kept(text):
+    assert sanitize(text).text == text

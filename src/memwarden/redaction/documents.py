@@ -6,21 +6,27 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from memwarden.redaction import lists
 from memwarden.redaction.allowance import Allowance
 from memwarden.redaction.ciphertext import is_encoded_data
 from memwarden.redaction.judging.labels import LABEL, LABELLED, Label, label_of
 from memwarden.redaction.judging.literals import after_scheme
-from memwarden.redaction.judging.verdicts import is_assigned_secret
+from memwarden.redaction.judging.looks import Look, look_of
+from memwarden.redaction.judging.verdicts import is_assigned_secret, is_stated_secret
 from memwarden.redaction.nested import OPENS_JSON, Number, rewritten
 from memwarden.redaction.patterns import GAP, search_for, to_bytes
 from memwarden.redaction.redactor import Redactor
 from memwarden.redaction.results import Sanitized, placeholder
+from memwarden.redaction.rules.private_keys import JWK_SECRETS
 
 # What the rules for text do not see: a label whose value is another string.
-_ENDS_IN_A_LABEL = search_for(rf"(?m)(?:{LABEL}(?: ?\([^()\n]*\))?[ *`:]*|(?i:cookies?))$")
-_NAMES = ("name", "key", "Name", "Key", "ParameterKey", "header", "field", "label")
+_TELLING = r"(?i:cookies?|mnemonic|seed.phrase|(?:pass(?:word|wd)|secret|token|api.?key)[_-]\w+)"
+_ENDS_IN_A_LABEL = search_for(rf"(?m)(?:{LABEL}(?: ?\([^()\n]*\))?[ *`:]*|{_TELLING}|^kty)$")
+_TELLS = re.compile(rf"{_TELLING}$", re.ASCII)  # no label, but the rules for text know it
+_NAMES = ("name", "key", "Name", "Key", "ParameterKey", "header", "field", "label", "selector")
 _VALUES = ("value", "Value", "ParameterValue", "default", "current", "previous", "old", "new")
 _IDENTIFIER = re.compile(r"(?:(?i:^|[_-])(?i:id|uuid|hash|sha\d*|fingerprint|name|kid)|Id)$")
+_JWK_VALUE = re.compile(r"[\w-]{22,}", re.ASCII)
 _MOST_NESTED_TEXTS, _LONGEST_NAME = 4, 80
 _LONG, _FEW = 128, 3  # a few texts of more characters are each worth a reading of their own
 
@@ -78,7 +84,25 @@ def _strings(parts: Iterable[Part]) -> tuple[list[str], list[str], list[str]]:
             pending += each.values()
         elif isinstance(each, list):
             pending += each
+            if each and isinstance(each[0], str) and (text := lists.as_text(each)):
+                long.append(text)
     return short, long, nested
+
+
+def _looks_secret(value: Any) -> bool:
+    if type(value) is not str or len(value) > _LONG:
+        return False
+    data = to_bytes(value)
+    return look_of(data) in (Look.RANDOM, Look.PASSWORD) and is_stated_secret(Label.SECRET, data)
+
+
+def _is_in_a_jwk(member: Any, members: dict[str, Any]) -> bool:
+    is_encoded = type(member) is str and _JWK_VALUE.fullmatch(member)
+    return bool(is_encoded) and "kty" in map(str, members)
+
+
+def _is_a_cookie(names: list[Any]) -> bool:
+    return any(type(each) is str and each.lower() in ("cookie", "set-cookie") for each in names)
 
 
 class JsonSearch:
@@ -138,20 +162,25 @@ class JsonSearch:
             for name, member in value.items():
                 own = named if str(name) in _VALUES else self._label(name)
                 if label and not own and not _IDENTIFIER.search(name[-_LONGEST_NAME:]):
-                    own = Label.HINT
-                members[self._key(name, value, taken)] = self._value(member, name, own, nesting)
+                    own = label if _looks_secret(member) else Label.HINT
+                if str(name) in JWK_SECRETS and _is_in_a_jwk(member, value):
+                    self._count(["private_key"], high_risk=True)
+                    member = placeholder("private_key")
+                under = "Cookie" if str(name) == "value" and _is_a_cookie(names) else name
+                members[self._key(name, value, taken)] = self._value(member, under, own, nesting)
             return members
         if isinstance(value, list):
             elements, previous = [], None
             for element in value:
                 # `["--password", "…"]` and `["Authorization", "…"]`.
                 marks = isinstance(previous, str) and (
-                    previous.startswith("-") or (len(value) == 2 and previous[:1].isupper())
+                    previous.startswith("-")
+                    or (len(value) == 2 and (previous[:1].isupper() or _looks_secret(element)))
                 )
                 own = self._label(previous) if marks and not str(element).startswith("-") else None
                 elements.append(self._value(element, key, own or label, nesting))
                 previous = element
-            return elements
+            return self._as_one_text(elements)
         if type(value) is str:
             if self._spares and self._spares(key, value):
                 return value
@@ -159,6 +188,14 @@ class JsonSearch:
         if label is Label.PASSWORD and type(value) in (int, Number):
             return self._marked(str(value), label) or value
         return value
+
+    def _as_one_text(self, elements: list[Any]) -> list[Any]:
+        text = lists.as_text(elements)
+        found = self._secrets_in(text) if text else None
+        # Labels have been read already, and side by side they would mark the wrong words.
+        taken = [each for each in found.redactions if each.kind != LABELLED] if found else []
+        self._count([each.kind for each in taken], any(each.high_risk for each in taken))
+        return lists.without(elements, taken) if taken else elements
 
     def _key(self, name: str, siblings: dict[str, Any], taken: dict[str, int]) -> str:
         """Two secrets used as keys must not become one key."""
@@ -179,11 +216,12 @@ class JsonSearch:
             if inner is not None:
                 return inner
         # Some rules need the key beside the value: `Cookie: …`, `SecretAccessKey: …`.
-        if label or key[-7:].lower().endswith(("cookie", "cookies")):
+        if label or _TELLS.search(key[-_LONGEST_NAME:]):
             lead = f"{key[-_LONGEST_NAME:]}: "
             together = self._redactor.sanitize(lead + text, self._contacts, self._allowance)
             found = together.redactions
-            if any(each.kind != LABELLED for each in found) and found[0].start >= len(lead):
+            is_news = any(not label or each.kind != LABELLED for each in found)
+            if is_news and found[0].start >= len(lead):
                 kinds = [each.kind for each in found]
                 cleaned = together.text[len(lead) :]
                 if not label or "cookie" in kinds or not self._is_marked(cleaned, label):

@@ -24,13 +24,15 @@ _SHORT_PASSWORDS = r"pass|pw|pin"
 _SECRETS = (
     r"secret|token|credentials?|creds|authorization|jsessionid|phpsessid|connect\.sid|sessdata"
 )
-_HINTS = r"keys?|tokens|secrets|auth|pat|sk|ak|cookie|pepper|jwt|sessionid|hmac"
+_HINTS = r"keys?|tokens|secrets|auth|pat|sk|ak|cookies?|pepper|jwt|sessionid|hmac"
 _ZH_PASSWORDS = "密码|密碼|账密|口令|通行码|暗号|パスワード|비밀번호|Пароль|пароль|contraseña"
 # 接口令牌, an interface's token, holds 口令 by chance.
 _ZH_SECRETS = (
     "口令牌|密钥|秘钥|密匙|密鑰|金鑰|私钥|令牌"
     "|權杖|凭证|凭据|授权码|鉴权码|认证码|访问码|恢复码|提取码|加签|激活码"
 )
+
+ZH_LABELS = [each for each in f"{_ZH_PASSWORDS}|{_ZH_SECRETS}".split("|") if each >= "\u3000"]
 
 _CODES = r"(?:access|recovery|backup|door|unlock|pin)[ _-]codes?"
 _FIRM_KEYS = (
@@ -98,12 +100,12 @@ _NOT_SECRET = _one_of(
     message page next prev continuation cursor pagination sync cancellation cancel eos bos pad unk
     sep cls mask stop start end max min num total per first last count input output prompt
     completion design has is show hide require requires use allow forgot existing hashed
-    encrypted issue project"""
+    encrypted issue project resume"""
 )
 _ZH_NOT_SECRET = nearby("(?:缓存|幂等|对象|分区|去重|路由|排序|索引|锁)(?:的)? ?$")
 _NOT_PASSWORD = _one_of(
     "has is show hide require requires use allow forgot hashed encrypted render boarding gpio led"
-    " first second third final last next one single day season free forward backward"
+    " first second third final last next one single day season free forward backward no"
 )
 
 

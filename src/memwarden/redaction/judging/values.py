@@ -22,14 +22,15 @@ might mine minimum moot more most mostly must my n/a na name necessary need need
 no none normal not nothing now null number numeric oauth object obvious of off often ok okay old
 omit on once one only opaque open option optional or other our ours out over parameter per permanent
 persistent plain plaintext please poor present private problem prompt public random raw read ready
-real request reset response result right rotate safe said same saved scrypt secure see seems self
-sent separate set she short should shown silly similar simple since so some something somewhere soon
-sorry stale standard starts static stays still stolen str string strong stupid such sufficient taken
-tbd temporary terrible text than that the their theirs them then there these they this those thrown
-tiny to toast today todo told tomorrow too true type unchanged unclear undefined under unique
-unknown unsafe unset unsure until up uppercase us use used user uses uuid val valid value varchar
-vault very via void wait was we weak went were what whatever when where which while who why will
-with within without work works worthless would written wrong yes yesterday yet you your yours
+real request reset response result right rotate safe said same same-origin saved scrypt secure see
+seems self sent separate set she short should shown silly similar simple since so some something
+somewhere soon sorry stale standard starts static stays still stolen str string strong stupid such
+sufficient taken tbd temporary terrible text than that the their theirs them then there these they
+this those thrown tiny to toast today todo told tomorrow too true type unchanged unclear undefined
+under unique unknown unsafe unset unsure until up uppercase us use used user uses uuid val valid
+value varchar vault very via void wait was we weak went were what whatever when where which while
+who why will with within without work works worthless would written wrong yes yesterday yet you your
+yours
 """
 TALK = frozenset(_TALK.encode().split())
 
@@ -106,6 +107,8 @@ _POINTER = nearby(
     | (?:[\w./-]+@)?(?i:sha\d+|md5)[:-].{20,}
     | ssh-(?:rsa|ed25519).* | AAAA(?:[BC]3NzaC1|E2VjZHNh).*
     | (?:/[a-z][a-z_-]*)+\?[a-z_]+=\d{1,4} | id_(?:rsa|ed25519|ecdsa)\w*
+    | [~^<>=]{1,2}\d+(?:\.[\dx]+){1,2}(?:-[a-z][a-z\d.]*)?
+    | /(?:app|tmp|root|home|srv|opt|src|data|mnt|var|usr|work|workspaces?)
     | pk_(?:live|test)_\w+ | 0x[\da-fA-F]{40} | \^.*[\[(\\].*\$
     """
 )
@@ -198,6 +201,8 @@ def is_made_up(value: bytes) -> bool:
 def is_scrambled(value: bytes) -> bool:
     """Letters that spell nothing in any case. It needs fewer of them than `is_random`."""
     runs = _SEGMENT.findall(value[:64]) if len(value) >= 10 else []
+    if len(value) == 16 and value.isalpha() and value.islower():  # a mail service's app password
+        return bool(_CONSONANTS.search(value)) or 4 * len(_VOWEL.findall(value)) <= len(value)
     if len(runs) <= 3:
         return False
     is_choppy = len(value) < 3 * len(runs) + 2

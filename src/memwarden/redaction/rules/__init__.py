@@ -2,6 +2,7 @@
 
 from memwarden.redaction.rules import (
     contacts,
+    escaped,
     mentions,
     places,
     private_keys,
@@ -21,6 +22,7 @@ SECRETS = (
     *settings.RULES,
     *sentences.RULES,
     *tables.RULES,
+    escaped.RULE,
     LAST_RESORT,
 )
 CONTACTS = contacts.RULES

@@ -50,6 +50,10 @@ _AT = r"""[^\s"'`]@[\w\[$<{]"""
 _SQL_WORDS = r"""(?i)identified with |(?:identified by|password) \\*["']"""
 _TITLE = r"(?i:password|密码)\r?\n"
 _USERINFO = _AT, r":[!-.0-~\x1a]+@[!-~]"  # an anchor, and a sign
+_URL_PASSWORD = (
+    rf":(?://|\\/\\/)(?:{_USER}|\\|[^\x00-\x7f])*:({_IN_USERINFO}+(?:'\w{_IN_USERINFO}*)*)"
+    r"@[\w\[$<{]"
+)
 _BASIC = r"\bBasic +([A-Za-z\d+/]{14,}=*)"
 _RANDOM = matches_if(partial(is_stated_secret, Label.HINT))
 
@@ -87,8 +91,10 @@ RULES = (
         matches_if(is_issued),
         anchor=_WEBHOOK_HOSTS,
     ),
-    _password("url_password", rf":(?://|\\/\\/){_USER}*:({_IN_USERINFO}+)@[\w\[$<{{]", *_USERINFO),
-    _made_up("url_password", rf"://{_USER}*:([A-Za-z+][\w+=]*/[\w+/=]*)@\w", _AT, r"/[\w+=]*@\w"),
+    _password("url_password", _URL_PASSWORD, *_USERINFO),
+    _made_up(
+        "url_password", rf"://{_USER}*:(\d*[A-Za-z+][\w+=]*/[\w+/=]*)@\w", _AT, r"/[\w+=]*@\w"
+    ),
     _made_up(
         "url_password",
         r"https?://([\w-]{20,})(?::(?:x-oauth-basic)?)?@\w",

@@ -1,9 +1,10 @@
 """The high risks: AWS secrets, and private keys, also cut off or with their line breaks lost."""
 
+import re
 from collections.abc import Iterator
 
 from memwarden.redaction.judging import values
-from memwarden.redaction.patterns import GAP, JUMBLE, Span, before, nearby, search_for
+from memwarden.redaction.patterns import GAP, JUMBLE, QUOTE, Span, before, nearby, search_for
 from memwarden.redaction.rule import Reader, Rule, Search, each, matches
 
 _TITLE = r"[A-Z\d ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{0,5}"
@@ -17,6 +18,9 @@ _HEADLESS = (
     r"MII[A-Za-z\d+/]{3}IBA(?:AK|DAN)|MC4CAQAwBQYDK2V|MHcCAQEEI|MIGHAgEAMB|b3BlbnNzaC1rZXktdjE"
     r"|LS0tLS1CRUdJTiB(?:QUklWQVRF|SU0EgUFJJVkFU|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZB)"
 )
+_FOOTER = rf"-{{3,5}} ?END {_TITLE}"
+JWK_SECRETS = ("d", "p", "q", "dp", "dq", "qi", "k")
+_JWK_TYPE = r"""kty\\*["']"""
 _AWS_WORDS = r"(?i:aws|amazon|s3|亚马逊|access.?key)|A[KS]IA"
 _BASE64_RUN = r"[A-Za-z\d+/]{40,}=?"
 
@@ -26,8 +30,19 @@ _LINE = nearby(
     rf"((?:{_BREAK}|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{1,80}}){{0,200}}+)"
     rf"({_BASE64}{{1,4096}}+)"
 )
+# Whatever a diff, `cat -n`, grep or a log puts before each line.
+_NEWLINE = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)"
+_MARGIN = r"(?:[^\n\\]|\\t){0,120}?"
+_IN_A_MARGIN = nearby(
+    rf"{_NEWLINE}{_MARGIN}(?<![A-Za-z\d+/])([A-Za-z\d+/]{{8,80}}+=*+)(?={_NEWLINE}|[\"']|\.\.\.|$)"
+)
+# The same, read backwards from the start of the line below.
+_ABOVE = nearby(r"(?:\n\r?|n\\{1,4}(?:r\\{1,4})?)(=*+[A-Za-z\d+/]{1,80}+)")
+_MARGIN_ABOVE = nearby(r"(?:[^\n\\]|(?<=t)\\){0,120}?(?=\n|n\\|$)")
+_FULL_LINE, _LONGEST_KEY, _LONGEST_JWK = 64, 1 << 15, 4096
 _LINE_END = nearby(r"""$|[\r\n"'`\\\[\x80-\xff]|\.\.\.""")
 _ONLY_BASE64 = nearby(rf"(?:{_BREAK})*+(?:{_BASE64}{{8,}}+(?:\.\.\.)?(?:{_BREAK})*+)++")
+_JWK_MEMBER = search_for(rf"{QUOTE}(?:{'|'.join(JWK_SECRETS)}){QUOTE}: ?{QUOTE}([\w-]{{22,}})")
 _URL_SAFE = nearby(r"[\w-]{32}")
 _AWS = nearby(
     r"(?i:(?:^|[^a-z]|\\n)aws|amazon|\bs3\b|亚马逊|secret.?access.?key)|A[KS]IA[A-Z\d]{4}"
@@ -39,8 +54,33 @@ def block(data: bytes, start: int, at: int) -> Span | None:
     marker = _MARKER.search(data, at)
     if marker and b"END" in marker.group() and _holds_key(data, at, marker.start()):
         return start, marker.end()
-    end = _end_of_lines(data, at)
+    end = max(_end_of_lines(data, at), _end_in_a_margin(data, at))
     return (start, end) if end > at else None
+
+
+def tail_in_a_margin(data: bytes, start: int, end: int) -> Span | None:
+    if not _line_above(before(data, start, 256)[::-1], 0):
+        return None
+    backwards, at, first = before(data, start, _LONGEST_KEY)[::-1], 0, 0
+    while line := _line_above(backwards, at):
+        if _is_full_line(line[1][::-1]):
+            first = line.end()
+        elif at:  # only the last line is short
+            break
+        at = line.end()
+    return (start - first, end) if first else None
+
+
+def jwk_members(search: Search, data: bytes) -> Iterator[Span]:
+    """The private parts of a JSON Web Key."""
+    at = 0
+    for start, end in matches(search, data):
+        first, last = max(start - _LONGEST_JWK, at), end + _LONGEST_JWK
+        while (member := _JWK_MEMBER.search(data, first, last + 1024)) and member.start() < last:
+            search.spend(1)
+            yield member.span(1)
+            first = member.end()
+        at = max(first, last)
 
 
 def tail(data: bytes, start: int, end: int) -> Span:
@@ -100,6 +140,25 @@ def _end_of_lines(data: bytes, at: int) -> int:
     return at
 
 
+def _end_in_a_margin(data: bytes, at: int) -> int:
+    begun = False
+    while line := _IN_A_MARGIN.match(data, at):
+        if not _is_full_line(line[1]):
+            is_cut = begun and values.is_jumbled(line[1]) and not values.DIGEST.fullmatch(line[1])
+            return line.end() if is_cut else at
+        at, begun = line.end(), True
+    return at
+
+
+def _line_above(backwards: bytes, at: int) -> re.Match[bytes] | None:
+    margin = _MARGIN_ABOVE.match(backwards, at)
+    return _ABOVE.match(backwards, margin.end()) if margin else None
+
+
+def _is_full_line(text: bytes) -> bool:
+    return len(text) >= _FULL_LINE and not values.DIGEST.fullmatch(text)
+
+
 def _rule(pattern: str, read: Reader, anchor: str) -> Rule:
     return Rule("private_key", pattern, read, high_risk=True, anchor=anchor)
 
@@ -108,6 +167,8 @@ RULES = (
     _rule(_HEADER, each(block), "-- ?BEGIN |Private-Lines"),
     _rule(_HEADLESS, each(headless), _HEADLESS),
     _rule(_TAIL, each(tail), "-- ?END "),
+    _rule(_FOOTER, each(tail_in_a_margin), "-- ?END "),
+    _rule(_JWK_TYPE, jwk_members, _JWK_TYPE),
     _rule(r"AGE-SECRET-KEY-1[A-Z\d]{50,}", matches, "AGE-SECRET-KEY"),
     Rule("aws_secret_key", _BASE64_RUN, aws_secrets, True, anchor=JUMBLE, cues=(_AWS_WORDS,)),
 )

@@ -37,7 +37,7 @@ _SYNTAX = r"=.(\[/+>\]}@|-"
 _THEN = rf"(?:(?:[^\n{_SYNTAX}]|{_LINE_BREAK}){_REST})?"
 _SENTENCE = (
     rf"(?:{FIRM_LABEL}{_THEN}{_ODD}|{LABEL}{_THEN}{JUMBLE}|{PASSWORD_LABEL}{_THEN}{_OPENS}"
-    rf"|(?i:pass(?:word|phrase|code)[\w ]* (?:is|was)|密码[是为]|口令[是为]) ?[a-z]){_REST}"
+    rf"|(?i:pass(?:word|phrase|code)[\w ]* (?:is|was)|(?:密码|口令|授权码)[是为]) ?[a-z]){_REST}"
 )
 _LABEL_LAST = (
     r"(?i:(?: (?:as|is|was|in|into)|,? (?:\x{2014} |- )?(?:that's|that is|which is|it's)) "
@@ -91,6 +91,7 @@ _FIELD_NAME = nearby(r"(?:email|name|user|password|confirm|address|phone)\d")
 _SETTING = nearby(r"[a-z_-]+=")
 _OBJECT_ID = nearby(r"[a-z]{2,8}[_-]|0x|\w+=[^=]|01[0-9A-Z]{24}$")
 _AND_THEN = nearby(r"""["'`]? ?(?:to|or|,|->|→|改成|改为|换成)(?:了)? ?""")
+_VISIBLE, _LONGEST_VALUE = nearby(r"[!-~]*+"), 1 << 14
 _PREVIOUS = nearby(r"(?<![!-~])[!-~]{6,}+$")
 
 
@@ -119,7 +120,11 @@ def named_after(data: bytes, start: int, end: int) -> Span | None:
     label = word and label_at(data, word.start())
     if not label or not previous or any(map(_ATTRIBUTE.fullmatch, data[start:end].split())):
         return None
-    literal = literal_at(data, start - len(previous[0]))
+    begins = start - len(previous[0])
+    if not previous.start():  # it may be longer than what was looked at
+        further = _VISIBLE.match(before(data, begins, _LONGEST_VALUE)[::-1])
+        begins -= further.end() if further else 0
+    literal = literal_at(data, begins)
     value = literal.value
     secret = is_stated_secret(label, value) and not value.isdigit()
     # `… in the token` and `… (the token` are more often about something else.
@@ -128,7 +133,7 @@ def named_after(data: bytes, start: int, end: int) -> Span | None:
         secret &= is_field and _is_unmistakable(value)
     following = data[end : end + 24].split()[:1]
     is_last = ends_clause(data, end) or not following or following[0].rstrip(b".,") in values.TALK
-    return literal.span if secret and is_last else None
+    return whole(data, literal) if secret and is_last else None
 
 
 def _successor(data: bytes, at: int, is_plural: bool) -> Iterator[Span]:
@@ -138,7 +143,7 @@ def _successor(data: bytes, at: int, is_plural: bool) -> Iterator[Span]:
         if is_listed and (not is_plural or look_of(literal.value) is None):
             return
         if is_stated_secret(Label.SECRET, literal.value):
-            yield literal.span
+            yield whole(data, literal)
 
 
 def _first_value(search: Search, data: bytes, start: int) -> Span | None:

@@ -52,12 +52,14 @@ _OPTION_CUE = (
 _SETTLED = nearby(r"""(\\?["']|)\x1a++\1(?:[\s,]|$)""")
 
 _IN_ARN = nearby(r"arn:[\w:-]*$")
+_COMMAND = nearby(r"`[a-z][a-z\d-]+ (?:[-/<$~.]|[a-z]+ -|get|read|show|print|rand|auth)")
 _PREVIOUS_ITEM = nearby(r"""["'], ?["']$""")
 _SNAKE_WORDS = nearby(r"[a-z]+(?:_[a-z]+){2,}")
 _FIELD_NAME = nearby(r"[a-z_-]+\d?")
 _NEXT_LINE = nearby(r"(?:[|>][-+]?)?(?:[ \t]*\r?\n){1,2}(?:```\w*\r?\n)?[ \t]*(?:- )?")
 _NEXT_ITEM = nearby(r"""\\*["']?(?:,\s*|[ \r]*\n *- )""")
 _LINE_END = nearby(r"[ \t]*(?:\r?\n|$)")
+_WRAPPED = nearby(r"\r?\n[ \t]++([\w+/-]++=*+)(?=\r?\n|$)")
 _REST_OF_LINE = nearby(r"[!-~]+(?=\r?\n|$)")
 _URL_VALUE = nearby(r"[^&#]*")
 _KEY_OF_NEXT = nearby(r"[\w.-]+:|[A-Za-z_.-]+\d?=.*|[\w.-]+=[^=].*")
@@ -76,6 +78,8 @@ def assigned(data: bytes, start: int, at: int) -> Span | None:
     is_own_name = b"_" in name and literal.value.lower() == name.lower().lstrip(b"_")
     in_arn = lead == b":" and _IN_ARN.search(before(data, first, 80))
     if is_own_name or in_arn or data.startswith((b"::", b":?"), last):
+        return None
+    if tie == b"=" and _COMMAND.match(data, at, at + 32):
         return None
     if literal.quoted:
         return literal.span if is_assigned_secret(label, literal.value) else None
@@ -169,7 +173,22 @@ def below(label: Label, data: bytes, at: int) -> Span | None:
     alone = literal.quoted or _LINE_END.match(data, literal.end, literal.end + 16)
     if not alone or _KEY_OF_NEXT.fullmatch(literal.value):
         return None
-    return whole(data, literal) if is_stated_secret(label, literal.value) else None
+    if not is_stated_secret(label, literal.value):
+        return None
+    start, end = whole(data, literal)
+    return start, _end_of_wrapped(data, start, end)
+
+
+def _end_of_wrapped(data: bytes, start: int, end: int) -> int:
+    """A long value in a block of YAML goes on in lines of the same width, and a shorter one."""
+    width = end - start
+    while width >= 40 and (line := _WRAPPED.match(data, end)) and len(line[1]) <= width:
+        if not values.is_jumbled(line[1]) and not line[1].endswith(b"="):
+            break
+        end = line.end()
+        if len(line[1]) < width:
+            break
+    return end
 
 
 def _cut_to_parameter(data: bytes, literal: Literal) -> Literal:
