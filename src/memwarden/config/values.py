@@ -32,7 +32,9 @@ def path_from(folder: Path, text: str) -> Path:
         raise ValueError("a path must hold no control character; write / for a backslash")
     path = folder / text
     try:
-        path.exists()
+        path.stat()  # from Python 3.14 on, `exists` hides every error
+    except (FileNotFoundError, NotADirectoryError):
+        pass
     except OSError as error:
         raise ValueError(f"the path cannot be used: {error.strerror}") from None
     return path
