@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import ssl
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
@@ -70,6 +71,17 @@ def test_wrong_settings_change_nothing(serve, office, tmp_path):
             process.send_signal(signal.SIGHUP)
             assert cause in said(process, "not reloaded")
             assert gateway.whoami(bearer(ROOT_TOKEN)).json()["rung"] == "root"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_reload_warns_as_a_start_does(serve, tmp_path, workers):
+    with serve(server={"workers": workers}) as (process, gateway):
+        gateway.http.get(f"{gateway.url}/healthz", timeout=120)
+        edit(tmp_path / "gateway.toml", ROOT_TOKEN, "guessable")
+        process.send_signal(signal.SIGHUP)
+        before = takewhile(lambda line: "reloaded" not in line, process.stderr)
+        assert "auth.root_token has under 16 characters" in "".join(before)
 
 
 @pytest.mark.slow

@@ -22,6 +22,7 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from memwarden import metrics
+from memwarden.cli.common.warnings import print_warnings
 from memwarden.cli.protocol import Bounds, StrictProtocol
 from memwarden.config.document import ConfigError
 from memwarden.config.settings import Settings
@@ -100,7 +101,7 @@ def serve_gateway(
     options |= {"ssl_certfile": server.tls_cert, "ssl_keyfile": server.tls_key}
     if server.workers == 1:
         _serve_metrics(deployment)
-        gateway = _tuned(Reloading(deployment))
+        gateway = _tuned(Reloading(deployment, print_warnings))
         announce()
         serve(gateway, listener, **options)
         return
@@ -140,10 +141,11 @@ class _Supervisor(Multiprocess):
     def handle_hup(self) -> None:
         """uvicorn would restart the workers, and close their clients' connections."""
         try:
-            next_deployment(self._deployment.file, fixed_in(self._deployment.settings))
+            fresh = next_deployment(self._deployment.file, fixed_in(self._deployment.settings))
         except Exception as error:
             log_refused_reload(error)
             return
+        print_warnings(fresh)
         for pid in filter(None, (process.pid for process in self.processes)):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGHUP)

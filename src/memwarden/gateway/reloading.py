@@ -4,7 +4,7 @@ import asyncio
 import logging
 import signal
 import traceback
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -76,7 +76,10 @@ class _Generation:
 class Reloading:
     """Each generation has caches of its own, so nothing that older rules shaped is served."""
 
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(
+        self, deployment: Deployment, on_reload: Callable[[Deployment], None] = lambda _: None
+    ) -> None:
+        self._on_reload = on_reload
         self._present = _Generation(deployment, Gateway(deployment))
         self._turn = asyncio.Lock()
         self._reloads: set[asyncio.Task[None]] = set()
@@ -118,6 +121,7 @@ class Reloading:
             new.gateway.succeed(old.gateway)
             new.gateway.start()
             self._present = new
+        self._on_reload(new.deployment)
         metrics.RELOADS.labels("done").inc()
         log.warning("reloaded %s", old.deployment.file)
         await _retire(old)
