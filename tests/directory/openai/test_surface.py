@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
+from types import UnionType
 from typing import get_args, get_origin
 
 import openai
@@ -66,7 +67,7 @@ def samples(hint, outer=()):
                 yield (name, *keys), ({"type": tags[0]} if tags else {}) | {name: value}
     elif hint in (str, object):
         yield (), "the-id" if hint is str else {"its_own_id": "x"}
-    elif not isinstance(origin := get_origin(hint), type) or origin.__name__ == "UnionType":
+    elif not isinstance(origin := get_origin(hint), type) or origin is UnionType:
         for each in get_args(hint):
             yield from samples(each, outer)
     elif not issubclass(origin, Mapping):
