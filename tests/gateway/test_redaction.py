@@ -171,6 +171,21 @@ def test_a_pending_promotion_holds_no_secret(gateway, office, tmp_path):
     assert not any(TOKEN.encode() in file.read_bytes() for file in tmp_path.glob("*.db*"))
 
 
+@pytest.mark.parametrize(
+    ("query", "unsent"),
+    [(f"?note={TOKEN}", {}), ("", {"metadata": {"note": TOKEN}}), ("", {TOKEN: 1})],
+    ids=["query", "field", "key"],
+)
+def test_nor_in_what_the_kernel_would_never_get(gateway, office, tmp_path, query, unsent):
+    gateway.root("tenants/acme/channels/c", "PUT", members=["alice", "bob"])
+    asking = {"X-Memory-Channel": "c", "X-Memory-Promote": "true"}
+    body = office.diary.ids | {"content": "plain"} | unsent
+    held = gateway.post("alice", f"core/write{query}", body, asking)
+    assert json.loads(held.json()["write"]["body"])["content"] == "plain"
+    assert (TOKEN in held.text, held.headers["x-memwarden-redacted"]) == (False, "1")
+    assert not any(TOKEN.encode() in file.read_bytes() for file in tmp_path.glob("*.db*"))
+
+
 def test_nor_does_one_for_a_capture_that_would_be_skipped(gateway, office, tmp_path):
     gateway.root("tenants/acme/channels/c", "PUT", members=["alice", "bob"])
     asking = {"X-Memory-Channel": "c", "X-Memory-Promote": "true"}

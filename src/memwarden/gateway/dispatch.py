@@ -1,6 +1,7 @@
 """An allowed call: read through the cache, or written once."""
 
 from functools import partial
+from urllib.parse import quote, urlencode
 
 from msgspec.structs import replace
 
@@ -20,7 +21,7 @@ from memwarden.profiles.reply import Answer
 from memwarden.profiles.request import Call
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
-from memwarden.wire.http import Reply
+from memwarden.wire.http import Reply, ungroup
 
 
 class Dispatcher:
@@ -67,8 +68,10 @@ class Dispatcher:
         self._require_audit()
         body, request = call.raw_body, arrival.client.request
         # It waits in the state, and an admin may read it there.
-        if (await arrival.tenant.scrubber.request(call, judge.actor, judge.record)).counts:
+        if await arrival.tenant.scrubber.held(call, judge.actor, judge.record):
             body = strict_json.encode(call.message["body"]) if body else body
+            query = urlencode(ungroup(call.message.get("query", {})), quote_via=quote)
+            request = replace(request, raw_query=query.encode())
         return await hold_for_promotion(
             crossing.scope, arrival.standing, judge, call, request, body, key
         )

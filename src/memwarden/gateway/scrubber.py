@@ -54,6 +54,29 @@ class Scrubber:
         with set_aside(call.route.rule.spared, call.message):
             return await self._request(call, actor, record)
 
+    async def held(self, call: Call, actor: Actor, record: Record) -> bool:
+        """For a write that waits in the state as it came, with the fields that its route drops.
+
+        Changes the call's message in place, and says whether it did.
+        """
+        removed = (await self.request(call, actor, record)).counts
+        if self.mode != "redact":
+            return False
+        unnamed = call.route.request_shape.unnamed(call.message)
+        places = [(holder, key) for holder, key, shape in unnamed if not shape.whole]
+        dropped = [{key: holder[key]} for holder, key in places]
+        contacts = await self._people.redacts_contacts(actor.tenant, actor.user)
+        found = await _in_a_thread(
+            call.size, partial(redact_json, self._redactor, dropped, contacts)
+        )
+        if found.applied:
+            for (holder, key), cleaned in zip(places, found.value, strict=True):
+                del holder[key]
+                holder.update(cleaned)
+            record.redaction = self.mode
+            record.redacted = dict(found.counts + Counter(record.redacted))
+        return bool(removed) or found.applied
+
     async def _request(self, call: Call, actor: Actor, record: Record) -> Removal:
         route, message = call.route, call.message
         contacts = await self._people.redacts_contacts(actor.tenant, actor.user)
