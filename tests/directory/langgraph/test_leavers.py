@@ -59,6 +59,26 @@ def test_leaving_a_channel_stops_the_crons_made_there(alice, client, seat, bare,
     becomes(in_ops, True)
 
 
+def test_a_channels_cron_makes_threads_for_its_maker_whoever_finds_them(
+    gateway, alice, bob, client, seat, bare, becomes
+):
+    seat("alice", "bob", "carol")
+    cron, finder = client("alice", channel="ops").cron(), client("carol", channel="ops")
+    thread = thread_made_by(cron, bare)
+    assert ids(finder.threads.search()) == {thread}
+    assert status_of(finder.threads.delete, thread) == 403
+    assert bare.has(f"/threads/{thread}")
+    alice.threads.delete(thread)
+
+    gateway.root("users/alice/suspend")
+    becomes(cron, False)
+    gateway.root("users/alice/transfer", tenant="acme", to="bob")
+    becomes(cron, True)
+    later = thread_made_by(cron, bare)
+    assert ids(finder.threads.search()) == {later}
+    bob.threads.delete(later)
+
+
 def test_leaving_a_channel_stops_ones_own_cron_of_its_assistant(alice, client, seat, becomes):
     seat("alice", "bob")
     cron = alice.cron(assistant=client("bob", channel="ops").assistant())

@@ -7,6 +7,7 @@ from memwarden.directory.interface import HookCall, Site
 from memwarden.directory.langgraph.directory import GraphDirectory
 from memwarden.directory.langgraph.paging import walk
 from memwarden.directory.langgraph.pins import (
+    AUTHOR,
     MADE_FOR,
     NULLED_KEYS,
     identity,
@@ -105,6 +106,8 @@ async def _align(site: Site, kernel: Kernel, roster: Roster, entry: Entry, row: 
         change["enabled"] = False
     elif may_run and entry.paused:
         change["enabled"] = True
+        if entry.channel:  # it may have been transferred while it was stopped
+            change["metadata"] = change.get("metadata", {}) | {AUTHOR: entry.owner}
     if change:
         await kernel.ask("PATCH", f"/runs/crons/{entry.id}", change)
     if change.get("enabled"):

@@ -5,7 +5,7 @@ from functools import partial
 
 from memwarden.directory.interface import Site
 from memwarden.directory.langgraph.paging import walk
-from memwarden.directory.langgraph.pins import MADE_FOR, identity
+from memwarden.directory.langgraph.pins import AUTHOR, MADE_FOR, identity
 from memwarden.directory.ledger.directory import same_holder
 from memwarden.directory.ledger.kernel import Kernel
 from memwarden.state.entries import Entries, Entry, State
@@ -14,9 +14,9 @@ from memwarden.wire.fields import dig
 
 async def claim_unnamed_threads(site: Site, user: str, channel: str | None) -> None:
     """A thread that is in the ledger stays as it is there."""
-    async for ids in _made_for(site, user, channel):
-        if new := await site.ledger.read(partial(_unknown, ids)):
-            wanted = [Entry("thread", id, site.tenant, user, channel) for id in new]
+    async for makers in _made_for(site, user, channel):
+        if new := await site.ledger.read(partial(_unknown, list(makers))):
+            wanted = [Entry("thread", id, site.tenant, makers[id], channel) for id in new]
             await site.ledger.write(partial(_add, wanted))
 
 
@@ -27,12 +27,16 @@ async def mark_unnamed_threads_to_erase(site: Site, user: str) -> None:
         await site.ledger.revoke(partial(_mark_to_erase, to_erase))
 
 
-async def _made_for(site: Site, user: str, channel: str | None) -> AsyncIterator[list[str]]:
-    """By a mark that no client can set."""
+async def _made_for(site: Site, user: str, channel: str | None) -> AsyncIterator[dict[str, str]]:
+    """Each id with its maker, who in a channel need not be `user`. No client can set the marks."""
     mark = identity(site.tenant, user, channel)["user_id"]
     query = {"metadata": {MADE_FOR: mark}, "select": ["thread_id", "metadata"]}
     async for rows in walk(Kernel(site), "thread", query | {"sort_by": "thread_id"}):
-        yield [row["thread_id"] for row in rows if dig(row, ("metadata", MADE_FOR)) == mark]
+        yield {
+            row["thread_id"]: str(row["metadata"].get(AUTHOR, user)) if channel else user
+            for row in rows
+            if dig(row, ("metadata", MADE_FOR)) == mark
+        }
 
 
 def _mark_to_erase(to_erase: list[Entry], entries: Entries) -> None:
