@@ -44,7 +44,7 @@ class Reason(Enum):
     CROSS_ORIGIN = 403, "a page from another origin sent this request"
     NOT_IN_CHANNEL = 403, "the caller is not a member of that channel"
     CHANNEL_REQUIRED = 403, "this credential works only in a channel; send X-Memory-Channel"
-    WRONG_CHANNEL = 403, "the thread or message belongs to another channel"
+    WRONG_CHANNEL = 403, "the resource or message belongs to a channel that the request is not in"
     NOT_SHOWABLE = 403, "not every member of the channel may read this"
     NOT_IN_PRIVATE = 403, "this cannot be done from inside a channel"
     CHANNELS_OWN = 403, "what belongs to a channel cannot be shared beyond it"

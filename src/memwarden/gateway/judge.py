@@ -12,7 +12,13 @@ from memwarden.directory.interface import Directory
 from memwarden.directory.lookup_cache import LookupCache
 from memwarden.gateway.tenants import Backend, Tenant
 from memwarden.policy.model import Action, Actor, Decision, Facts, Home, Ref, Relation, Resource
-from memwarden.policy.rules import Policy, decide_bindings, decide_personal, decide_token
+from memwarden.policy.rules import (
+    Policy,
+    decide_bindings,
+    decide_personal,
+    decide_token,
+    writes_from_outside,
+)
 from memwarden.profiles.items import Verdict, id_at
 from memwarden.profiles.request import Call, names_another
 from memwarden.profiles.schema import Also, Filter
@@ -194,6 +200,8 @@ class Judge:
             find = directory.find_or_draft if also.creates else directory.find
             named = await (directory.find_within(ref, outer[0]) if also.within else find(ref))
             found[ref], _ = await self._require(also.action, ref, named, creates=also.creates)
+            if writes_from_outside(self.actor, also.action, found[ref]):
+                raise self.refusal(Reason.WRONG_CHANNEL, ref.kind)
         for agent in outer if also.action is Action.BIND else ():
             self._enforce(decide_bindings(agent, [found[ref] for ref in refs]), agent.kind)
 

@@ -49,6 +49,9 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
             return decision
         if resource.channel:
             return Decision.refuse(Reason.WRONG_CHANNEL)
+        # Even with nobody else there yet: what is run leaves its settings in the channel's thread.
+        if action is Action.USE and resource.home is Home.PERSON:
+            return Decision.refuse(Reason.NOT_SHOWABLE)
         return decision if action.only_shows else Decision.refuse(Reason.PROMOTION_REQUIRED)
 
     def writes_for_tenant(self, actor: Actor) -> bool:
@@ -114,6 +117,11 @@ def decide_personal(actor: Actor, action: Action) -> Decision:
     if actor.channel is None:
         return AS_OWNER
     return Decision.refuse(Reason.NOT_SHOWABLE if action.only_shows else Reason.PROMOTION_REQUIRED)
+
+
+def writes_from_outside(actor: Actor, action: Action, further: Resource) -> bool:
+    """Only a call's main resource takes it into a channel. Outside, it may hold private things."""
+    return not action.only_shows and further.channel not in (None, actor.channel)
 
 
 def decide_bindings(agent: Resource, bound: Sequence[Resource]) -> Decision:

@@ -9,7 +9,7 @@ from tests.support.gateway import refusal
 from tests.support.hindsight.banks import BANKS
 from tests.support.hindsight.tools import WAYS, naming, raw_call, reason_in
 from tests.support.hindsight.tour import SHARED, TOUR
-from tests.support.ledger import share
+from tests.support.ledger import set_members, share
 from tests.support.mcp_client import LEGACY
 from tests.support.secrets import TOKEN, TOKEN_GONE
 from tests.support.servers import reply
@@ -246,3 +246,21 @@ def test_what_asks_not_to_be_recalled_is_neither_stored_nor_recalled(alice, mock
     by_tool = raw_call(alice, "/mcp/hers", "recall", {"query": "p"}, era=LEGACY)["result"]
     assert alice.post("hers", "/memories/recall", {"query": "p"}) == kept
     assert by_tool["structuredContent"] == kept
+
+
+def test_a_private_bank_is_not_cloned_into_a_name_that_a_channel_holds(
+    gateway, alice, person, claim, mock
+):
+    """A first write that the server refuses leaves a name claimed, and free in the server."""
+    set_members(gateway, "ops", "alice", "bob")
+    claim(alice, "hers")
+    claim(person("bob", channel="ops"), "backup")
+    mock.script(f"{BANKS}/hers/clone", obliging)
+    mock.script(f"{BANKS}/new/aliases", reply({"detail": "Bank 'new' not found"}, 404))
+    promoting = person("alice", channel="ops")
+    promoting.headers["X-Memory-Promote"] = "true"
+    for who in (alice, promoting):
+        cloned = who.at("POST", "hers", "/clone?target_bank_id=backup")
+        assert refusal(cloned) == (403, "WRONG_CHANNEL")
+    assert mock.seen == []
+    assert alice.post("hers", "/clone?target_bank_id=new") == DONE

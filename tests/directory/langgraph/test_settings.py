@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.langgraph.clients import GO
+from tests.support.langgraph.clients import GO, status_of
 
 pytestmark = pytest.mark.programs
 
@@ -63,3 +63,17 @@ def test_a_channels_members_do_not_see_each_others_settings(client, seat, bob, b
     assert (direct.status_code, KEY in direct.text) == (409, True)
     assert guarded.status_code == 409
     assert guarded.json() == {"detail": f"Thread {thread} has in-flight runs"}
+
+
+def test_her_own_assistant_stays_out_of_a_channel_that_others_may_join(alice, client, seat, relay):
+    """The server would keep its settings in the thread, and give them to each later run."""
+    seat("alice")
+    in_ops, assistant = client("alice", channel="ops"), alice.assistant(context={"saved": KEY})
+    thread = in_ops.thread()
+    relay.reset()
+    assert status_of(alice.runs.create, thread, assistant, input=GO) == 403
+    assert status_of(in_ops.runs.create, None, assistant, on_completion="keep") == 403
+    assert status_of(in_ops.cron, assistant=assistant) == 403
+    assert relay.heard_of(assistant) == []
+    assert alice.run(alice.thread(), assistant)
+    assert in_ops.run(thread, in_ops.assistant())
