@@ -3,7 +3,7 @@
 import openai
 import pytest
 
-from tests.support.ledger import set_members, share, unshare
+from tests.support.ledger import adopt, set_members, share, unshare
 
 
 @pytest.fixture
@@ -119,3 +119,61 @@ def test_nothing_private_enters_a_channel(alice, bob, hers, gateway, refused):
 
     share(gateway, "alice", "vector_store", hers.vector_store, channel="team")
     assert create(model="m", conversation=id, tools=search).output_text == "her secret"
+
+
+def test_nothing_private_enters_a_channels_container(alice, bob, hers, gateway, refused):
+    set_members(gateway, "team", "alice", "bob")
+    auto = [{"type": "code_interpreter", "container": {"type": "auto"}}]
+    code, message = in_channel(bob).responses.create(model="m", input="hi", tools=auto).output
+    tools = [{"type": "code_interpreter", "container": code.container_id}]
+    create = alice.responses.create
+    assert refused(create, previous_response_id=hers.response, tools=tools) == "WRONG_CHANNEL"
+    assert in_channel(alice).responses.create(model="m", input="hi", tools=tools).output
+    # Its answers, which cite the container, can still be taken into a private request.
+    assert create(model="m", input=[message.to_dict() | {"id": None}]).output_text == "hi"
+
+
+@pytest.mark.parametrize("through", ["share", "channel"])
+def test_to_put_her_item_in_ones_own_conversation_is_no_way_to_delete_it(
+    alice, bob, gateway, openai_api, through
+):
+    set_members(gateway, "team", "alice", "bob")
+    asker = in_channel(alice) if through == "channel" else alice
+    hers = asker.conversations.create().id
+    item = alice.responses.create(model="m", input="hers", conversation=hers).output[0].id
+    if through == "share":
+        share(gateway, "alice", "item", item, user="bob")
+    his = bob.conversations.create(items=[{"id": item}, {"role": "user", "content": "his"}]).id
+    with pytest.raises(openai.PermissionDeniedError, match="NOT_OWNER"):
+        bob.conversations.items.delete(item, conversation_id=his)
+    assert not [each for each in openai_api.seen if each.method == "DELETE"]
+    bob.conversations.items.delete(openai_api.parts[his][1]["id"], conversation_id=his)
+    alice.conversations.items.delete(item, conversation_id=hers)
+
+
+def test_to_continue_her_response_takes_no_output_that_she_has_yet_to_see(
+    alice, bob, gateway, openai_api, refused
+):
+    """As of a response that ran in the background, or was adopted."""
+    auto = {"type": "code_interpreter", "container": {"type": "auto"}}
+    made = openai_api.create_response({"input": "her secret", "tools": [auto]})
+    hers, (code, message) = adopt(gateway, "response", made["id"], "alice"), made["output"]
+    share(gateway, "alice", "response", hers, user="bob")
+    his = bob.responses.create(model="m", previous_response_id=hers)
+    assert message["id"] in [each.id for each in bob.responses.input_items.list(his.id)]
+    unshare(gateway, "alice", "response", hers)
+    for body in (
+        {"input": [{"id": message["id"]}]},
+        {"tools": [auto | {"container": code["container_id"]}]},
+    ):
+        assert refused(bob.responses.create, **body) == "NOT_FOUND"
+        assert alice.responses.create(model="m", **body).output
+
+
+def test_only_its_maker_gives_a_channels_vector_store_an_end(alice, bob, gateway, refused):
+    set_members(gateway, "team", "alice", "bob")
+    id, soon = in_channel(alice).vector_stores.create().id, {"anchor": "last_active_at", "days": 1}
+    assert refused(bob.vector_stores.update, id, expires_after=soon) == "NOT_OWNER"
+    assert bob.vector_stores.update(id, name="ours").name == "ours"
+    assert alice.vector_stores.update(id, expires_after=soon).expires_after.days == 1
+    assert alice.vector_stores.update(id, expires_after=None).expires_after is None

@@ -8,8 +8,10 @@ from memwarden.directory.interface import HookCall
 from memwarden.directory.ledger.directory import LedgerDirectory
 from memwarden.directory.openai.references import mentions
 from memwarden.policy.model import Action, Actor, Ref, Resource
+from memwarden.policy.rules import writes_from_outside
 from memwarden.profiles.paging import MAX_PAGES
-from memwarden.profiles.reply import Parsed
+from memwarden.profiles.reply import Parsed, announced_ids
+from memwarden.profiles.route import Route
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire.fields import dig
 from memwarden.wire.http import is_id
@@ -30,8 +32,11 @@ async def check_references(directory: LedgerDirectory, call: HookCall) -> Parsed
         action = Action.WRITE if ref.kind == "container" else Action.COPY
         resource = await directory.find(ref)
         is_allowed = (await call.decide(action, resource)).allowed
-        if remove and not is_allowed:
+        is_outside = is_allowed and resource and writes_from_outside(call.actor, action, resource)
+        if remove and (is_outside or not is_allowed):
             remove()
+        elif is_outside:
+            raise Refusal(Reason.WRONG_CHANNEL)
         # What is required is audited and judged again, which a long history need not be.
         elif not (is_allowed and ref.kind == "item" and _has_without_share(resource, call.actor)):
             await call.require(action, ref)
@@ -40,7 +45,7 @@ async def check_references(directory: LedgerDirectory, call: HookCall) -> Parsed
     if is_id(previous) and not call.route.action.changes_nothing:
         continued = await directory.find(Ref("response", previous))
         if continued and not _has_without_share(continued, call.actor):
-            await _claim_history(directory, continued)
+            await _claim_history(directory, call.route, continued)
     return await call.send()
 
 
@@ -48,10 +53,13 @@ async def require_item_inside(directory: LedgerDirectory, call: HookCall) -> Par
     """The provider is not relied on to look for the item only inside the conversation."""
     id = call.message["path"]["item_id"]
     # To delete it takes more: whoever continues a shared response is given its earlier items.
-    decision = await call.decide(Action.READ, await directory.find(Ref("item", id)))
-    is_harmless = decision.allowed and call.route.action.changes_nothing
+    item, is_read = await directory.find(Ref("item", id)), call.route.action.changes_nothing
+    is_harmless = is_read and (await call.decide(Action.READ, item)).allowed
     if not (is_harmless or await _is_listed(directory, call.resources[0], id)):
         raise Refusal(Reason.NOT_FOUND)
+    # A reader can put another's item, by its id, into a conversation of their own.
+    if item and not (is_read or _has_without_share(item, call.actor)):
+        await call.require(Action.DELETE, Ref("item", id))
     return await call.send()
 
 
@@ -62,8 +70,13 @@ def _has_without_share(resource: Resource | None, actor: Actor) -> bool:
     return actor.channel is not None or resource.owner == actor.user
 
 
-async def _claim_history(directory: LedgerDirectory, response: Resource) -> None:
-    """Its items are listed with whatever continues it, and must not go to whoever lists that."""
+async def _claim_history(directory: LedgerDirectory, route: Route, response: Resource) -> None:
+    """Its items are listed with whatever continues it, and must not go to whoever lists that.
+
+    Its owner may not have seen even its output, if it ran in the background or was adopted.
+    """
+    stored = await directory.kernel.get(response.kind, response.id)
+    await directory.record(announced_ids(route, {"body": stored or {}}), response)
     async for ids in _item_ids(directory, response, "input_items"):
         await directory.record([Ref("item", id) for id in ids], response)
 
