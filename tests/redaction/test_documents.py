@@ -176,3 +176,15 @@ def test_a_private_key_as_a_list_of_lines(line):
 def test_lists_of_names_and_ordinary_commands_are_kept():
     value = [["password", "email2"], ["git", "show", "-p", DRAW.sha()], ["mysql", "-p", "shop"]]
     assert cleaned(value) is value
+
+
+def test_what_a_token_has_is_kept():
+    value = {f"token_{part}": DRAW.id() for part in ("id", "hash", "jti", "family", "owner")}
+    assert cleaned(value) is value
+
+
+@pytest.mark.parametrize("text", ["passcode {pin}", "Cookie: theme=dark; sid={id}; lang=en"])
+def test_a_marked_value_that_holds_a_secret_settles_at_once(text):
+    once = cleaned({"password": text.format(pin=DRAW.pin(), id=DRAW.id())})
+    assert once["password"].startswith("[REDACTED:")
+    assert cleaned(once) == once

@@ -22,7 +22,8 @@ from memwarden.redaction.rules.private_keys import JWK_SECRETS
 # What the rules for text do not see: a label whose value is another string.
 _TELLING = r"(?i:cookies?|mnemonic|seed.phrase|(?:pass(?:word|wd)|secret|token|api.?key)[_-]\w+)"
 _ENDS_IN_A_LABEL = search_for(rf"(?m)(?:{LABEL}(?: ?\([^()\n]*\))?[ *`:]*|{_TELLING}|^kty)$")
-_TELLS = re.compile(rf"{_TELLING}$", re.ASCII)  # no label, but the rules for text know it
+# A key that is no label, but that the rules for text know; unless it names a token's id or owner.
+_TELLS = re.compile(rf"{_TELLING}(?<!jti|ref|_at|_by)(?<!owner)(?<!family)(?<!subject)$", re.ASCII)
 _NAMES = ("name", "key", "Name", "Key", "ParameterKey", "header", "field", "label", "selector")
 _VALUES = ("value", "Value", "ParameterValue", "default", "current", "previous", "old", "new")
 _IDENTIFIER = re.compile(r"(?:(?i:^|[_-])(?i:id|uuid|hash|sha\d*|fingerprint|name|kid)|Id)$")
@@ -224,13 +225,19 @@ class JsonSearch:
             if is_news and found[0].start >= len(lead):
                 kinds = [each.kind for each in found]
                 cleaned = together.text[len(lead) :]
-                if not label or "cookie" in kinds or not self._is_marked(cleaned, label):
+                is_cookies = "cookie" in kinds and label is Label.HINT
+                if not label or is_cookies or not self._is_marked(cleaned, label):
                     self._count(kinds, any(each.high_risk for each in found))
                     return cleaned
                 best = next((each for each in found if each.high_risk), found[0])
                 self._count([best.kind], best.high_risk)
                 return placeholder(best.kind)
-        return (label and self._marked(text, label)) or self._text(text)
+        if label and (marked := self._marked(text, label)):
+            return marked
+        cleaned = self._text(text)
+        # What is left can read as a value, and a second run would then remove it.
+        is_marked = label and cleaned is not text and self._is_marked(cleaned, label)
+        return placeholder(LABELLED) if is_marked else cleaned
 
     def _is_marked(self, text: str, label: Label) -> bool:
         data = to_bytes(text)
