@@ -89,11 +89,28 @@ def test_it_reaches_only_the_listed_tenants(deploy, http, office, kernel, old):
     assert globex.diary.marker in str(gateway.call(theirs, "core/read", globex.diary.ids))
 
 
-def test_a_client_that_has_a_key_is_held_to_the_rules_meanwhile(deploy, office, old):
-    gateway = deploy(auth=until(1) | {"kernel_key": {"bearer": OLD}})
-    bob = old | {"X-Tdai-User-Key": office.keys["bob"]}
-    assert gateway.post(bob, "core/read", office.diary.ids).status_code == 403
-    assert gateway.post(old, "core/read", office.diary.ids).status_code == 200
+@pytest.mark.parametrize("table", [{"bearer": OLD}, {}, {"bearer": "another-old-bearer"}])
+def test_a_client_that_has_a_key_is_held_to_the_rules_meanwhile(deploy, office, kernel, old, table):
+    gateway = deploy(auth=until(1) | {"kernel_key": table})
+
+    def read(key):
+        return gateway.post(old | {"X-Tdai-User-Key": key}, "core/read", office.diary.ids)
+
+    assert refusal(read(office.keys["bob"])) == (403, "ASSET_NOT_ACCESSIBLE")
+    assert refusal(read("wrong")) == (401, "BAD_CREDENTIAL")
+    assert kernel.sent("/v3/core/read") == []
+    assert office.diary.marker in read(office.keys["alice"]).text
+    assert office.diary.marker in gateway.post(old, "core/read", office.diary.ids).text
+
+
+def test_a_key_is_no_obstacle_in_a_tenant_that_admits_only_the_bearer(
+    deploy, ask, http, office, kernel, old
+):
+    keys, globex = {"kernel_key": {"bearer": OLD, "tenants": ["globex"]}}, Office(http, kernel.url)
+    alice = old | {"X-Tdai-User-Key": office.keys["alice"]}
+    for admitted, expected in (("acme", "delivered"), ("globex", (403, "WRONG_TENANT"))):
+        auth = until(1, tenants=[admitted]) | keys
+        assert ask(deploy(auth=auth, tenants={"globex": globex.as_tenant()}), alice) == expected
 
 
 def test_after_its_last_day_it_is_refused(deploy, ask, old, tmp_path):

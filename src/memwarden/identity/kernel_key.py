@@ -32,20 +32,22 @@ class Door:
 
 
 class KernelKeyRung:
-    def __init__(self, bearer: Secret | None, doors: Sequence[Door]) -> None:
-        self._bearer, self._doors = bearer, doors
+    def __init__(self, bearer: Secret | None, shared: Secret | None, doors: Sequence[Door]) -> None:
+        """`shared` is the bearer that a later rung admits unfiltered, if there is one."""
+        self._bearer, self._shared, self._doors = bearer, shared, doors
         self._key_headers = {door.clients.key_header for door in doors}
 
     async def recognise(self, request: Request, bearer: str | None) -> Caller | None:
         if not any(map(request.header, self._key_headers)):
             return None
-        is_ours = bearer and self._bearer and self._bearer.matches(bearer)
+        is_shared = bearer and self._shared and self._shared.matches(bearer)
+        is_ours = is_shared or (bearer and self._bearer and self._bearer.matches(bearer))
         if request.header("authorization") is not None and not is_ours:
             return None
         # A key goes to one kernel only. An unknown service id looks like a wrong key.
-        for door in self._doors:
-            if door.is_named_by(request):
-                if caller := await door.caller(request.header(door.clients.key_header) or ""):
-                    return caller
-                break
+        door = next((door for door in self._doors if door.is_named_by(request)), None)
+        if door is None and is_shared:
+            return None  # keys mean nothing in that tenant, which may still admit the bearer
+        if door and (caller := await door.caller(request.header(door.clients.key_header) or "")):
+            return caller
         raise Refusal(Reason.BAD_CREDENTIAL, "the user key is not valid for this service id")
