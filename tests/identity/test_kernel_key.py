@@ -3,7 +3,7 @@
 import pytest
 
 from memwarden import ConfigError
-from tests.support.gateway import bearer, refusal
+from tests.support.gateway import bearer, refusal, signed_in
 from tests.support.office import KERNEL_KEY, Office
 from tests.support.servers import Gate, eventually
 
@@ -141,6 +141,42 @@ def test_nor_is_it_in_their_channels(with_users, office, kernel):
     assert refusal(gateway.post(other_bob, "core/read", his.ids, red))[1] == "NOT_IN_CHANNEL"
     assert kernel.sent("/v3/core/read") == []
     assert his.marker in gateway.post(other_bob, "core/read", his.ids).text
+
+
+@pytest.mark.parametrize(
+    ("method", "route", "change", "refused"),
+    [
+        ("POST", "users/ann/suspend", {}, "SUSPENDED"),
+        ("PUT", "users/ann/memberships/acme", {"active": False}, "WRONG_TENANT"),
+    ],
+)
+def test_someone_who_is_locked_out_by_a_linked_id_loses_that_ids_key(
+    with_users, ask, office, method, route, change, refused
+):
+    gateway, key = with_users(auth=OLD_BEARER), keyed(office, "alice")
+    gateway.add_user("ann")
+    gateway.root("users/ann/link", subject="alice")
+    assert ask(gateway, key) == "delivered"
+    gateway.root(route, method, **change)
+    assert ask(gateway, key) == (403, refused)
+    gateway.root("users/ann/link", kernel_user="bob")
+    assert ask(gateway, key) == "delivered"
+
+
+def test_a_key_is_not_in_the_channels_of_another_tenants_user_with_that_linked_id(
+    with_users, http, office, kernel
+):
+    globex = Office(http, kernel.url)
+    gateway = with_users(auth=OLD_BEARER, tenants={"globex": globex.as_tenant()})
+    gateway.add_user("alice", tenant="globex")
+    gateway.root("users/alice/link", subject="dave")
+    gateway.root("tenants/acme/channels/red", "PUT", members=["alice"])
+
+    def members(who):
+        return refusal(gateway.http.get(f"{gateway.url}/memwarden/channels/red", headers=who))
+
+    assert members(signed_in("dave")) == members(keyed(office, "alice")) == (200, None)
+    assert members(keyed(office, "dave")) == (403, "NOT_IN_CHANNEL")
 
 
 def test_a_user_token_may_stand_where_the_key_did_and_never_reaches_the_kernel(

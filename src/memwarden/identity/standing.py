@@ -126,10 +126,17 @@ class Registrar:
         (tenant,) = caller.tenants or {}
         if holder := await self._people.holder(tenant, caller.id):
             return caller, holder
+        if namesake is None:
+            return caller, None
+        membership = namesake.memberships.get(tenant)
+        if not (membership and membership.kernel_user):
+            # The key may be theirs from before this id was linked, so a lock-out covers it.
+            is_locked_out = namesake.suspended or (membership and not membership.active)
+            their_id = kernel_ids.among_own_users(namesake.realm, namesake.username)
+            if is_locked_out or their_id == caller.id:
+                return caller, namesake
         # The stored user of this name is another of the kernel's users, and keeps their channels.
-        if namesake and tenant in namesake.memberships:
-            return replace(caller, realm=_KERNELS_REALM), None
-        return caller, namesake
+        return replace(caller, realm=_KERNELS_REALM), None
 
 
 def _choose(standing: Standing, chosen: str | None) -> str:
