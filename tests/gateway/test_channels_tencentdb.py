@@ -111,6 +111,29 @@ def test_a_write_is_held_only_if_all_of_it_could_be_made(with_users, office, ker
     assert kernel.sent("/v3/chat-memory/clear") == []
 
 
+@pytest.mark.parametrize("field", ["granted_by_key", "user_key"])
+@pytest.mark.parametrize("kind", ["kernel key", "token"])
+def test_a_held_write_keeps_no_credential(with_users, office, kernel, kind, field):
+    """Or a read-only token could read a full one out of it. The route ignores `user_key`."""
+    gateway = with_users(auth={"kernel_key": {}})
+    alice = gateway.add_user("alice")
+    reader = bearer(gateway.root("users/alice/tokens", label="r", read_only=True)["token"])
+    gateway.root("tenants/acme/channels/red", "PUT", members=["alice", "bob"])
+    token = gateway.root("users/alice/tokens", label="bot")["token"]
+    key = token if kind == "token" else office.keys["alice"]
+    author = {"x-tdai-user-key": key, "x-tdai-service-id": office.service}
+    grant = {"subject_type": "user", "subject_id": "bob", "permission": "read"}
+    grant |= {"asset_id": office.diary.id, field: key}
+
+    held = gateway.post(author, "meta/acl/grant", grant, RED | {"x-memory-promote": "true"})
+
+    listed = Person(gateway, reader).own("promotions").text
+    assert (office.diary.id in listed, key in listed, key in held.text) == (True, False, False)
+    assert done(Person(gateway, alice).decide(held.json()["id"]))["status"] == "confirmed"
+    (sent,) = kernel.sent("/v3/meta/acl/grant")
+    assert (sent.body["granted_by"], field in sent.body) == ("alice", False)
+
+
 @pytest.mark.parametrize(("visibility", "stranger"), [("team", "dave"), ("agent", "carol")])
 def test_one_members_teams_and_agents_are_not_taken_for_the_nexts(
     gateway, office, members, kernel, visibility, stranger

@@ -18,7 +18,7 @@ from memwarden.gateway.reply_cache import ReplyCache
 from memwarden.gateway.streams import Stream
 from memwarden.policy.model import Action
 from memwarden.profiles.reply import Answer
-from memwarden.profiles.request import Call
+from memwarden.profiles.request import Call, drop_credentials
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
 from memwarden.wire.http import Reply, ungroup
@@ -67,8 +67,9 @@ class Dispatcher:
     ) -> Reply:
         self._require_audit()
         body, request = call.raw_body, arrival.client.request
-        # It waits in the state, and an admin may read it there.
-        if await arrival.tenant.scrubber.held(call, judge.actor, judge.record):
+        # It waits in the state, where an admin or a read-only token may read it.
+        had_credentials = drop_credentials(call, judge.actor)
+        if await arrival.tenant.scrubber.held(call, judge.actor, judge.record) or had_credentials:
             body = strict_json.encode(call.message["body"]) if body else body
             query = urlencode(ungroup(call.message.get("query", {})), quote_via=quote)
             request = replace(request, raw_query=query.encode())

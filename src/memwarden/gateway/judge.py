@@ -119,7 +119,7 @@ class Judge:
         return resources
 
     async def require_confirmable(self, call: Call) -> None:
-        """A `Crossing` ends the checks, and whoever confirms has none of this token's limits."""
+        """A `Crossing` ends the checks, and nobody should be asked to confirm what must fail."""
         alone, scrap = replace(self.actor, channel=None), Record(request_id="")
         with suppress(Crossing):
             await Judge(self.policy, self.tenant, self._backend, alone, call, scrap).authorize(call)

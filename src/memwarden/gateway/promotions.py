@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from time import time
 
 from msgspec import json, msgpack
+from msgspec.structs import replace
 
 from memwarden.admin.context import UserContext
 from memwarden.admin.promotions import (
@@ -37,6 +38,10 @@ def is_asked_for(request: Request) -> bool:
     return wish == "true"
 
 
+class _Held(HeldRequest, frozen=True):
+    agent: str | None = None  # the one that its author's token was tied to
+
+
 @dataclass(frozen=True)
 class LiveContext(UserContext):
     """With what it takes to reach the kernel."""
@@ -66,7 +71,9 @@ async def hold_for_promotion(
     headers = {
         name: value for name in call.route.headers - secret if (value := request.header(name))
     }
-    held = HeldRequest(request.method, request.raw_path, request.raw_query, headers, body)
+    held = _Held(
+        request.method, request.raw_path, request.raw_query, headers, body, judge.actor.agent
+    )
     promotion = Promotion(
         id=key.hex()[:32] if key else secrets.token_hex(16),
         tenant=tenant.name,
@@ -125,7 +132,7 @@ async def confirm_promotion(context: LiveContext, id: str) -> PromotionView:
 
 async def _allowed(context: LiveContext, promotion: Promotion, exits: ExitStack) -> Forwarding:
     settings, tenant, record = context.settings, context.tenant, context.record
-    held = msgpack.decode(promotion.request or b"", type=HeldRequest)
+    held = msgpack.decode(promotion.request or b"", type=_Held)
     headers = {name.encode(): [value.encode()] for name, value in held.headers.items()}
     request = Request(held.method, held.path, held.query, headers, None)
     backend, endpoint, variables = tenant.match(held.method, path_segments(held.path))
@@ -134,7 +141,9 @@ async def _allowed(context: LiveContext, promotion: Promotion, exits: ExitStack)
     record.action, record.channel = call.route.action, promotion.channel
     record.thread, record.message_id = promotion.thread, promotion.message_id
     record.resource.append(f"author:{promotion.subject}")
-    judge = Judge(settings.policy, tenant, backend, context.actor, call, record)
+    # A hook too may hold a tied token to its agent, and hooks run only now.
+    actor = replace(context.actor, agent=held.agent)
+    judge = Judge(settings.policy, tenant, backend, actor, call, record)
     resources = await judge.authorize(call)
     # An admin confirms for the tenant, and nothing of their own may be written by it. Nor may a
     # channel's thing, which could have taken the id since.

@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 
 from msgspec import Struct
 
-from memwarden.policy.model import Action, Ref
+from memwarden.policy.model import Action, Actor, Ref
 from memwarden.profiles.paging import Window, read_window
 from memwarden.profiles.route import Endpoint, Route
 from memwarden.profiles.schema import Also, Selector
@@ -84,6 +84,17 @@ def parse_call(
 def names_another(call: Call, user: str) -> bool:
     named = (field.get(call.message) for field in call.route.rule.yourself)
     return any(is_given(value) and value != user for value in named)
+
+
+def drop_credentials(call: Call, actor: Actor) -> bool:
+    """Takes the caller's key out of the fields that no kernel is sent. Whether there was one."""
+    field, message = call.route.rule.own_key, call.message
+    places = [(holder, field.steps[-1]) for holder in field.holders(message)] if field else []
+    for holder, key, shape in call.route.request_shape.unnamed(message):
+        if actor.key and not shape.whole and holder[key] == actor.key.value:
+            places.append((holder, key))
+    dropped = [holder.pop(key, None) for holder, key in places]
+    return any(dropped)
 
 
 def rewrite(call: Call, context: Context) -> None:

@@ -107,3 +107,25 @@ def test_a_tied_token_does_not_move_a_skill_to_other_readers(deploy, office, ker
     assert write("alice", 2, his) == ((200, None), 200)
     gateway.call("alice", "meta/asset/update", {"asset_id": skill.id, "source_ref": his})
     assert write(tied, 3, hers) == ((200, None), 200)
+
+
+def test_nor_does_it_by_way_of_a_promotion(deploy, office, kernel):
+    gateway = deploy(auth={"token_pepper": PEPPER})
+    hers, his = office.new_task("alice"), office.new_task("bob")
+    skill = office.new_skill(office.diary, "jam", task_id=hers)
+    office.share(skill, "task")
+    alice = gateway.add_user("alice")
+    tied = bearer(gateway.root("users/alice/tokens", label="t", agent=office.diary.agent)["token"])
+    gateway.root("tenants/acme/channels/red", "PUT", members=["alice"])
+
+    def promote(author, version, task):
+        change = {"expected_version": version, "content": recipe("jam", version), "task_id": task}
+        asking = {"x-memory-channel": "red", "x-memory-promote": "true"}
+        held = gateway.post(author, "skill/update", skill.body | change, asking)
+        confirmed = gateway.post(alice, f"{held.headers['location']}/confirm", {})
+        return refusal(confirmed), gateway.post("bob", skill.route, skill.body).status_code
+
+    assert promote(tied, 1, his) == ((403, "OTHER_AGENT"), 403)
+    assert kernel.sent("/v3/skill/update") == []
+    assert promote(tied, 1, hers) == ((200, None), 403)
+    assert promote(alice, 2, his) == ((200, None), 200)
