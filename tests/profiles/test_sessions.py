@@ -3,8 +3,9 @@
 import pytest
 
 from tests.support.gateway import refusal
+from tests.support.moving import Operator, old_space
 
-ADD = "/v3/conversation/add"
+ADD, LOG = "/v3/conversation/add", "memory-generation-log/get"
 
 
 @pytest.fixture
@@ -80,3 +81,30 @@ def test_older_messages_are_read_and_deleted_but_not_by_session(gateway, office)
 def test_an_id_that_cannot_be_marked_is_not_sent(gateway, office, kernel, session):
     assert refusal(say(gateway, office.diary, "text", session_id=session)) == (400, "BAD_FIELD")
     assert kernel.forwarded == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("profile", ["tencentdb", "tencentdb-personal"])
+def test_adopted_memories_with_one_agent_id_are_apart_too(
+    deploy, office, kernel, tmp_path, profile
+):
+    """Their clients chose the agent's id, so it is unique only in its team."""
+    gateway = deploy(upstreams={"core": {"separate_sessions": True, "profile": profile}})
+    spaces = [old_space(office, owner, agent="bot") for owner in ("alice", "dave")]
+    rows = "".join(f"memory,{each.team},{each.agent},{each.owner}\n" for each in spaces)
+    assert Operator(tmp_path).load(f"kind,team,agent,owner\n{rows}").exit_code == 0
+
+    for space in spaces:
+        say(gateway, space, space.owner, session_id="main")
+        assert history(gateway, space, session_id="main") == [("main", space.owner)]
+    hers, his = (each.body["session_id"] for each in kernel.sent(ADD))
+    assert hers != his
+
+
+def test_a_generation_log_names_the_session_as_its_client_did(gateway, office):
+    memory = office.new_agent("alice")
+    say(gateway, memory, "likes tea", session_id="main")
+    fact = {"memory_id": office.call("atomic/query", **memory.ids)["items"][0]["id"], "layer": "l1"}
+    assert office.call(LOG, **fact)["session_id"] == f"main@{memory.agent}"
+    assert gateway.call("alice", LOG, fact)["session_id"] == "main"
+    assert gateway.post("bob", LOG, fact).status_code == 404

@@ -172,9 +172,11 @@ class Forwarding:
     def _context(self, resource: Resource | None) -> Context:
         may_change = not self.route.rule.effects or self.judge.may_change(resource)
         context = Context(self.actor, self.tenant.config, resource, may_change=may_change)
-        if self.tenant.separate_sessions and (owner := self.route.rule.session_owner):
-            return replace(context, session_suffix=f"@{owner.require(context)}")
-        return context
+        owner = self.route.rule.session_owner if self.tenant.separate_sessions else None
+        if owner is None or (resource is None and owner.needs_resource):
+            return context
+        name = (resource and resource.session_owner) or owner.require(context)
+        return replace(context, session_suffix=f"@{name}")
 
     def _build(self) -> Outbound:
         outbound = self._transport.pack(self.route, self.message)
@@ -231,4 +233,6 @@ class Forwarding:
                 is_absent = parsed.code == rule.check.absent
                 if is_absent or not all(verdict.readable for verdict in judged):
                     raise self.judge.refusal(Reason.NOT_FOUND, rule.check.kind)
+                if judged and rule.session and not self.resources:  # only the reply says whose
+                    self.contexts = [self._context(judged[0].resource)]
         return verdicts

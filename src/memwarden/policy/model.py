@@ -124,6 +124,7 @@ class Resource(Struct, frozen=True):
     channel: str | None = None
     shares: tuple[Share, ...] = ()
     is_draft: bool = False  # the request would create it, and it is not yet claimed
+    session_owner: str | None = None  # in place of the route's, which others may have too
 
     @property
     def stored(self) -> Shelf:

@@ -169,7 +169,12 @@ def _check_scope(key: str, rule: Rule, profile: Document) -> None:
         return
     refers_to_it = rule.releases or rule.exclusive or rule.credential == "owner"
     is_outer = any(each.within or each.action is Action.BIND for each in rule.also)
-    if refers_to_it or is_outer or any(source.needs_resource for source in sources(rule)):
+    # Sessions that only a reply's one checked record names belong to what that record stands for.
+    of_record = not rule.sessions and all(
+        each.check and not each.items.many for each in rule.filter if each.session
+    )
+    needed = (each for each in sources(rule) if not (of_record and each is rule.session_owner))
+    if refers_to_it or is_outer or any(source.needs_resource for source in needed):
         raise Invalid(f"{key}.resource", "is required, because the route refers to it")
     acts_as_caller = (
         profile.per_person

@@ -130,3 +130,15 @@ def test_adopting_warns_of_the_personal_space_that_it_hides(personal, operator, 
     gateway, space = personal(), old_space(office, "alice")
     gateway.call("alice", ADD, space.ids | {"messages": [{"role": "user", "content": "new"}]})
     assert "this hides the 1 message(s)" in operator.run("adopt", "--by-writer").stdout
+
+
+@pytest.mark.slow
+def test_sessions_that_were_begun_in_an_adopted_memory_keep_their_ids(personal, operator, office):
+    gateway, space = personal(), old_space(office, "alice")
+    owners = f"kind,team,agent,owner\nmemory,{space.team},{space.agent},alice\n"
+    assert operator.load(owners).exit_code == 0
+    said = {"session_id": "main", "messages": [{"role": "user", "content": "since then"}]}
+    gateway.call("alice", ADD, space.ids | said)
+    assert operator.load(owners, "--release").exit_code == 0
+    assert operator.run("adopt", "--copy").exit_code == 0
+    assert [row[3] for row in seen_by(gateway, "alice", space, session_id="main")] == ["since then"]

@@ -223,9 +223,8 @@ def adopted_memory(claim: Claim) -> Resource:
     team, agent = claim.id
     shelf = Shelf(team, agent, claim.filed_under) if claim.filed_under else None
     id = memory_id(team, agent)
-    return Resource(
-        claim.tenant, "memory", id, claim.owner, _UNREGISTERED, team, agent, True, shelf=shelf
-    )
+    memory = Resource(claim.tenant, "memory", id, claim.owner, _UNREGISTERED, team, agent, True)
+    return replace(memory, shelf=shelf, session_owner=records.adopted_session_owner(team, agent))
 
 
 async def row_within(lookups: Lookups, ref: Ref, memory: Resource) -> Resource | None:

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from datetime import UTC, datetime
+from hashlib import sha256
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +15,11 @@ NOBODY = "default"  # what the kernel stores for an id that a request left out
 
 def memory_id(team: str, agent: str) -> str:
     return f"{CHAT_MEMORY}-{team}-{agent}"
+
+
+def adopted_session_owner(team: str | None, agent: str | None) -> str:
+    """Its client chose the agent's id, so other teams may have it. Stored sessions end in this."""
+    return "adopted-" + sha256(msgspec.json.encode((team, agent))).hexdigest()[:32]
 
 
 def agent_named_by(asset_id: str, team: str) -> str | None:

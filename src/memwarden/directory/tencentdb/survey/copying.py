@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from memwarden.directory.tencentdb.api import PAGE_SIZE, Api
-from memwarden.directory.tencentdb.records import NOBODY, instant
+from memwarden.directory.tencentdb.records import NOBODY, adopted_session_owner, instant
 from memwarden.directory.tencentdb.survey.spaces import ids_of
 from memwarden.policy.model import Shelf
 from memwarden.refusal import Reason, Refusal
@@ -39,11 +39,13 @@ async def copy_messages(
 ) -> int:
     """A copy has a new id, so it is known by all else about it."""
     suffix = f"@{target.agent}" if mark_sessions else ""
+    adopted, registered = f"@{adopted_session_owner(source.team, source.agent)}", f"@{source.agent}"
     present = Counter(replace(each, id="") for each in await _oldest_first(api, target))
     missing = defaultdict(list)
     said = datetime.min.replace(tzinfo=UTC)
     for message in await _oldest_first(api, source):
-        session = (message.session_id or NOBODY).removesuffix(f"@{source.agent}") + suffix
+        marked = message.session_id or NOBODY
+        session = marked.removesuffix(adopted if marked.endswith(adopted) else registered) + suffix
         for text in _pieces(message.content):
             # The kernel orders by the sender's time, and never gives that back.
             said = max(said + _TICK, message.timestamp)
