@@ -232,3 +232,20 @@ def test_a_kernel_that_keeps_its_own_owners_says_so(gateway, route):
     from_alice = gateway.http.get(f"{gateway.url}/memwarden/{route}", headers=signed_in("alice"))
     for response in (from_alice, gateway.admin("tenants/acme/shares", method="GET")):
         assert "keeps its own owners" in response.json()["message"]
+
+
+def test_a_name_does_not_mean_another_tenants_stored_user_in_another_realm(open_studio):
+    """Once he is suspended, a channel that held him would overlook the bob who is in the room."""
+    studio = open_studio(auth={"proxy": {"realm": "sso"}})
+    studio.hire("bob", tenant="globex")
+    studio.gateway.root("users/bob/suspend")
+    carol, (alice, bob) = studio.hire("carol"), studio.people("alice", "bob")
+    studio.channel("red", "alice", "bob")
+    thread = alice.new_thread()
+    studio.kernel.reset()
+    assert refusal(alice.sending(channel="red").load(thread)) == (403, "NOT_SHOWABLE")
+    assert studio.kernel.seen == []
+
+    alice.share(thread, user="bob"), alice.share(thread, user="carol")
+    for reader in (alice.sending(channel="red"), bob, carol):
+        assert reader.load(thread).is_success

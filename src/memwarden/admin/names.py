@@ -54,8 +54,7 @@ def person_named(
     if realm:
         realm = realm_of(settings, realm, None)
     else:
-        stored = db.scalars(select(users.c.realm).filter_by(username=name)).first()
-        realm = stored or _usual(sso_realms)
+        realm = _stored_realm(db, tenant, name, sso_realms) or _usual(sso_realms)
     person = find_person(db, realm, name)
     if not (sso_realms or auth.kernel_key or (person and tenant in person.memberships)):
         raise Refusal(Reason.BAD_FIELD, "a name is not that of a user in this tenant")
@@ -65,6 +64,17 @@ def person_named(
 def ledger_ids(db: Connection, tenant: str, realm: str, subject: str) -> list[str]:
     """Their own, and those that their linked subjects had in the ledger before they were linked."""
     return [in_one_space(tenant, *each) for each in aliases(db, realm, subject)]
+
+
+def _stored_realm(db: Connection, tenant: str, name: str, sso_realms: set[str]) -> str | None:
+    """None for another tenant's user whom no SSO could bring here: a namesake must be meant."""
+    realm = db.scalar(select(users.c.realm).filter_by(username=name))
+    person = find_person(db, realm, name) if realm else None
+    if person is None:
+        return None
+    is_elsewhere = person.memberships and tenant not in person.memberships
+    may_sign_in = person.realm in sso_realms or len(aliases(db, person.realm, name)) > 1
+    return None if is_elsewhere and not may_sign_in else person.realm
 
 
 def _sso_realms(auth: Auth) -> set[str]:
