@@ -62,6 +62,8 @@ async def hold_for_promotion(
     """With the `key` of an earlier one, the reply is about that one."""
     if call.route.rule.stream or not call.route.pattern.is_http:
         raise Refusal(Reason.PROMOTION_REQUIRED, "neither a stream nor a tool call can be promoted")
+    if request.method == "GET":  # it uses up what it returns, and a confirmation returns nothing
+        raise Refusal(Reason.PROMOTION_REQUIRED, "a GET cannot be promoted")
     await judge.require_confirmable(call)
     _HELD_BODY.enforce(len(body))
     tenant, record, (realm, subject) = judge.tenant, judge.record, standing.identity

@@ -100,3 +100,13 @@ def test_redaction_does_not_merge_sessions(servers, alice):
     alice.request("POST", "/hook/batch", json=batch)
     assert len(servers[0].app.wiki.sessions) == 3
     assert servers[0].sent("/hook")[0].body["args"] == {"sessionId": "[REDACTED:credential]"}
+
+
+def test_a_handoff_is_not_used_up_by_a_promotion_whose_reply_nobody_gets(gateway, servers, alice):
+    gateway.root("tenants/acme/channels/ops", "PUT", members=["alice", "bob"])
+    alice.work("plum prompt")
+    servers[0].seen.clear()
+    aloud = alice.with_headers(x_memory_channel="ops", x_memory_promote="true")
+    assert refusal(aloud.handoff()) == (403, "PROMOTION_REQUIRED")
+    assert servers[0].seen == []
+    assert alice.handoff().text.strip() == "plum prompt"
