@@ -113,6 +113,18 @@ def test_a_key_is_no_obstacle_in_a_tenant_that_admits_only_the_bearer(
         assert ask(deploy(auth=auth, tenants={"globex": globex.as_tenant()}), alice) == expected
 
 
+def test_its_clients_keys_go_to_no_other_kernel_with_that_service_id(
+    deploy, ask, office, bystander, old
+):
+    gateway = deploy(
+        auth=until(1, tenants=["acme"]) | {"kernel_key": {"tenants": ["globex"]}},
+        upstreams={"other": {"profile": "tencentdb", "url": bystander.url}},
+        tenants={"globex": office.as_tenant() | {"upstream": "other"}},
+    )
+    assert ask(gateway, old | {"X-Tdai-User-Key": office.keys["alice"]}) == "delivered"
+    assert bystander.seen == []
+
+
 def test_after_its_last_day_it_is_refused(deploy, ask, old, tmp_path):
     gateway = deploy(auth=until(-1))
     assert ask(gateway, old) == (401, "BAD_CREDENTIAL")

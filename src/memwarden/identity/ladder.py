@@ -38,9 +38,7 @@ class Ladder:
             ]
             self._rungs.append(UserTokenRung(auth.token_pepper, people, key_headers))
         if auth.kernel_key:
-            opened = [door for door in doors if auth.admits_kernel_keys(door.tenant)]
-            shared = auth.shared_bearer.token if auth.shared_bearer else None
-            self._rungs.append(KernelKeyRung(auth.kernel_key.bearer, shared, opened))
+            self._rungs.append(KernelKeyRung(auth, doors))
         if auth.shared_bearer:
             self._rungs.append(SharedBearerRung(auth.shared_bearer))
         if auth.allow_anonymous:
