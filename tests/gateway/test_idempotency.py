@@ -188,6 +188,16 @@ def test_a_key_is_forgotten_after_a_day(gateway, write, state_url):
         assert db.scalar(text("SELECT count(*) FROM attempts")) == 1
 
 
+def test_the_state_holds_nothing_to_test_a_guess_at_the_body_against(launch, openai_api, state_url):
+    on_openai = launch(openai_api.settings())
+    for key in ("first-key", "second-key"):
+        assert on_openai.post("alice", CREATE, {}, headers={"Idempotency-Key": key}).is_success
+    with connected(state_url) as db:
+        rows = db.execute(text("SELECT key, fingerprint FROM attempts")).all()
+    assert len({bytes(row.fingerprint) for row in rows}) == 2
+    assert not any("-key" in row.key for row in rows)
+
+
 def test_a_key_is_one_users_in_one_tenant(launch, openai_api):
     on_openai = launch(openai_api.settings())
     callers = [signed_in("alice"), signed_in("bob"), signed_in("alice", "globex")]

@@ -38,7 +38,7 @@ class Repeatable:
 
     def __init__(self, database: Database, actor: Actor, key: str, fingerprint: bytes) -> None:
         self._database, self._fingerprint = database, fingerprint
-        self._attempt = Attempt(actor.tenant, actor.user, key)
+        self._attempt = Attempt(actor.tenant, actor.user, digest(key).hex())
         self.digest = digest(actor.tenant, actor.user, key, fingerprint)
 
     @classmethod
@@ -55,7 +55,8 @@ class Repeatable:
         headers = [(name, request.header(name)) for name in sorted(call.route.headers)]
         sent = (request.method, request.raw_path, request.raw_query, headers, call.raw_body)
         # A tool's body is only its arguments, and all tools have one path.
-        fingerprint = digest(call.route.pattern.text, sent, actor.channel, actor.in_private)
+        # The key is not stored, so it keeps a secret in the body from being guessed from this.
+        fingerprint = digest(key, call.route.pattern.text, sent, actor.channel, actor.in_private)
         return cls(database, actor, key, fingerprint)
 
     async def once(self, forwarding: Forwarding, run: Callable[[], Awaitable[Answer]]) -> Answer:

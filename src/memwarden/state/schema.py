@@ -174,7 +174,7 @@ attempts = Table(
     metadata,
     Column("tenant", Text, primary_key=True),
     Column("author", Text, primary_key=True),
-    Column("key", Text, primary_key=True),  # the client's Idempotency-Key
+    Column("key", Text, primary_key=True),  # a digest of the client's Idempotency-Key
     Column("fingerprint", LargeBinary, nullable=False),
     Column("created_at", Double, nullable=False, index=True),
     Column("running_until", Double, nullable=False),
