@@ -8,6 +8,7 @@ from memwarden.gateway.client import Client
 from memwarden.gateway.mcp.errors import RpcErrors
 from memwarden.gateway.mcp.resource import ProtectedResource
 from memwarden.gateway.tenants import Backend
+from memwarden.identity.user_tokens import KEY_UNDER_TEST
 from memwarden.profiles.reply import keep_only
 from memwarden.profiles.request import decode_body
 from memwarden.profiles.route import Endpoint, RouteTable
@@ -73,3 +74,4 @@ class PublicRoutes:
             body = await client.read_body(_SIGN_IN_LIMIT)
             if body and is_id(key := field.get({"body": decode_body(body, self._json_depth)})):
                 client.request.raw_headers[clients.key_header.encode()] = [key.encode()]
+                client.request.raw_headers[KEY_UNDER_TEST] = []

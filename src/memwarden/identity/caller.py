@@ -21,7 +21,7 @@ class Caller(Struct, frozen=True):
     agent: str | None = None
     # A front end adds such a credential to whatever a signed-in browser sends, for any site.
     ambient: bool = False
-    token: Token | None = None  # if the credential is a user token
+    token: Token | None = None  # if the credential is a user token, or came with one
     key: Key | None = None
     require_channel: bool = False
 

@@ -26,17 +26,23 @@ class Ladder:
     ) -> None:
         self._origins = auth.origins
         self._rungs: list[Rung] = []
+        self._tokens: UserTokenRung | None = None
         if auth.root_token:
             self._rungs.append(RootRung(auth.root_token, auth.root_username))
         if auth.proxy:
             self._rungs.append(ProxyRung(auth.proxy, auth))
-        self._rungs += jwt_rungs(auth.jwt)
+        old_bearers = (
+            auth.kernel_key.bearer if auth.kernel_key else None,
+            auth.shared_bearer.token if auth.shared_bearer else None,
+        )
+        self._rungs += jwt_rungs(auth.jwt, list(filter(None, old_bearers)))
         if auth.token_pepper:
             key_headers = [
                 *dict.fromkeys(door.clients.key_header for door in doors),
                 *token_headers,
             ]
-            self._rungs.append(UserTokenRung(auth.token_pepper, people, key_headers))
+            self._tokens = UserTokenRung(auth.token_pepper, people, key_headers)
+            self._rungs.append(self._tokens)
         if auth.kernel_key:
             self._rungs.append(KernelKeyRung(auth, doors))
         if auth.shared_bearer:
@@ -52,6 +58,8 @@ class Ladder:
             if caller := await rung.recognise(request, bearer):
                 if caller.ambient:
                     self._refuse_other_sites(request)
+                    if self._tokens and self._tokens.may_be_in(request, bearer):
+                        return await self._tokens.narrow(caller, request, bearer)
                 return caller
         raise Refusal(Reason.BAD_CREDENTIAL if authorization else Reason.NO_CREDENTIAL)
 

@@ -9,6 +9,7 @@ import jwt
 
 from memwarden.cache.bounded import Bounded
 from memwarden.config.sso import JwtAuth
+from memwarden.config.values import Secret
 from memwarden.identity.alb import LoadBalancer
 from memwarden.identity.caller import Caller
 from memwarden.identity.claims import ClaimReader, Claims, invalid_token
@@ -86,8 +87,11 @@ class _Issuer:
 class JwtRung:
     """The issuers whose tokens arrive in one place: `header`, or the bearer if that is None."""
 
-    def __init__(self, header: str | None, sources: Sequence[JwtAuth]) -> None:
+    def __init__(
+        self, header: str | None, sources: Sequence[JwtAuth], old_bearers: Sequence[Secret]
+    ) -> None:
         self._header = header
+        self._old_bearers = () if header else old_bearers  # a kernel's API key may have two dots
         self._issuers = {source.issuer: _Issuer(source) for source in sources}
         self._verified: Bounded[str, _Verified] = Bounded(_REMEMBERED_TOKENS)
 
@@ -96,6 +100,8 @@ class JwtRung:
         if token is None or (self._header is None and token.count(".") != 2):
             return None
         known = self._verified.get(token)
+        if known is None and any(each.matches(token) for each in self._old_bearers):
+            return None
         if (
             known is None
             or (known.key_set and await known.key_set.current() is not known.keys)
@@ -117,7 +123,10 @@ class JwtRung:
         return await self._issuers[issuer].verify(token, header)
 
 
-def jwt_rungs(sources: Sequence[JwtAuth]) -> list[JwtRung]:
+def jwt_rungs(sources: Sequence[JwtAuth], old_bearers: Sequence[Secret] = ()) -> list[JwtRung]:
     """A front end's header comes before the bearer, which is then the client's own affair."""
     headers = sorted({source.header for source in sources}, key=lambda name: name or "~")
-    return [JwtRung(name, [each for each in sources if each.header == name]) for name in headers]
+    return [
+        JwtRung(name, [each for each in sources if each.header == name], old_bearers)
+        for name in headers
+    ]
