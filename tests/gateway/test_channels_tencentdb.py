@@ -92,6 +92,25 @@ def test_a_write_needs_a_promotion_which_writes_once(gateway, office, kernel):
     assert gateway.post("alice", "conversation/query", diary.ids).text.count("likes tea") == 1
 
 
+def test_whoever_takes_over_a_kernel_user_gets_no_promotion_of_its_last_holder(
+    with_users, office, kernel
+):
+    gateway = with_users()
+    ann, heir = (Person(gateway, gateway.add_user(name)) for name in ("ann", "heir"))
+    gateway.root("users/ann/link", kernel_user="alice")
+    gateway.root("tenants/acme/channels/red", "PUT", members=["ann", "bob"])
+    said = office.diary.ids | {"messages": [{"role": "user", "content": "said in the room"}]}
+    asking = RED | {"x-memory-promote": "true"}
+    id = gateway.post(ann.headers, "conversation/add", said, asking).json()["id"]
+    assert "said in the room" in ann.own("promotions").text
+
+    gateway.root("users/ann/unlink", tenant="acme")
+    gateway.root("users/heir/link", kernel_user="alice")
+    assert done(heir.own("promotions"))["promotions"] == []
+    assert refusal(heir.own(f"promotions/{id}")) == refusal(heir.decide(id)) == (404, "NOT_FOUND")
+    assert kernel.sent("/v3/conversation/add") == []
+
+
 def test_a_write_is_held_only_if_all_of_it_could_be_made(with_users, office, kernel):
     """Or a token that is tied to one agent could have its user confirm a write to another."""
     gateway = with_users()

@@ -4,14 +4,14 @@ from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct, msgpack
-from sqlalchemy import ColumnElement, Connection, or_
+from sqlalchemy import ColumnElement, Connection, exists, or_
 
 from memwarden.admin.context import UserContext
 from memwarden.admin.fields import Next, Page, to_the_second
 from memwarden.policy.model import Action, Home
 from memwarden.refusal import Reason, Refusal
 from memwarden.state.promotions import Promotion, Status, find_promotions, move_promotion
-from memwarden.state.schema import promotions
+from memwarden.state.schema import identities, promotions
 
 
 class HeldRequest(Struct, frozen=True):
@@ -132,7 +132,13 @@ def _find(context: UserContext, db: Connection, id: str) -> Promotion:
 
 def _concerns(context: UserContext) -> ColumnElement[bool]:
     """A personal one is its author's alone: nobody writes another person's memory."""
-    is_own = promotions.c.author == context.actor.user
+    # A kernel user may have been linked to somebody else since.
+    is_anothers = exists().where(
+        identities.c.realm == promotions.c.realm,
+        identities.c.subject == promotions.c.subject,
+        identities.c.username != context.name,
+    )
+    is_own = (promotions.c.author == context.actor.user) & ~is_anothers
     if context.settings.policy.writes_for_tenant(context.actor):
         return or_(is_own, promotions.c.scope == Home.TENANT)
     return is_own
