@@ -31,6 +31,10 @@ class Directory:
         """May return a resource of another kind, if that is what the id names."""
         return None
 
+    def is_guess(self, ref: Ref) -> bool:
+        """Whether the request names nothing, so that `find` goes by what the user did before."""
+        return False
+
     async def find_within(self, ref: Ref, outer: Resource) -> Resource | None:
         """For a thing whose id means something only inside another."""
         return None

@@ -99,7 +99,9 @@ class Admission:
     ) -> None:
         """A bot's credential, or a message that was said in a group, does not work outside it."""
         is_bot, message = standing.caller.require_channel, request.header("x-memory-message")
-        await judge.enter_channel_of(call, in_private=not (is_bot or message))
+        # Where a bot's speaker last worked says nothing of the room that the answer will go to.
+        if not (is_bot and any(map(judge.directory.is_guess, call.refs))):
+            await judge.enter_channel_of(call, in_private=not (is_bot or message))
         actor = judge.actor
         tenant, channel = actor.tenant, actor.channel
         if is_bot and channel is None:

@@ -196,6 +196,44 @@ def test_nor_what_is_their_own_in_its_project(gateway, server, alice, design):
     assert aloud.tool("handoff_cancel", project=design, handoff_id=left["handoff_id"])["cancelled"]
 
 
+def test_a_bot_that_forgets_the_header_is_not_put_where_its_speaker_last_worked(
+    gateway, server, alice, design
+):
+    alice.write("plan.md", "plum jam", design)
+    alice.hook("user-prompt", project=design)
+    token = gateway.root("users/alice/tokens", label="bot", require_channel=True)["token"]
+    bot = Agent(gateway, bearer(token))
+    assert "plum jam" in shown(alice.tool("recent"))
+    assert "plum jam" in shown(bot.tool("recent", project=design))
+
+    server.seen.clear()
+    for who in (bot, bot.with_headers(x_memory_actor_session_id="s1")):
+        for unnamed in ({}, {"project": " "}):
+            assert refused(who.tool, "recent", **unnamed) == "CHANNEL_REQUIRED"
+    assert refused(bot.write, "a.md", "said in another room", ".") == "CHANNEL_REQUIRED"
+    assert refused(bot.at, " ", "pages", workspace=" ") == "CHANNEL_REQUIRED"
+    assert server.seen == []
+
+
+def test_a_channel_cannot_overwrite_its_speakers_slot(server, alice, design):
+    """The server files a write to a common slot under its author's own."""
+    slot = alice.write("_slots/focus.md", "her own", design)["path"]
+    aloud = alice.within("design")
+    server.seen.clear()
+    assert refused(aloud.write, "_slots/focus.md", "from the room") == "NOT_OWNER"
+    assert refused(aloud.tool, "delete_page", project="api", path="_slots/focus.md") == "NOT_OWNER"
+    assert server.seen == []
+    assert alice.at(design, f"pages/{slot}")["body_markdown"] == "her own"
+
+
+def test_a_reply_names_a_channels_project_as_its_reader_must(alice, design):
+    alice.write("plan.md", "her own")
+    alice.write("plan.md", "the channel's", design)
+    for who, name in ((alice, design), (alice.within("design"), "api")):
+        assert who.at(design, "pages/plan.md")["project"] == name
+        assert who.at(name, "pages/plan.md")["body_markdown"] == "the channel's"
+
+
 def test_a_channels_project_is_its_members(gateway, server, alice, bob, design):
     alice.within("design").write("plan.md", "plum jam")
     bob.write("more.md", "plum tart", design)

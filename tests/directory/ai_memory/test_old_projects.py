@@ -108,6 +108,25 @@ def test_an_heir_gets_the_pages_and_not_the_sessions(gateway, alice, bob):
     assert bob.handoff(project="acme:alice:api", briefing="1").text == ""
 
 
+def test_a_search_of_an_adopted_project_finds_nobody_elses_prompts(
+    adopted, gateway, wiki, alice, bob
+):
+    """With no page to show, the server answers from everyone's raw observations."""
+    event = {"event": "user-prompt", "cwd": "/src/api"}
+    wiki.ingest(event, {"session_id": "hers", "prompt": "quince of carol"}, "carol")
+    alice.hook("user-prompt", prompt="quince of alice")
+
+    def found(who):
+        reply = who.tool("query", project=":default:api", query="quince")
+        return [hit["body"] for hit in reply["raw_hits"]]
+
+    assert found(alice) == ["quince of alice"]
+    gateway.root("users/alice/suspend")
+    gateway.root("users/alice/transfer", to="bob", tenant="acme")
+    bob.hook("user-prompt", prompt="quince of bob")
+    assert found(bob) == ["quince of bob"]
+
+
 def test_an_erased_project_is_out_of_reach_until_it_is_purged(gateway, wiki, alice):
     alice.work("SECRET")
     gateway.root("users/alice/suspend")

@@ -46,6 +46,9 @@ class ProjectDirectory(LedgerDirectory):
             await self.server.require_users_apart()
         return found and replace(found, shelf=Shelf(*name.on_server, found.owner))
 
+    def is_guess(self, ref: Ref) -> bool:
+        return _given(ref.id) is None
+
     async def claim(self, draft: Resource) -> bool:
         """Its name is the actor's or their channel's, so nobody else's data can lie under it."""
         wanted = Entry(PROJECT, draft.id, draft.tenant, draft.owner, draft.channel)
@@ -91,7 +94,9 @@ class ProjectDirectory(LedgerDirectory):
 
     async def as_client_names(self, name: Name) -> tuple[str, str]:
         """The workspace and the project by which the actor would ask for it."""
-        if is_id(str(Name.own(self.actor, name.workspace, name.project))) and _given(name.project):
+        # Someone who is in a channel only by naming its project must use the full name again.
+        may_be_short = _given(name.project) and not self.actor.in_private
+        if may_be_short and is_id(str(Name.own(self.actor, name.workspace, name.project))):
             meant = await self.resolve(Ref(PROJECT, name.project, name.workspace))
             if meant == name:
                 return name.workspace, name.project

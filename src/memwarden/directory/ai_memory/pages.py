@@ -47,7 +47,7 @@ async def read_page(directory: ProjectDirectory, call: HookCall) -> Parsed:
 async def change_page(directory: ProjectDirectory, call: HookCall) -> Parsed:
     reply_filter, fields = ReplyFilter(directory, call), call.body
     fields["path"] = reply_filter.views[0].path_on_server(_path_in(fields))
-    if not reply_filter.shows(fields["path"]):
+    if not reply_filter.views[0].may_change(fields["path"]):
         raise Refusal(Reason.NOT_OWNER, "the path is somebody else's slot, or the server's own")
     await _refuse_foreign_links(directory, call, text_at(fields, "body") or "")
     return await reply_filter.send()

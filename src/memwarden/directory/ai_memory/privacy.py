@@ -59,8 +59,10 @@ class View:
         return bound_session(id, self._user, self._channel)
 
     def shows_session(self, id: object) -> bool:
-        is_own = type(id) is str and self.session(id) == id
-        return self.is_adopter or (self.shows_own_work and is_own)
+        return self.is_adopter or self.shows_as_own(id)
+
+    def shows_as_own(self, session: object) -> bool:
+        return self.shows_own_work and type(session) is str and self.session(session) == session
 
     def shows(self, path: object) -> bool:
         if type(path) is not str:
@@ -72,6 +74,10 @@ class View:
         if page := _SESSION_PAGE.match(path):
             return self.shows_session(page[1])
         return self.is_sole_author or not _BLENDED.match(path)
+
+    def may_change(self, path: str) -> bool:
+        """The server turns a write to a common slot into one to its author's own."""
+        return self.shows(path) and (self.shows_own_work or not path.startswith("_slots/"))
 
     def path_on_server(self, path: str) -> str:
         """A client may name a session's page by its own id for the session."""

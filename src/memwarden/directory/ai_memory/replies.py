@@ -1,6 +1,6 @@
 """Takes out of a reply what its reader may not see, and puts the client's names back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -105,18 +105,19 @@ class ReplyFilter:
         body.pop("global_hits", None)
         if "project" in body and not await self._rename(body):
             raise Refusal(Reason.BAD_REPLY, "the kernel's reply is about another project")
-        for key in ("raw_hits", "sessions"):
+        # The server lists only the caller's sessions and the ownerless, but searches everyone's.
+        for key, shows in (("raw_hits", View.shows_as_own), ("sessions", View.shows_session)):
             if type(rows := body.get(key)) is list:
-                body[key] = [row for row in rows if self._is_own_session(row)][: self._limit]
+                body[key] = [row for row in rows if self._is_own_session(row, shows)][: self._limit]
         if type(handoff := body.get("handoff")) is dict:
             if not self.views[0].shows_own_work:
                 body["handoff"] = None
             elif "project" in handoff:
                 handoff["project"] = (await self._client_names(self._projects[0]))[1]
 
-    def _is_own_session(self, row: Any) -> bool:
+    def _is_own_session(self, row: Any, shows: Callable[[View, object], bool]) -> bool:
         id = dig(row, ("session_id",))
-        is_own = all(view.shows_session(id) for view in self.views)
+        is_own = all(shows(view, id) for view in self.views)
         tally = self._turn.tally
         (tally.returned if is_own else tally.stripped).append(Item(id if is_id(id) else None))
         return is_own
