@@ -163,6 +163,23 @@ def test_someone_who_is_locked_out_by_a_linked_id_loses_that_ids_key(
     assert ask(gateway, key) == "delivered"
 
 
+@pytest.mark.slow
+def test_so_does_someone_whose_linked_id_is_in_another_realm(with_users, office, kernel):
+    """The kernel knew them by an encoded id until they were added, in order to be suspended."""
+    gateway = with_users(auth={"kernel_key": {}, "proxy": {"realm": "partner"}})
+    user = gateway.whoami(signed_in("ann@x.io")).json()["kernel_user"]
+    office.hire(user)
+    key, hers = keyed(office, user), office.new_memory(user, office.found_team(user))
+    gateway.add_user("ann")
+    gateway.root("users/ann/link", subject="ann@x.io", realm="partner")
+    assert hers.marker in gateway.post(key, "core/read", hers.ids).text
+
+    gateway.root("users/ann/suspend")
+    kernel.reset()
+    assert refusal(gateway.post(key, "core/read", hers.ids)) == (403, "SUSPENDED")
+    assert kernel.sent("/v3/core/read") == []
+
+
 def test_a_key_is_not_in_the_channels_of_another_tenants_user_with_that_linked_id(
     with_users, http, office, kernel
 ):

@@ -38,9 +38,14 @@ def of_group(tenant: str, channel: str | None = None) -> str:
 
 def person_in_one_space(user: str) -> tuple[str, str] | None:
     """The realm and subject that `in_one_space` made this id from."""
-    parts = re.findall(r"--((?:[a-z0-9]|-[0-9a-f]{2})+)", user)
-    plain = [unquote(part.replace("-", "%")) for part in parts]
-    return (plain[1], plain[2]) if len(plain) == 3 and _encode(*plain) == user else None
+    parts = _decode(user)
+    return (parts[1], parts[2]) if len(parts) == 3 else None
+
+
+def person_among_own_users(user: str) -> tuple[str, str] | None:
+    """The realm and subject that `among_own_users` encoded as this id."""
+    parts = _decode(user) if is_encoded(user) else []
+    return (parts[0], parts[1]) if len(parts) == 2 and among_own_users(*parts) == user else None
 
 
 def is_encoded(id: str) -> bool:
@@ -50,6 +55,13 @@ def is_encoded(id: str) -> bool:
 def is_in_tenant(id: str, tenant: str) -> bool:
     """Whether it is the id of that tenant, or of a channel or a person in it."""
     return f"{id}--".startswith(f"{_encode(tenant)}--")
+
+
+def _decode(id: str) -> list[str]:
+    """Nothing, unless `_encode` made it."""
+    parts = re.findall(r"--((?:[a-z0-9]|-[0-9a-f]{2})+)", id)
+    plain = [unquote(part.replace("-", "%")) for part in parts]
+    return plain if _encode(*plain) == id else []
 
 
 def _encode(*parts: str) -> str:

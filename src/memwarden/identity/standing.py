@@ -126,6 +126,9 @@ class Registrar:
         (tenant,) = caller.tenants or {}
         if holder := await self._people.holder(tenant, caller.id):
             return caller, holder
+        if identity := kernel_ids.person_among_own_users(caller.id):
+            caller = replace(caller, realm=_KERNELS_REALM)
+            namesake = await self._people.person(*identity)
         if namesake is None:
             return caller, None
         membership = namesake.memberships.get(tenant)
