@@ -69,6 +69,31 @@ def test_a_token_keeps_its_limits_behind_a_front_end(front, ask, office, kernel)
     assert ask(gateway, reader) == (401, "BAD_CREDENTIAL")
 
 
+@pytest.mark.slow
+def test_nor_do_those_with_a_jwt_or_a_key_behind_one_service_account(
+    deploy, ask, issuer, office, kernel
+):
+    sources = [
+        issuer.settings(
+            header="X-Assertion", realm="main", person_claim="email", service_claim="sub"
+        ),
+        issuer.settings(audience="the-api", realm="main"),
+    ]
+    gateway = deploy(auth={"jwt": sources, "kernel_key": {}, "token_pepper": PEPPER})
+    gateway.add_user("alice")
+    gateway.root("users/alice/link", subject="laptops", realm="service:main")
+    machine = {"X-Assertion": issuer.token("laptops"), SERVICE: office.service}
+    assert ask(gateway, machine) == "delivered"
+    for own in (
+        lambda user: bearer(issuer.token(user, aud="the-api")),
+        lambda user: {KEY: office.keys[user]},
+    ):
+        assert ask(gateway, machine | own("alice")) == "delivered"
+        kernel.reset()
+        his = gateway.post(machine | own("bob"), "core/read", office.diary.ids)
+        assert (refusal(his), kernel.sent("/v3/core/read")) == ((400, "BAD_IDENTITY"), [])
+
+
 @pytest.mark.parametrize("rung", ["shared_bearer", "kernel_key"])
 def test_an_old_bearer_with_two_dots_is_not_taken_for_a_jwt(deploy, ask, issuer, office, rung):
     tomorrow = datetime.now(UTC).date() + timedelta(1)

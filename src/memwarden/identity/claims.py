@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 
 Claims = dict[str, Any]
 
+MACHINES = "service:"  # starts the realm of a service account
+
 _OVERAGE = "the issuer left the groups out of the token, as it does when there are too many"
 
 
@@ -62,7 +64,7 @@ class ClaimReader:
             if source.service_claim is None:
                 raise invalid_token(f"it lacks {source.person_claim!r}, so it is not a person's")
             # No configured realm holds a colon, so no person is ever in this one.
-            realm, id_claim = f"service:{realm}", source.service_claim
+            realm, id_claim = MACHINES + realm, source.service_claim
         user = _id(claims, id_claim)
         if source.user_prefix_claim:
             prefix = _id(claims, source.user_prefix_claim)
