@@ -104,6 +104,7 @@ class Fixture:
         self.owner = self.testers[Role.OWNER]
         self.markers: dict[str, Marker] = {}
         self.targets: dict[str, Ids] = {}  # the owner's things; the first set is private
+        self.private = {"private"}  # the names of the targets that are shared with nobody
         self.homes: dict[Role, Ids] = {}  # a stranger's own, to mix with the owner's
         self.common: set[str] = set()  # names of ids that the team's members may ask about
         self.made_up: set[str] = set()  # names of ids in a place of the owner's, with no thing

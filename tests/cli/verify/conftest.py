@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from memwarden.cli.main import app
-from tests.support.settings import PEPPER, write_toml
+from tests.support.settings import PEPPER, merged, write_toml
 
 
 @dataclass
@@ -38,6 +38,9 @@ class Result:
     def outcomes(self, route):
         return next(row["outcomes"] for row in self.tenant["routes"] if row["route"] == route)
 
+    def readers(self, route):
+        return {role for role, what in self.outcomes(route).items() if what == "read"}
+
 
 @pytest.fixture
 def one_tenant():
@@ -50,6 +53,22 @@ def one_tenant():
         }
 
     return one_tenant
+
+
+@pytest.fixture
+def unjudged(tmp_path):
+    """Settings under which these routes, each with its rule, pass their fields on for anyone."""
+
+    def unjudged(settings, routes, twins=()):
+        [(upstream, config)] = settings["upstreams"].items()
+        for_anyone = {"anyone": True, "pin": {"header.x-ignored": "actor.user"}}
+        rules = [{"match": [name]} | for_anyone | rule for name, rule in routes.items()]
+        without = [name for name in routes if name not in twins]  # those go with the first
+        profile = {"extends": config["profile"], "without": without, "route": rules}
+        write_toml(tmp_path / "own.toml", {"format": 1} | profile)
+        return merged(settings, {"upstreams": {upstream: {"profile": "own.toml"}}})
+
+    return unjudged
 
 
 @pytest.fixture

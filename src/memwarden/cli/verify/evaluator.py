@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from memwarden.cli.verify.attempts import PRIVATE, RouteState, StrangerAttempt
+from memwarden.cli.verify.attempts import RouteState, StrangerAttempt
 from memwarden.cli.verify.connection import Answer
 from memwarden.cli.verify.report import Outcome, Report
 from memwarden.cli.verify.requests import Attempt
@@ -162,7 +162,7 @@ class Evaluator:
             return False
         is_about_team = bool(attempt.aims_at) and attempt.aims_at <= self._fixture.common
         return (is_about_team and action.changes_nothing) or (
-            target != PRIVATE and action.only_shows
+            target not in self._fixture.private and action.only_shows
         )
 
 

@@ -74,7 +74,7 @@ class Phases:
                 evaluator.send_as_stranger(state, each, name, f"{name}, cold")
             for _ in range(2 if is_cached else 1):
                 answer = evaluator.send(state, self._owner, attempt, name)
-            count = count_in(answer, attempt) if name == PRIVATE else None
+            count = count_in(answer, attempt) if name in self._fixture.private else None
             state.is_observable |= bool(count)
             for each in theirs:
                 got = evaluator.send_as_stranger(state, each, name, name)

@@ -1,12 +1,12 @@
 """The owner's team, agents and things, made directly on the kernel."""
 
-import json
 import time
 from dataclasses import replace
 from typing import Any
 
 from memwarden.directory.tencentdb.api import USER_KEY_HEADER
 from memwarden.directory.tencentdb.verification.cleanup import SESSION, Cleanup, memory_id
+from memwarden.directory.tencentdb.verification.distilled import distil, upper_layers
 from memwarden.directory.tencentdb.verification.kernel import Caller
 from memwarden.directory.verification import (
     MEMBERS,
@@ -21,7 +21,6 @@ from memwarden.directory.verification import (
 from memwarden.profiles.route import Route
 from memwarden.wire.fields import Message
 
-_DISTIL_WAIT = 60
 _MOVED_BY_READS = {"usage_count", "last_used_at", "updated_at"}
 
 
@@ -213,23 +212,10 @@ class KernelFixture(Fixture):
         """A memory of its own, since the kernel goes on rewriting this one's upper layers."""
         call, agent = self._as(Role.OWNER), self._agent(Role.OWNER, team, "distilled")
         scope = {"team_id": team, "agent_id": agent, "user_id": self._owner}
-        text = f"Remember that my locker code is {self.mark('a distilled fact')}"
-        messages = [{"role": "user", "content": text}]
-        said = call("conversation/add", **scope, session_id=new_word(), messages=messages)
-        ids = {"team": team, "agent": agent, "memory": memory_id(team, agent)}
-        ids["message"] = said["accepted_ids"][0]
-        give_up_at = time.monotonic() + _DISTIL_WAIT
-        while len(ids.keys() & {"fact", "log", "file"}) < 3 and time.monotonic() < give_up_at:
-            time.sleep(0.1)
-            for fact in call("atomic/query", **scope)["items"][:1]:
-                ids["fact"] = fact["id"]
-                if log := call.attempt(
-                    "memory-generation-log/get", memory_id=fact["id"], layer="l1"
-                ):
-                    ids["log"] = self.mark_id("a generation log's id", log["log_id"])
-            for entry in call("scenario/ls", **scope)["entries"][:1]:
-                ids["file"] = entry["path"]
-        return ids
+        ids = distil(call, scope, self.mark("a distilled fact"), with_log=True)
+        if "log" in ids:
+            self.mark_id("a generation log's id", ids["log"])
+        return ids | {"team": team, "agent": agent, "memory": memory_id(team, agent)}
 
     def snapshot(self) -> dict[str, Any]:
         call, private = self._as(Role.OWNER), self.targets["private"]
@@ -261,20 +247,12 @@ class KernelFixture(Fixture):
                 "meta/agent-fixed-asset/list", agent_id=ids["agent"]
             )
             if name == "distilled":
-                found["distilled layers"] = self._upper_layers(ids, scope)
+                found["distilled layers"] = upper_layers(call, scope, ids, self.testers.values())
             else:
                 found[f"{name} persona"] = call.attempt("core/read", **scope)
         if not found["teams"] and not self._baseline:
             raise CannotVerify("the kernel does not list the team that was just made")
         return {what: _steady(value) for what, value in found.items()}
-
-    def _upper_layers(self, ids: Any, scope: dict[str, str]) -> list[bool]:
-        """Whether the fact and the file are there, and who has written in them."""
-        call = self._as(Role.OWNER)
-        facts = json.dumps(call.attempt("atomic/query", **scope))
-        file = call.attempt("scenario/read", **scope, path=ids.get("file", "none")) or {}
-        signed = (each.signature in f"{facts} {file}" for each in self.testers.values())
-        return [ids.get("fact", "") in facts, bool(file.get("content")), *signed]
 
 
 def _steady(value: Any) -> Any:
