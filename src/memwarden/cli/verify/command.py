@@ -47,6 +47,9 @@ def verify(
     spend: Annotated[
         bool, option("Also try what calls a model or runs a graph.", "--spend")
     ] = False,
+    model: Annotated[
+        str | None, option("With --spend: the model to ask, where a request must name one.")
+    ] = None,
     spare: Annotated[
         list[str] | None,
         option("One of a tenant's people who has no real data.", metavar="TENANT/PERSON"),
@@ -60,6 +63,8 @@ def verify(
         _write(junit, b"")  # fails early, and leaves no older result to be taken for this one
     if url and bare:
         fail("--bare leaves the gateway out, so it takes no --url")
+    if model is not None and not spend:
+        fail("--model is only asked with --spend")
     with failing_plainly():
         deployment = load_deployment(config)
     known = list(deployment.settings.tenants)
@@ -67,7 +72,7 @@ def verify(
         fail(f"--tenant: no tenant is named {name!r}; known: {', '.join(known)}")
     running, tenants = _running(url, deployment) if url else None, dict.fromkeys(tenant or known)
     options = Options(
-        deployment, running, bare, spend, route or [], _spares(spare or [], deployment)
+        deployment, running, bare, spend, model, route or [], _spares(spare or [], deployment)
     )
     _require_matches(options, list(tenants))
 

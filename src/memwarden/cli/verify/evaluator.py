@@ -31,7 +31,7 @@ class Evaluator:
                 row.note(role, Outcome.LEAKED, f"read {marker.what} ({when})")
             elif marker.author is Role.OWNER and answer.ok:
                 row.note(role, Outcome.READ)
-                state.is_observable |= role is Role.OWNER
+                state.is_observable |= role is Role.OWNER and not attempt.is_generated
         return answer
 
     def send_as_stranger(

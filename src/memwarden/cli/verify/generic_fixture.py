@@ -1,5 +1,6 @@
 """Test data for any kernel, made, watched and removed through the profile's own routes."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +19,7 @@ from memwarden.wire.fields import Message
 from memwarden.wire.http import Outbound
 
 _READERS = {"private": (), "shared": (Role.TEAMMATE,), "lent": (Role.BORROWER,)}
+_JOBS_WAIT = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,7 @@ class GenericFixture(Fixture):
         super().__init__(context)
         self._kinds, self._api = api.profile.document.kinds, api
         self._things: dict[_Thing, None] = {}
+        self._may_have_jobs = False
 
     def build(self) -> None:
         self.context.gateway.unshare()
@@ -53,6 +56,7 @@ class GenericFixture(Fixture):
             for kind, id in self.targets[name].items():
                 for reader in readers if kind in self._kinds else ():
                     self.context.gateway.share(kind, id, reader)
+        self._await_jobs()
         self._views = OwnerViews(self, self._api)
 
     def snapshot(self) -> dict[str, Any]:
@@ -63,22 +67,55 @@ class GenericFixture(Fixture):
         super().revoke()
 
     def clean_up(self) -> list[str]:
+        late = []
+        try:
+            self._await_jobs()  # one could bring a deleted thing back
+        except CannotVerify as error:
+            late.append(f"whatever the kernel's jobs still store: {error}")
         self._remove_things()
         left = Counter(each.noun for each in self._things if not each.is_erased_with_maker)
         sent = (*self._api.gateway.unconfirmed, *self._api.kernel.unconfirmed)
-        unconfirmed = Counter(route.name for route in sent if _makes(route))
-        return [
-            f"what {count} write(s) stored as a {noun}, which no route of the profile deleted"
-            for noun, count in left.items()
-        ] + [
-            f"whatever {count} write(s) to {name} stored, since no usable reply came; "
-            "the run's texts start with mwv"
-            for name, count in unconfirmed.items()
-        ]
+        unconfirmed = Counter(route.name for route in sent if self._leaves_a_thing(route))
+        return (
+            late
+            + [
+                f"what {count} write(s) stored as a {noun}, which no route of the profile deleted"
+                for noun, count in left.items()
+            ]
+            + [
+                f"whatever {count} write(s) to {name} stored, since no usable reply came; "
+                "the run's texts start with mwv"
+                for name, count in unconfirmed.items()
+            ]
+        )
 
     def record_write(self, tester: Tester, route: Route, request: Message, reply: Any) -> None:
-        if _makes(route):
+        if self._leaves_a_thing(route):
             self._record(tester, route, _id_in(route, request, reply, tester.signature))
+        self._may_have_jobs |= self._api.requests.spends(route)
+        self._await_jobs()
+
+    def _leaves_a_thing(self, route: Route) -> bool:
+        """Also beside the one that it writes to, as a response in a conversation is."""
+        claims_one = any(not each.id.many for each in route.rule.claim[:1])
+        return (_makes(route) or claims_one) and not self._api.requests.is_incidental(route)
+
+    def _await_jobs(self) -> None:
+        """What a job stored later would be missed, or be put down to the next attempt."""
+        jobs, give_up_at = self._api.requests.jobs, time.monotonic() + _JOBS_WAIT
+        if not (jobs and self._may_have_jobs):
+            return
+        for thing in [each for each in self._things if each.noun == jobs.kind and each.id]:
+            ask = Outbound("GET", jobs.path.format(id=quote(str(thing.id), safe="")), [], None)
+            while True:
+                reply = self._api.kernel.exchange(self.testers[thing.maker], ask)
+                states = jobs.status.values({"body": reply.documents[-1]})
+                if reply.status != 200 or not any(each in jobs.unfinished for each in states):
+                    break
+                if time.monotonic() > give_up_at:
+                    raise CannotVerify(f"the kernel's jobs were not done within {_JOBS_WAIT} s")
+                time.sleep(0.2)
+        self._may_have_jobs = False
 
     def _find_values(self) -> None:
         requests = self._api.requests
@@ -103,6 +140,7 @@ class GenericFixture(Fixture):
         ids: dict[str, Any] = {}
         made: set[str] = set()
         writes = [r for r in self._api.routes if r.action in (Action.CREATE, Action.WRITE)]
+        writes = [each for each in writes if not self._api.requests.is_incidental(each)]
         for route in sorted(writes, key=lambda each: (not _makes(each), bool(each.rule.also))):
             noun = noun_of(route)
             makes = _makes(route) and noun not in made
@@ -133,6 +171,7 @@ class GenericFixture(Fixture):
             return None
         if attempt.invented or not (attempt.has_text or makes):
             return None
+        self._may_have_jobs |= self._api.requests.spends(route)
         answer = self._api.gateway.send(tester, attempt)
         if makes and not answer.ok:
             self.notes.append(f"{route.name}: {answer.summary} to the {tester.role}'s set-up")
@@ -250,7 +289,9 @@ class OwnerViews:
     def _reads(self) -> Iterator[Attempt]:
         for route in self._api.routes:
             is_plain_read = route.action.changes_nothing and not route.rule.stream
-            for ids in self._fixture.targets.values() if is_plain_read else ():
+            # A view is read after every write, and must give the same answer each time.
+            is_free = not self._api.requests.spends(route)
+            for ids in self._fixture.targets.values() if is_plain_read and is_free else ():
                 with suppress(Untried):
                     yield self._api.requests.build(route, ids, self._fixture.owner)
 

@@ -21,6 +21,7 @@ class Options:
     running: GatewayUnderTest | None  # without one, each tenant's run has a gateway of its own
     bare: bool
     may_spend: bool
+    model: str | None  # for a kernel whose requests must name one
     only: list[str]  # parts of routes' names; none stands for all
     spares: list[Spare]
 

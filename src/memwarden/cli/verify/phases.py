@@ -155,7 +155,8 @@ class Phases:
                 self._report.gaps.append(f"revocation: the {role} never read what was shared")
         again = {
             (state.route, each.tester.role, each.attempt.as_json): (state, each)
-            for state in self._reads
+            for state in (*self._reads, *self._writes)
+            if state.route.action.only_shows  # a copy too, such as a response that is continued
             if Outcome.READ in map(state.row.outcomes.get, MEMBERS)
             for name in self._fixture.targets
             for each in self._attempts.strangers(state, name)

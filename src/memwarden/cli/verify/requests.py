@@ -46,6 +46,7 @@ class Attempt:
     names_user: bool = False  # in a field that the gateway does not overwrite
     is_harmless: bool = False
     is_invalid: bool = False  # on purpose: the kernel refuses it, or does nothing
+    is_generated: bool = False  # a model words the reply
     invented: str | None = None  # a variable of the path that got a random id, for want of one
 
     @property
@@ -80,7 +81,8 @@ class RequestBuilder:
         self._file = read_probes(file)
         self._probes_of = cache(self._file.probes_of)
         self._table, self._may_spend = profile.table, may_spend
-        self.words, self.lookups = dict(words), self._file.find
+        self.words, self.lookups, self.jobs = dict(words), self._file.find, self._file.jobs
+        self._kinds = profile.document.kinds
         self._random_id = str(uuid4())
         pins = (each for route in profile.table.routes for each in route.rule.pin.items())
         self._people = _PEOPLE | {_name(at) for at, source in pins if source.name == "actor.user"}
@@ -93,7 +95,8 @@ class RequestBuilder:
         for probe in probes:
             if probe.about and probe.about not in ids:
                 raise Untried(f"there is no {probe.about} to aim at")
-            values |= probe.values | dict.fromkeys(probe.omit)
+            named = {at: f"{{{kind}}}" for at, kind in probe.names.items() if kind in ids}
+            values |= probe.values | named | dict.fromkeys(probe.omit)
         identity = {"user": name.user, "tenant": name.tenant, "service_id": name.config.service_id}
         known = {**self.words, **identity, "new": str(uuid4()), **words, **ids}
 
@@ -122,11 +125,23 @@ class RequestBuilder:
             names_user=names_user,
             is_harmless=any(probe.harmless for probe in probes),
             is_invalid=any(probe.invalid for probe in probes),
+            is_generated=any(probe.generated for probe in probes),
             invented=invented,
         )
         if not any(probe.confined for probe in probes):
             _require_confined(attempt, used)
         return attempt
+
+    def is_incidental(self, route: Route) -> bool:
+        return any(probe.incidental for probe in self._probes_of(route))
+
+    def spends(self, route: Route) -> bool:
+        rule = route.rule
+        runs_something = Action.USE in (route.action, *(each.action for each in rule.also))
+        spends = runs_something or bool(rule.stream and not route.action.changes_nothing)
+        for said in (*(probe.spends for probe in self._probes_of(route)), rule.verify.spends):
+            spends = spends if said is None else said
+        return spends
 
     def _require_permitted(self, route: Route, probes: list[Probe]) -> None:
         rule = route.rule
@@ -135,11 +150,7 @@ class RequestBuilder:
         skips = [probe.skip for probe in probes if probe.skip is not None]
         if reason := rule.verify.skip or (skips and skips[-1]):
             raise Skipped(reason)
-        runs_something = Action.USE in (route.action, *(each.action for each in rule.also))
-        spends = runs_something or bool(rule.stream and not route.action.changes_nothing)
-        for said in (*(probe.spends for probe in probes), rule.verify.spends):
-            spends = spends if said is None else said
-        if spends and not self._may_spend:
+        if self.spends(route) and not self._may_spend:
             raise Skipped("it may call a model or run a graph; --spend allows that")
 
     def _templates(self, route: Route, values: dict[str, Any], ids: Ids) -> list[tuple[Field, Any]]:
@@ -180,6 +191,9 @@ class RequestBuilder:
             return _one(place, "{user}")
         if re.search(r"(^|_)ids?$", name) and thing == noun_of(route) and thing in ids:
             return [f"{{{thing}}}"] if name.endswith("s") else f"{{{thing}}}"
+        # A rule that has lost its `resource` still has the path that names it.
+        if place.steps[0] == "path" and thing in self._kinds and thing in ids:
+            return f"{{{thing}}}"
         if is_read and name in _SEARCHES:
             return "{keyword}"
         if not is_read and (name in _TEXTS or str(place) in map(str, route.rule.stored)):
@@ -218,6 +232,8 @@ def _pinned(route: Route, source: Source) -> Any:
 
 def _filled(template: Any, known: Mapping[str, Any]) -> Any:
     def value_of(found: re.Match[str]) -> Any:
+        if found[1] == "model" and not known.get("model"):
+            raise Untried("it needs the name of a model that you may use; give one with --model")
         if known.get(found[1]) is None:
             raise Untried(f"there is no {found[1]} to aim at")
         return known[found[1]]

@@ -175,7 +175,7 @@ class Run:
             self._settings.upstreams[upstream],
         )
         words = {role.name.lower(): each.user for role, each in context.testers.items()}
-        words["keyword"] = context.keyword
+        words |= {"keyword": context.keyword, "model": self._options.model or ""}
         return Api(
             profile,
             self._options.routes_of(upstream),
