@@ -1,4 +1,4 @@
-"""The first rung that recognises a credential decides. A request never climbs to another."""
+"""The first rung that recognises a credential decides. A later one can only narrow, or refuse."""
 
 from collections.abc import Sequence
 
