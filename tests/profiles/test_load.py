@@ -123,6 +123,15 @@ def test_a_wrong_profile(mistake, profile, expected):
     assert expected in mistake(**profile)
 
 
+def test_both_paths_of_one_route_may_be_listed_in_without(load):
+    one, both = (
+        {route.pattern.text for route in load(without=paths).table.routes}
+        for paths in (["POST /v3/core/read"], ["POST /v3/core/read", "POST /v2/core/read"])
+    )
+    assert one == both
+    assert "POST /v2/core/read" not in both
+
+
 def test_a_profile_adds_closes_and_replaces_routes(load):
     shipped = load()
     mine = load(

@@ -37,8 +37,8 @@ def inherit(file: Path, entries: list[Entry], document: Document) -> list[Entry]
     """What is left of an extended profile's entries after `mount`, `without` and `under`."""
     if document.mount:
         entries = [replace(each, patterns=_mounted(each, document.mount)) for each in entries]
-    for pattern in document.without:
-        entries = _without(entries, pattern)
+    removed = tuple(each for pattern in document.without for each in _going_with(pattern, entries))
+    entries = [_less(each, removed) for each in entries]
     for index, closed in enumerate(document.closed):
         for prefix in closed.under:
             key = f"closed[{index}]"
@@ -96,12 +96,11 @@ def _mounted(entry: Entry, mount: Mapping[str, str]) -> tuple[Pattern, ...]:
     )
 
 
-def _without(entries: list[Entry], pattern: Pattern) -> list[Entry]:
+def _going_with(pattern: Pattern, entries: list[Entry]) -> tuple[Pattern, ...]:
     for entry in entries:
         if pattern in entry.patterns:
             # To close one path and leave its twin open would close nothing.
-            gone = (pattern,) if isinstance(entry.written, Closed) else entry.patterns
-            return [_less(each, gone) for each in entries]
+            return (pattern,) if isinstance(entry.written, Closed) else entry.patterns
     raise Invalid("without", f"{pattern.text} is not a route of the extended profile")
 
 
