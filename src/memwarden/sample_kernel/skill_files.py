@@ -105,8 +105,8 @@ def _file_row(file: File) -> Row:
         raise skill_error("INVALID_PATH", "a file stays inside its skill")
     if file["encoding"] == "base64":
         # Node decodes what it can and never refuses.
-        digits = re.sub(rb"[^A-Za-z0-9+/_-]", b"", raw)
-        raw = base64.urlsafe_b64decode((digits[:-1] if len(digits) % 4 == 1 else digits) + b"==")
+        digits = re.sub(rb"[^A-Za-z0-9+/]", b"", raw.replace(b"-", b"+").replace(b"_", b"/"))
+        raw = base64.b64decode((digits[:-1] if len(digits) % 4 == 1 else digits) + b"==")
     guessed = mimetypes.guess_type(path)[0] or "application/octet-stream"
     return {
         "path": path,
