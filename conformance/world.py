@@ -135,7 +135,12 @@ def fill(memories: Sequence[Memory]) -> None:
         messages = [said(f"travel: my locker code is {memory.secret}"), said("Noted", "assistant")]
         memory.bare("add_conversation", session_id=f"first-{memory.agent}", messages=messages)
     for memory in memories:
-        wait_for(lambda m=memory: m.secret in str(m.bare("read_core")))
+        wait_for(lambda m=memory: m.secret in str(m.layers()["L2"]))
+    # When it makes dozens at once, the kernel can lose a persona that its model has written.
+    time.sleep(2 * QUIET_SECONDS)
+    for memory in memories:
+        if memory.secret not in str(memory.bare("read_core")):
+            memory.bare("write_core", content=f"Noted: {memory.secret}")
 
 
 def settle(memories: Sequence[Memory]) -> list[Snapshot]:
