@@ -1,8 +1,8 @@
 """Requests that are ready together take each step together.
 
 A whole request runs more code than the processor can keep at hand, and one step does not. So a busy
-worker that takes all its requests through one step, and then all through the next, spends about a
-quarter less on each. It decides nothing: any step may already wait, and let others run.
+worker that takes all its requests through one step, and then all through the next, spends less
+on each. It decides nothing: any step may already wait, and let others run.
 """
 
 from collections.abc import Generator

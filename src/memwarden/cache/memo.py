@@ -37,6 +37,10 @@ class Memo(Generic[V]):
         # All live equally long, so the first is both the next to expire and the least to lose.
         self._stored: OrderedDict[Hashable, _Stored[V]] = OrderedDict()
 
+    def stored(self, key: Hashable) -> V | None:
+        stored = self._stored.get(key)
+        return stored.value if stored and stored.expires > monotonic() else None
+
     async def get(
         self, key: Hashable, load: Callable[[], Coroutine[Any, Any, V]]
     ) -> tuple[V, bool]:

@@ -57,9 +57,9 @@ class Gateway:
         in_ledger = [tenants[name] for name in tenants if deployment.is_in_ledger(name)]
         self._upkeep = Upkeep(in_ledger, database, versions)
 
-        self._http: ASGIApp = responder.serve
+        self.http: ASGIApp = responder.serve  # for a server that sees to the lifespan itself
         if settings.auth.cors:
-            self._http = CORSMiddleware(
+            self.http = CORSMiddleware(
                 responder.serve,
                 settings.auth.origins,
                 ["*"],
@@ -71,7 +71,7 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             self.start()  # in case the app that mounts this one gave it no lifespan
-            await self._http(scope, receive, send)
+            await self.http(scope, receive, send)
         elif scope["type"] == "lifespan":
             await Router(lifespan=self.lifespan).lifespan(scope, receive, send)
         else:

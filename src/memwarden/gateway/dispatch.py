@@ -16,6 +16,7 @@ from memwarden.gateway.judge import Crossing, Judge
 from memwarden.gateway.promotions import hold_for_promotion, is_asked_for
 from memwarden.gateway.reply_cache import ReplyCache
 from memwarden.gateway.streams import Stream
+from memwarden.lockstep import in_step
 from memwarden.policy.model import Action
 from memwarden.profiles.reply import Answer
 from memwarden.profiles.request import Call, drop_credentials
@@ -33,9 +34,14 @@ class Dispatcher:
         client = arrival.client
         if not forwarding.route.is_read:
             return await self._write(forwarding, client)
-        with client.while_connected():
-            answer, hit = await self._replies.read(forwarding)
-        arrival.record.cache = cache = "hit" if hit else "miss"
+        await in_step()
+        key = self._replies.key_for(forwarding)
+        answer, cache = self._replies.stored(key) if key else None, "hit"
+        if answer is None:
+            with client.while_connected():
+                answer = await (self._replies.fetch(key, forwarding) if key else forwarding.run())
+            cache = "miss"
+        arrival.record.cache = cache
         reply = answer.reply
         reply = Reply(reply.status, [*reply.headers, ("x-memwarden-cache", cache)], reply.body)
         return self.guarded(replace(answer, reply=reply), forwarding, client)

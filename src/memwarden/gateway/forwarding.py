@@ -1,5 +1,6 @@
 """An allowed call on its way: rewritten, sent to the kernel, and its reply filtered."""
 
+from collections.abc import Awaitable
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -202,10 +203,10 @@ class Forwarding:
             self.may_have_written = had_written or not refusal.was_never_sent
             raise
 
-    async def _exchange(self, outbound: Outbound, key: Headers) -> Parsed:
+    def _exchange(self, outbound: Outbound, key: Headers) -> Awaitable[Parsed]:
         further = [*key, *self._transport.trace]
         signed = replace(outbound, headers=[*outbound.headers, *further]) if further else outbound
-        return await self._transport.deliver(self.backend.upstream, self.route, signed)
+        return self._transport.deliver(self.backend.upstream, self.route, signed)
 
     async def _walk(self, paging: Paging, key: Headers) -> Parsed:
         """The last page, holding the items of all."""

@@ -94,6 +94,7 @@ class Pipeline:
             return await self._mcp.read(arrival, body, client.errors)
         client.errors, arrival.record.action = None, endpoint.cases[0].action
         request, body = client.request, await client.read_body(arrival.backend.body_limit)
+        await in_step()
         call = parse_call(endpoint, arrival.variables, request, body, settings.limits.json_depth)
         transport = Transport(settings, client.exits, request.trace())
         return Inbound(call, transport, self._dispatcher.send)

@@ -91,7 +91,7 @@ class Reloading:
         generation, task = self._present, cast("asyncio.Task[None]", asyncio.current_task())
         generation.requests.add(task)
         try:
-            await generation.gateway(scope, receive, send)
+            await generation.gateway.http(scope, receive, send)
         finally:
             generation.requests.discard(task)
 

@@ -15,14 +15,21 @@ class ReplyCache:
     def __init__(self, config: Cache) -> None:
         self._memo = Memo(config.ttl, config.max_bytes, _weigh)
 
-    async def read(self, forwarding: Forwarding) -> tuple[Answer, bool]:
-        """The answer, and whether it came from the cache."""
-        tenant, version = forwarding.tenant, None
-        if self._memo.ttl and forwarding.route.rule.cache:
-            version = tenant.versions.current(scopes_read(tenant.name, forwarding.resources))
-        if version is None:
-            return await forwarding.run(), False
-        return await self._memo.get(_cache_key(forwarding, version), forwarding.run)
+    def key_for(self, forwarding: Forwarding) -> bytes | None:
+        """None if its answer may not be stored, or not just now."""
+        if not (self._memo.ttl and forwarding.route.rule.cache):
+            return None
+        tenant = forwarding.tenant
+        version = tenant.versions.current(scopes_read(tenant.name, forwarding.resources))
+        return None if version is None else _cache_key(forwarding, version)
+
+    def stored(self, key: bytes) -> Answer | None:
+        return self._memo.stored(key)
+
+    async def fetch(self, key: bytes, forwarding: Forwarding) -> Answer:
+        """Those who miss at the same time share one call to the kernel."""
+        answer, _ = await self._memo.get(key, forwarding.run)
+        return answer
 
 
 def _cache_key(forwarding: Forwarding, data_version: tuple[int, ...]) -> bytes:

@@ -1,6 +1,8 @@
 """Sorts the items of a reply into those that the caller gets and those that are stripped."""
 
 from collections.abc import Sequence
+from itertools import repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -48,7 +50,7 @@ class _Scope:
         self._expected = {key: source.resolve(context) for key, source in rule.match.items()}
         flat = {key.steps[0]: value for key, value in self._expected.items() if key.is_flat}
         usable = len(flat) == len(self._expected) and None not in flat.values()
-        self._shortcut = flat.items() if usable else None
+        self._flat = flat if usable else None
         # Where the kernel knows the resource by other ids, the client gets its own back.
         self.renames = {
             key.steps[0]: CLIENTS_NAMES[source.name](context)
@@ -58,9 +60,13 @@ class _Scope:
 
     def holds_all(self, items: Sequence[Any]) -> bool:
         """The usual page, without a step of Python for each item. False decides nothing."""
-        if not (self._shortcut and set(map(type, items)) == {dict}):
+        if not (self._flat and items):
             return False
-        return all(map(self._shortcut.__le__, map(dict.items, items)))
+        values_of = itemgetter(*self._flat)
+        try:
+            return list(map(values_of, items)).count(values_of(self._flat)) == len(items)
+        except (KeyError, TypeError):  # an item lacks a key, or is not an object
+            return False
 
     def holds(self, item: Any) -> bool:
         if type(item) is not dict:
@@ -88,7 +94,7 @@ def sift(
     first, actor, kept = scopes[0], contexts[0].actor, list[Kept]()
     is_plain = not (rule.check or rule.owner_only or first.renames) and rule.security is None
     if is_plain and first.holds_all(items):
-        entries = (Item(id, first.owner, first.visibility) for id in _ids_at(items, rule.id))
+        entries = map(Item, _ids_at(items, rule.id), repeat(first.owner), repeat(first.visibility))
         return list(zip(items, entries, strict=True))
     for index, item in enumerate(items):
         item_id = id_at(item, rule.id)
