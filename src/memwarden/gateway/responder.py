@@ -70,9 +70,9 @@ class Responder:
             except Exception as error:
                 answer = Answer.plain(self._refuse(_internal(error, record), client, record))
             answer = self._recorded(answer, client, record)
-            await in_step()
             if answer.rest:
                 return await self._stream(client, answer, record)
+            await in_step()
             return await client.answer(answer.reply, record.request_id)
 
     def _recorded(self, answer: Answer, client: Client, record: Record) -> Answer:
