@@ -15,8 +15,8 @@ from bench.failure import Failure, run
 from bench.report import Findings, Options
 from bench.servers import launching
 
-# Those that judge a goal come first, in case time runs out.
-PARTS = ("proxies", "panel", "tenants", "memory", "users", "streams", "search")
+# The last takes longer than all the others together.
+PARTS = ("proxies", "panel", "tenants", "users", "streams", "search", "memory")
 
 
 def main() -> None:
@@ -85,7 +85,7 @@ def parse_flags() -> argparse.Namespace:
         ("--rounds", int, 5, "how many turns each server gets"),
         ("--seconds", float, 1, "a turn's length where a goal is judged; others get a third"),
         ("--scale", float, 1, "multiplies the counts of users, streams, claims and requests"),
-        ("--minutes", float, 13.25, "after this long the memory part stops, and no other starts"),
+        ("--minutes", float, 30, "after this long the memory part stops, and no other starts"),
     ):
         add(flag, type=kind, default=default, metavar="N", help=f"{meaning} ({default})")
     real = parser.add_argument_group("the panel part, which leaves test data in the kernel")
