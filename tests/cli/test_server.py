@@ -33,6 +33,7 @@ def edit(file, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_a_reload_drops_no_request_and_serves_no_older_reply(
     serve, office, kernel, gate, background, tmp_path
 ):

@@ -3,6 +3,8 @@
 import re
 from itertools import takewhile
 
+import pytest
+
 from memwarden.config.presets import PRESETS
 from tests.docs.pages import ROOT, blocks, page, sections, tables
 from tests.support.commands import started
@@ -10,6 +12,7 @@ from tests.support.commands import started
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_demo_prints_what_is_shown():
     with started("demo", "--port", "0") as demo:
         printed = list(takewhile(lambda line: "The gateway is at" not in line, demo.stdout))

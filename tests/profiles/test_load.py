@@ -35,6 +35,7 @@ def mistake(load, tmp_path):
     return mistake
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [

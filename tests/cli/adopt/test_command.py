@@ -77,6 +77,7 @@ def test_a_dry_run_does_not_even_create_the_state(operator, office, settings, tm
     assert not list(tmp_path.glob("*.db*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

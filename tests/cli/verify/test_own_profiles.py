@@ -91,6 +91,7 @@ WEAKENED = {
 }
 
 
+@pytest.mark.slow
 def test_each_weakened_route_fails_and_no_other(verify, settings_for, jotter):
     profile = changed(JOTTER, '"GET /export", ', "") + '\n[[public]]\nmatch = ["GET /export"]'
     for old, new, _ in WEAKENED.values():

@@ -75,6 +75,7 @@ def test_ones_own_unbindable_asset_does_not_block_unbinding(office, helper, rebi
     assert office.bound_to(helper) == {helper.id}
 
 
+@pytest.mark.slow
 def test_500_agents_and_200_bindings(gateway, office, helper, rebind, readers):
     office.share(office.diary, "agent")
     office.bind_wikis(helper, 198, office.diary)
