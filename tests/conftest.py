@@ -37,6 +37,7 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)  # as in `serve`
         gc.enable()
 
 

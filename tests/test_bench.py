@@ -22,6 +22,8 @@ from bench.servers import ROOT, Launcher
 from bench.trials import Trial, take_turns
 from bench.workload import EVENTS_PATH, MCP_PATH, OWNER, QUERY_PATH
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):

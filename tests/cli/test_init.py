@@ -18,6 +18,8 @@ from tests.support.office import KERNEL_KEY
 from tests.support.postgres import postgres
 from tests.support.servers import dead_url, reply
 
+pytestmark = pytest.mark.slow
+
 INIT_ADMIN = "/v3/internal/meta/user/init-admin"
 CREATE_USER = "/v3/meta/user/create"
 SSO_VALUES = {
@@ -85,7 +87,6 @@ def test_a_new_service_id_gets_settings_that_work(init, config, kernel, host, ht
     assert response.json()["message"].startswith("BLOCK_NOT_FOUND")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("sign_in", answers.SIGN_INS)
 def test_every_way_of_signing_in_passes_check(init, config, sign_in):
     needs = PRESETS["jwt"].get(sign_in, {}).get("needs", {})

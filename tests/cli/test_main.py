@@ -17,6 +17,8 @@ from tests.support.commands import COMMAND, memwarden, started
 from tests.support.settings import PEPPER, ROOT_TOKEN, merged, write_toml
 from tests.support.studio import studio_settings
 
+pytestmark = pytest.mark.slow
+
 ROOT = typer.main.get_command(app)
 TOP = {name: ROOT.get_command(None, name) for name in ROOT.list_commands(None)}
 COMMANDS = {

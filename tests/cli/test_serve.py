@@ -10,6 +10,8 @@ from tests.support.gateway import on_the_wire
 from tests.support.servers import eventually, is_refused
 from tests.support.settings import PEPPER, merged, minimal, write_toml
 
+pytestmark = pytest.mark.slow
+
 WRITE = "/v3/core/write"
 
 
@@ -46,7 +48,6 @@ def test_shutdown_finishes_the_write_in_flight(serve, office, kernel, gate, back
     assert [json.loads(line)["status"] for line in output.splitlines()] == [200]
 
 
-@pytest.mark.slow
 def test_shutdown_does_not_wait_for_ever(serve, office, kernel, gate, background):
     kernel.script(WRITE, gate)
     with serve(server={"shutdown_timeout": 1}) as (process, gateway):
@@ -59,7 +60,6 @@ def test_shutdown_does_not_wait_for_ever(serve, office, kernel, gate, background
     assert json.loads(output)["reason"] == "INTERRUPTED"
 
 
-@pytest.mark.slow
 def test_several_workers_share_revocations_and_one_audit_file(serve, office, kernel, background):
     def statuses(gateway, who):
         request = on_the_wire("/v3/core/read", who, office.diary.ids)
@@ -82,7 +82,6 @@ def test_several_workers_share_revocations_and_one_audit_file(serve, office, ker
     assert is_refused(gateway.url)
 
 
-@pytest.mark.slow
 def test_a_worker_that_is_slow_to_start_is_waited_for(serve, http, tmp_path, monkeypatch):
     slow = "import sys, time\nif '--multiprocessing-fork' in sys.orig_argv: time.sleep(7)\n"
     (tmp_path / "sitecustomize.py").write_text(slow)

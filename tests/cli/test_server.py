@@ -21,6 +21,8 @@ from tests.support.gateway import bearer, on_the_wire, refusal, signed_in
 from tests.support.servers import eventually
 from tests.support.settings import ROOT_TOKEN, merged, minimal, write_toml
 
+pytestmark = pytest.mark.slow
+
 READ, WRITE = "/v3/core/read", "/v3/core/write"
 
 
@@ -33,7 +35,6 @@ def edit(file, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
-@pytest.mark.slow
 def test_a_reload_drops_no_request_and_serves_no_older_reply(
     serve, office, kernel, gate, background, tmp_path
 ):
@@ -54,7 +55,6 @@ def test_a_reload_drops_no_request_and_serves_no_older_reply(
         assert gateway.call("alice", READ, other.ids)["content"] == "c"
 
 
-@pytest.mark.slow
 def test_wrong_settings_change_nothing(serve, office, tmp_path):
     mistakes = [
         ('"tencentdb"', '"tencent"', "no shipped profile"),
@@ -74,7 +74,6 @@ def test_wrong_settings_change_nothing(serve, office, tmp_path):
             assert gateway.whoami(bearer(ROOT_TOKEN)).json()["rung"] == "root"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_reload_warns_as_a_start_does(serve, tmp_path, workers):
     with serve(server={"workers": workers}) as (process, gateway):
@@ -85,7 +84,6 @@ def test_a_reload_warns_as_a_start_does(serve, tmp_path, workers):
         assert "auth.root_token has under 16 characters" in "".join(before)
 
 
-@pytest.mark.slow
 def test_a_reload_forgives_nobody_their_limits(serve, office, kernel, gate, background):
     with serve(limits={"user_rate": "2/day", "user_concurrency": 1}) as (process, gateway):
 
@@ -105,7 +103,6 @@ def test_a_reload_forgives_nobody_their_limits(serve, office, kernel, gate, back
         assert read("bob") == 200
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_reload_lets_no_write_past_a_failing_audit_log(serve, office, kernel, tmp_path):
     with serve(audit={"path": "/dev/full"}) as (process, gateway):
@@ -122,7 +119,6 @@ def test_a_reload_lets_no_write_past_a_failing_audit_log(serve, office, kernel, 
         assert write_after_a_reload().is_success
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_reload_that_comes_during_the_start_does_not_end_it(settings, tmp_path, http, workers):
     os.mkfifo(file := tmp_path / "gateway.toml")
@@ -138,7 +134,6 @@ def test_a_reload_that_comes_during_the_start_does_not_end_it(settings, tmp_path
             assert "WARNING reloaded" in said(process, "reloaded")
 
 
-@pytest.mark.slow
 def test_a_new_worker_takes_no_settings_that_a_reload_would_refuse(serve, office, tmp_path, http):
     """On another state, it would miss each revocation that its fellow was told of."""
     file, other = tmp_path / "gateway.toml", tmp_path / "other.db"
@@ -164,7 +159,6 @@ def test_an_unforeseen_error_in_a_reload_is_logged_without_its_text(caplog):
     assert ROOT_TOKEN not in caplog.text
 
 
-@pytest.mark.slow
 def test_every_worker_reloads_and_their_metrics_add_up(
     serve, office, kernel, background, tmp_path, http
 ):
@@ -199,7 +193,6 @@ def test_every_worker_reloads_and_their_metrics_add_up(
         assert 'decisions_total{decision="deny",reason="BAD_CREDENTIAL",tenant=""} 20.0' in exposed
 
 
-@pytest.mark.slow
 def test_tls_on_both_sides_with_a_private_authority(serve, deploy, office, kernel, tmp_path):
     ours, kernels = certificate(tmp_path / "ours.pem"), certificate(tmp_path / "kernel.pem")
     mutual = {"ssl_certfile": kernels, "ssl_ca_certs": ours, "ssl_cert_reqs": ssl.CERT_REQUIRED}
@@ -225,7 +218,6 @@ def test_tls_on_both_sides_with_a_private_authority(serve, deploy, office, kerne
             assert office.diary.marker in gateway.post("alice", READ, office.diary.ids).text
 
 
-@pytest.mark.slow
 def test_unix_sockets_on_both_sides(serve, office, kernel):
     with TemporaryDirectory() as folder:  # a socket's path must be short
         ours, kernels = Path(folder, "g.sock"), Path(folder, "k.sock")

@@ -10,6 +10,8 @@ from tests.support.servers import eventually, reply
 from tests.support.settings import ROOT_TOKEN
 from tests.support.studio import PROMOTE, done
 
+pytestmark = pytest.mark.slow
+
 
 def run(*arguments, **env):
     return CliRunner().invoke(app, list(map(str, arguments)), env=env, catch_exceptions=False)

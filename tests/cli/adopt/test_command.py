@@ -17,6 +17,8 @@ from tests.support.office import Office
 from tests.support.servers import dead_url
 from tests.support.settings import merged, write_toml
 
+pytestmark = pytest.mark.slow
+
 HEADER = "kind,team,agent,id,owner,filed_under\n"
 
 
@@ -77,7 +79,6 @@ def test_a_dry_run_does_not_even_create_the_state(operator, office, settings, tm
     assert not list(tmp_path.glob("*.db*"))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

@@ -7,6 +7,8 @@ import pytest
 from tests.support.moving import Operator, old_space, writes
 from tests.support.servers import edited, reply
 
+pytestmark = pytest.mark.slow
+
 ADD = "/v3/conversation/add"
 
 
@@ -132,7 +134,6 @@ def test_adopting_warns_of_the_personal_space_that_it_hides(personal, operator, 
     assert "this hides the 1 message(s)" in operator.run("adopt", "--by-writer").stdout
 
 
-@pytest.mark.slow
 def test_sessions_that_were_begun_in_an_adopted_memory_keep_their_ids(personal, operator, office):
     gateway, space = personal(), old_space(office, "alice")
     owners = f"kind,team,agent,owner\nmemory,{space.team},{space.agent},alice\n"

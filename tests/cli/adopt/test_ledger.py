@@ -8,6 +8,8 @@ from tests.support.moving import Operator
 from tests.support.servers import reply
 from tests.support.settings import PEPPER, merged, minimal
 
+pytestmark = pytest.mark.slow
+
 PROFILE = """
 format = 1
 directory = "ledger"

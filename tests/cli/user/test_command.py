@@ -11,6 +11,8 @@ from tests.support.gateway import bearer
 from tests.support.servers import dead_url, reply
 from tests.support.settings import PEPPER, ROOT_TOKEN
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def gateway(deploy, office):

@@ -10,6 +10,8 @@ from memwarden.cli.main import app
 from tests.support.gateway import bearer
 from tests.support.settings import ROOT_TOKEN, merged, minimal, write_toml
 
+pytestmark = pytest.mark.slow
+
 GLOBEX = {"upstream": "core", "service_id": "globex", "lookup_key": "another-key"}
 PEOPLE = """\
 username,name,email,tenant,roles,subject,realm,kernel_user

@@ -7,6 +7,8 @@ from tests.support.hindsight.server import hindsight_server
 from tests.support.langgraph.server import langgraph_server
 from tests.support.settings import merged, write_toml
 
+pytestmark = pytest.mark.slow
+
 PAGE = "GET /api/v1/workspaces/{workspace}/projects/{project}/pages/{path*}"
 HANDOFFS = "GET /api/v1/workspaces/{workspace}/projects/{project}/handoffs"
 
@@ -21,7 +23,6 @@ def wiki(mock, monkeypatch):
     assert [page for each in projects for page in each.pages.values()] == [theirs]
 
 
-@pytest.mark.slow
 def test_ai_memory_holds_on_every_route_and_only_with_the_gateway(verify, one_tenant, wiki):
     settings = one_tenant("ai-memory", wiki.url, PROXY_TOKEN)
     result = verify(settings, "--spend", "--strict")
@@ -32,7 +33,6 @@ def test_ai_memory_holds_on_every_route_and_only_with_the_gateway(verify, one_te
     assert bare.failures["TOOL memory_delete_page"] == {"other tenant": "CHANGED"}
 
 
-@pytest.mark.slow
 def test_ai_memory_fails_if_a_shared_project_shows_its_slots(verify, one_tenant, wiki, tmp_path):
     unhooked = {"match": [PAGE], "use": ["at_path"], "accept": ["path.path"], "opaque": True}
     profile = {"format": 1, "extends": "ai-memory", "without": [PAGE], "route": [unhooked]}
@@ -42,7 +42,6 @@ def test_ai_memory_fails_if_a_shared_project_shows_its_slots(verify, one_tenant,
     assert (result.outcomes(HANDOFFS)["owner"], result.unproved) == ("read", {})
 
 
-@pytest.mark.slow
 def test_openai_is_verified_without_a_model(verify, openai_api):
     result = verify(openai_api.settings(), routes=["/items", "POST /v1/responses", "DELETE"])
     assert (result.exit_code, result.tenant["left_behind"]) == (0, [])
@@ -52,7 +51,6 @@ def test_openai_is_verified_without_a_model(verify, openai_api):
     assert not [id for id in openai_api.things if id.startswith(("conv", "vs"))]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("flags", "exit_code"), [((), 0), (("--bare",), 1)])
 def test_a_personal_space_holds_only_with_the_gateway(verify, settings, flags, exit_code):
     personal = {

@@ -12,6 +12,8 @@ from tests.support.notes_server import PROFILE as PINNED
 from tests.support.notes_server import NotesServer
 from tests.support.settings import merged
 
+pytestmark = pytest.mark.slow
+
 GUIDE = (Path(__file__).parents[3] / "docs/writing-a-profile.md").read_text(encoding="utf-8")
 JOTTER = "\n".join(re.findall(r"```toml\n(.+?)```", GUIDE, re.DOTALL))
 SOMEBODYS = {"id": "n1", "text": "not the run's", "author": "somebody"}
@@ -48,7 +50,6 @@ def changed(profile, old, new):
     return profile.replace(old, new)
 
 
-@pytest.mark.slow
 def test_the_guides_profile_holds_on_every_route_and_tool(verify, settings_for, jotter):
     result = verify(settings_for(jotter, JOTTER), "--strict")
     assert (result.exit_code, result.unproved, result.tenant["left_behind"]) == (0, {}, [])
@@ -58,7 +59,6 @@ def test_the_guides_profile_holds_on_every_route_and_tool(verify, settings_for, 
     }
 
 
-@pytest.mark.slow
 def test_without_the_gateway_it_leaks_and_is_destroyed(verify, settings_for, jotter):
     result = verify(settings_for(jotter, JOTTER), "--bare", routes=["/notes/{id}"])
     assert result.exit_code == 1
@@ -91,7 +91,6 @@ WEAKENED = {
 }
 
 
-@pytest.mark.slow
 def test_each_weakened_route_fails_and_no_other(verify, settings_for, jotter):
     profile = changed(JOTTER, '"GET /export", ', "") + '\n[[public]]\nmatch = ["GET /export"]'
     for old, new, _ in WEAKENED.values():
@@ -112,7 +111,6 @@ READ = "GET /notes/{id}"
 VERSION = "GET /notes/{id}/versions/{version}"  # Jotter answers 404, whoever asks
 
 
-@pytest.mark.slow
 def test_a_route_whose_thing_cannot_be_made_is_proved_by_refusals(verify, settings_for, jotter):
     guarded = route(VERSION, 'use = ["note"]\naction = "read"\naccept = ["path.version"]')
     settings = settings_for(jotter, JOTTER + guarded)
@@ -123,7 +121,6 @@ def test_a_route_whose_thing_cannot_be_made_is_proved_by_refusals(verify, settin
     assert verify(settings, "--strict", routes=[READ]).exit_code == 3
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("version", ["", ', "path.version" = "1"'], ids=["invented", "given"])
 def test_an_unguarded_route_does_not_pass_because_it_fails_for_the_owner_too(
     verify, settings_for, jotter, version
@@ -138,7 +135,6 @@ def test_an_unguarded_route_does_not_pass_because_it_fails_for_the_owner_too(
     assert f"{VERSION}: strangers are not refused" in result.why_unverified
 
 
-@pytest.mark.slow
 def test_a_list_that_shows_real_data_and_no_marker_does_not_pass(verify, settings_for, jotter):
     """As when older data fills its first page."""
     old, new, _ = WEAKENED["TOOL search_notes"]
@@ -150,7 +146,6 @@ def test_a_list_that_shows_real_data_and_no_marker_does_not_pass(verify, setting
     assert SOMEBODYS["text"] not in str(result.tenant)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("skip", "exit_code"), [("", 3), ('verify.skip = "not here"', 0)])
 def test_it_does_not_pass_on_a_few_routes_of_many(verify, settings_for, jotter, skip, exit_code):
     rule = 'action = "read"\npin."query.author" = "actor.user"\nopaque = true'
@@ -160,7 +155,6 @@ def test_it_does_not_pass_on_a_few_routes_of_many(verify, settings_for, jotter, 
     assert ("only 1 of 5 routes" in result.why_unverified) == bool(exit_code)
 
 
-@pytest.mark.slow
 def test_it_does_not_pass_where_everybody_is_one_user(verify, settings_for, jotter):
     settings = settings_for(jotter, JOTTER) | {"auth": {"allow_anonymous": True}}
     result = verify(settings, routes=[READ])
@@ -168,7 +162,6 @@ def test_it_does_not_pass_where_everybody_is_one_user(verify, settings_for, jott
     assert "auth.allow_anonymous" in result.why_unverified
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("allowance", ["", 'verify.sample."body.author" = "{user}"'])
 def test_a_write_that_could_replace_common_data_is_sent_only_if_allowed(
     verify, settings_for, jotter, allowance
@@ -180,7 +173,6 @@ def test_a_write_that_could_replace_common_data_is_sent_only_if_allowed(
     assert ("could replace common data" in result.unproved["PUT /banner"]) != bool(allowance)
 
 
-@pytest.mark.slow
 def test_a_write_whose_reply_is_withheld_is_reported_as_left_behind(verify, settings_for, http):
     profile = changed(JOTTER, 'returns = ["body.id"]', 'returns = ["body.id", "body.absent"]')
     with serving(jotter_app.create_app(), listen("127.0.0.1", 0)) as url:
@@ -191,7 +183,6 @@ def test_a_write_whose_reply_is_withheld_is_reported_as_left_behind(verify, sett
     assert {note["text"][:3] for note in stored} == {"mwv"}
 
 
-@pytest.mark.slow
 def test_a_pinned_profile_holds_and_says_what_it_could_not_remove(verify, settings_for, notes):
     result = verify(settings_for(notes.url, PINNED))
     assert (result.exit_code, list(result.unproved)) == (0, ["TOOL slowly"])  # it shows no note
@@ -211,7 +202,6 @@ def test_a_write_that_could_reach_further_is_never_sent(verify, settings_for, no
     assert called == {"add_note", "summarize", "slowly"}
 
 
-@pytest.mark.slow
 def test_a_profile_that_can_store_no_marker_is_not_verified(verify, settings_for, notes):
     profile = changed(PINNED, 'accept = ["body.text"]', 'verify.skip = "no"')
     result = verify(settings_for(notes.url, profile))
@@ -227,7 +217,6 @@ def test_a_filter_that_strips_the_owners_own_fails(verify, settings_for, notes):
     assert (result.exit_code, result.failures) == (1, {"TOOL list_notes": {"owner": "BLOCKED"}})
 
 
-@pytest.mark.slow
 def test_a_kernel_is_reached_by_its_socket(verify, settings_for):
     with TemporaryDirectory() as folder:  # pytest's own paths are too long for a socket
         socket = Path(folder, "kernel")
