@@ -22,7 +22,8 @@ def get(memo, key, size=1):
     async def load():
         return Page(size)
 
-    return asyncio.run(memo.get(key, load))
+    was_stored = memo.stored(key) is not None
+    return asyncio.run(memo.get(key, load)), was_stored
 
 
 def was_stored(memo, key, size=1):

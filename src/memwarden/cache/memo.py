@@ -41,12 +41,9 @@ class Memo(Generic[V]):
         stored = self._stored.get(key)
         return stored.value if stored and stored.expires > monotonic() else None
 
-    async def get(
-        self, key: Hashable, load: Callable[[], Coroutine[Any, Any, V]]
-    ) -> tuple[V, bool]:
-        """The value, and whether it was already stored."""
-        if (stored := self._stored.get(key)) and stored.expires > monotonic():
-            return stored.value, True
+    async def get(self, key: Hashable, load: Callable[[], Coroutine[Any, Any, V]]) -> V:
+        if (stored := self.stored(key)) is not None:
+            return stored
         flight = self._flights.get(key)
         if flight is None or flight.expires <= monotonic():
             # Age counts from the start of the load, because the answer may be that old.
@@ -55,7 +52,7 @@ class Memo(Generic[V]):
             self._flights[key] = flight
         flight.waiters += 1
         try:
-            return await asyncio.shield(flight.task), False
+            return await asyncio.shield(flight.task)
         finally:
             flight.waiters -= 1
             if flight.task.done() or not flight.waiters:

@@ -37,7 +37,7 @@ class LookupCache:
         if memo is None:
             return await self.per_request(question, ask)
         if question not in self._answers:
-            self._answers[question], _ = await memo.get((self._version, question), ask)
+            self._answers[question] = await memo.get((self._version, question), ask)
         answer: T = self._answers[question]
         return answer
 

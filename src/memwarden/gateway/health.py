@@ -47,7 +47,7 @@ class Health:
             record.note(Refusal(Reason.AUDIT_FAILED, "records before this one were lost"))
             self._audit.write(record)
             return _UNAVAILABLE
-        ready, _ = await self._recent.get(None, self._all_answer)
+        ready = await self._recent.get(None, self._all_answer)
         return _OK if ready else _UNAVAILABLE
 
     async def _all_answer(self) -> bool:

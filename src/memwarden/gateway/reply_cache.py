@@ -28,8 +28,7 @@ class ReplyCache:
 
     async def fetch(self, key: bytes, forwarding: Forwarding) -> Answer:
         """Those who miss at the same time share one call to the kernel."""
-        answer, _ = await self._memo.get(key, forwarding.run)
-        return answer
+        return await self._memo.get(key, forwarding.run)
 
 
 def _cache_key(forwarding: Forwarding, data_version: tuple[int, ...]) -> bytes:

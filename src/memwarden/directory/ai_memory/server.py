@@ -34,7 +34,7 @@ class Server:
         async def needs_a_name() -> bool:
             return (await self._kernel.send("GET", _PROJECTS)).status == 400
 
-        is_so, _ = await self._tells_users_apart.get((), needs_a_name)
+        is_so = await self._tells_users_apart.get((), needs_a_name)
         if not is_so:
             cause = "the upstream's token must be the kernel's actor_proxy_bearer_token"
             raise Refusal(Reason.LOOKUP_FAILED, cause)

@@ -72,7 +72,7 @@ class GraphDirectory(LedgerDirectory):
         entry = await self._entry("assistant", id)
         if UUID(id).version != 5 or (entry and entry.state == State.HELD):
             return None
-        is_so, _ = await self._built_in.get(id, lambda: self._is_built_in(id))
+        is_so = await self._built_in.get(id, lambda: self._is_built_in(id))
         return replace(self._unowned("assistant", id), home=Home.KERNEL) if is_so else None
 
     def _unowned(self, kind: str, id: str) -> Resource:

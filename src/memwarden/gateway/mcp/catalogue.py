@@ -64,7 +64,7 @@ class Schemas:
 
     async def of(self, rpc: Rpc, link: Link, upstream: Upstream, where: Outbound) -> Any:
         # Not by name, which two tenants share although their servers or credentials differ.
-        found, _ = await self._memo.get(
+        found = await self._memo.get(
             (upstream, where.target), lambda: _list(rpc, link, upstream, where)
         )
         return found.get(rpc.name)
