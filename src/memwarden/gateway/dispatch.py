@@ -1,7 +1,6 @@
 """An allowed call: read through the cache, or written once."""
 
 from functools import partial
-from urllib.parse import quote, urlencode
 
 from msgspec.structs import replace
 
@@ -22,7 +21,7 @@ from memwarden.profiles.reply import Answer
 from memwarden.profiles.request import Call, drop_credentials
 from memwarden.refusal import Reason, Refusal
 from memwarden.wire import strict_json
-from memwarden.wire.http import Reply, ungroup
+from memwarden.wire.http import Reply, query_string
 
 
 class Dispatcher:
@@ -77,7 +76,7 @@ class Dispatcher:
         had_credentials = drop_credentials(call, judge.actor)
         if await arrival.tenant.scrubber.held(call, judge.actor, judge.record) or had_credentials:
             body = strict_json.encode(call.message["body"]) if body else body
-            query = urlencode(ungroup(call.message.get("query", {})), quote_via=quote)
+            query = query_string(call.message.get("query", {}))
             request = replace(request, raw_query=query.encode())
         return await hold_for_promotion(
             crossing.scope, arrival.standing, judge, call, request, body, key

@@ -2,7 +2,6 @@
 
 import re
 from typing import Any
-from urllib.parse import quote, urlencode
 from uuid import UUID, uuid4
 
 from msgspec import Struct
@@ -24,8 +23,8 @@ from memwarden.wire.http import (
     group,
     is_id,
     query_pairs,
+    query_string,
     trim,
-    ungroup,
 )
 
 _CLIMBS = re.compile(r"(^|/)\.\.(/|$)|[\\\x00]")
@@ -141,7 +140,7 @@ def to_outbound(route: Route, message: Message, via: Pattern | None = None) -> O
         headers.append(("content-type", "application/json"))
     target = pattern.target(message.get("path", {}))
     if query := message.get("body" if route.in_query else "query"):
-        target += f"?{urlencode(ungroup(query), quote_via=quote)}"
+        target += f"?{query_string(query)}"
     return Outbound(pattern.method, target, headers, body)
 
 

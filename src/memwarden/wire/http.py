@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
-from urllib.parse import parse_qsl, unquote_to_bytes
+from urllib.parse import parse_qsl, quote, unquote_to_bytes, urlencode
 
 from msgspec import Struct
 
@@ -149,6 +149,10 @@ def query_pairs(raw_query: bytes) -> list[tuple[str, str]]:
         return parse_qsl(raw_query.decode(), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise Refusal(Reason.BAD_QUERY, "the query string is not UTF-8") from None
+
+
+def query_string(grouped: dict[str, str | list[str]]) -> str:
+    return urlencode(ungroup(grouped), quote_via=quote)
 
 
 def group(pairs: Iterable[tuple[str, str]]) -> dict[str, str | list[str]]:
