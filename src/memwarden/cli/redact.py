@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from memwarden.cli.common import fail, failing_plainly
+from memwarden.cli.common import fail
 from memwarden.config.redaction import load_redactor
 from memwarden.redaction import Redactor, Sanitized
 
@@ -37,8 +37,7 @@ def redact(
     encoding: Annotated[str, typer.Option(help="Of the input, and so of the output.")] = "utf-8",
 ) -> None:
     """Print files with their secrets removed. The files themselves are not changed."""
-    with failing_plainly():
-        redactor = load_redactor(config) if config else Redactor()
+    redactor = load_redactor(config) if config else Redactor()
     # Everything is read first, so that an error leaves no partial output.
     inputs = [(file, _read(file, encoding)) for file in files or [STANDARD_INPUT]]
     found = False

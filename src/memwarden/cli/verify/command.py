@@ -15,7 +15,6 @@ from memwarden.cli.common import (
     Config,
     Json,
     fail,
-    failing_plainly,
     option,
     secret_from_environment,
 )
@@ -65,8 +64,7 @@ def verify(
         fail("--bare leaves the gateway out, so it takes no --url")
     if model is not None and not spend:
         fail("--model is only asked with --spend")
-    with failing_plainly():
-        deployment = load_deployment(config)
+    deployment = load_deployment(config)
     known = list(deployment.settings.tenants)
     for name in set(tenant or ()) - set(known):
         fail(f"--tenant: no tenant is named {name!r}; known: {', '.join(known)}")
