@@ -1,25 +1,10 @@
 import pytest
 
-from memwarden.cli.server import listen, serving
 from tests.support.gateway import signed_in
 from tests.support.mcp_client import ERAS, MODERN, call_tool, message, messages_in
-from tests.support.notes_server import PROFILE, NotesServer
+from tests.support.notes_server import PROFILE
 from tests.support.servers import eventually, reply
 from tests.support.settings import minimal
-
-
-@pytest.fixture(scope="module")
-def notes_server():
-    server = NotesServer()
-    with serving(server, listen("127.0.0.1", 0), interface="asgi3") as server.url:
-        yield server
-
-
-@pytest.fixture
-def notes(notes_server):
-    notes_server.reset()
-    yield notes_server
-    notes_server.go_on.set()
 
 
 @pytest.fixture
